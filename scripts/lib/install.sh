@@ -1,0 +1,95 @@
+# shellcheck shell=bash
+# Pinned downloads: programs through micromamba, Java libraries through Maven.
+
+TOOLS=(postgresql=18.6 redis-server=8.8.0 opensearch=3.5.0 openjdk=25.0.2 maven=3.9.16 shellcheck=0.11.0)
+KAFKA_VERSION=4.3.1
+KNN_PLUGIN=org.opensearch.plugin:opensearch-knn:3.5.0.0:zip
+DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
+
+# conda_install FOLDER PACKAGE...
+conda_install() {
+  local folder=$STACK/$1
+  shift
+  [[ $(cat "$folder.version" 2>/dev/null) != "$*" ]] || return 0
+  need micromamba "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  say "installing $*"
+  rm -rf "$folder"
+  micromamba create --yes --root-prefix "$STACK/mamba" --prefix "$folder" --override-channels \
+    --channel conda-forge "$@" >"$folder.log" 2>&1 || die "could not install $*; see $folder.log"
+  echo "$*" >"$folder.version"
+}
+
+install_tools() {
+  conda_install tools "${TOOLS[@]}"
+  mkdir -p "$STACK/bin"
+  local tool
+  for tool in psql pgbench pg_dump redis-cli redis-server redis-benchmark shellcheck; do
+    [[ -e $STACK/bin/$tool ]] || ln -s "../tools/bin/$tool" "$STACK/bin/$tool"
+  done
+  JVM=$STACK/tools/lib/jvm
+}
+
+# This Java has its own list of authorities. Maven gets the system's, so that a company proxy is trusted.
+maven() {
+  local bundle options=
+  for bundle in "${SSL_CERT_FILE:-}" /etc/ssl/certs/ca-certificates.crt /etc/pki/tls/certs/ca-bundle.crt; do
+    [[ -f $bundle ]] || continue
+    "$JVM/bin/java" "$ROOT/scripts/lib/TrustStore.java" "$bundle" "$STACK/trust.jks"
+    options="-Djavax.net.ssl.trustStore=trust.jks"
+    break
+  done
+  (cd "$STACK" && JAVA_HOME=$JVM MAVEN_OPTS="$options ${MAVEN_OPTS:-}" \
+    tools/bin/mvn --batch-mode "-Dmaven.repo.local=$STACK/maven" "$@")
+}
+
+# fetch_jars FOLDER GROUP:ARTIFACT:VERSION...: the artifacts and all they need at run time.
+fetch_jars() {
+  local folder=$STACK/$1 coordinates group artifact version
+  shift
+  [[ $(cat "$folder.version" 2>/dev/null) != "$*" ]] || return 0
+  say "downloading $*"
+  rm -rf "$folder"
+  {
+    echo '<project><modelVersion>4.0.0</modelVersion><groupId>waypost</groupId>'
+    echo '<artifactId>stack</artifactId><version>1</version><dependencies>'
+    for coordinates in "$@" org.slf4j:slf4j-simple:1.7.36; do
+      IFS=: read -r group artifact version <<<"$coordinates"
+      echo "<dependency><groupId>$group</groupId><artifactId>$artifact</artifactId><version>$version</version></dependency>"
+    done
+    echo '</dependencies></project>'
+  } >"$folder.pom"
+  maven --file "$folder.pom" "$DEPENDENCY_PLUGIN:copy-dependencies" -DincludeScope=runtime \
+    "-DoutputDirectory=$folder" >"$folder.log" 2>&1 || return 1
+  echo "$*" >"$folder.version"
+}
+
+# refused PART CONSEQUENCE: fatal where STACK_REQUIRE lists the part, and otherwise a plain warning.
+refused() {
+  [[ " ${STACK_REQUIRE:-} " != *" $1 "* ]] || die "$1 could not be downloaded and is required; see $STACK/$1.log"
+  say "WARNING: $1 could not be downloaded (see $STACK/$1.log). $2"
+  touch "$STACK/$1.refused"
+}
+
+install_kafka() {
+  if ! fetch_jars kafka "org.apache.kafka:kafka_2.13:$KAFKA_VERSION"; then
+    refused kafka "Using the embedded broker: one worker, not durable, for trying things only."
+    return 1
+  fi
+  rm -f "$STACK/kafka.refused"
+}
+
+install_knn() {
+  local plugins=$STACK/tools/libexec/opensearch/plugins
+  mkdir -p "$plugins"
+  [[ ! -d $plugins/opensearch-knn ]] || return 0
+  say "downloading $KNN_PLUGIN"
+  rm -rf "$STACK/knn"
+  if ! maven "$DEPENDENCY_PLUGIN:unpack" "-Dartifact=$KNN_PLUGIN" "-DoutputDirectory=$STACK/knn" \
+    "-DmarkersDirectory=$STACK/knn/markers" >"$STACK/knn.log" 2>&1; then
+    refused knn "Vectors will be scored exactly by script, which is slower on a large catalog."
+    return 0
+  fi
+  rm -rf "$STACK/knn/markers" "$STACK/knn.refused"
+  chmod -R a+rX "$STACK/knn"
+  mv "$STACK/knn" "$plugins/opensearch-knn"
+}

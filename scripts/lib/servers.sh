@@ -1,0 +1,112 @@
+# shellcheck shell=bash
+# Each server has prepare_ (fails if it cannot be had), launch_ and ready_.
+
+# shellcheck disable=SC2034 # read by scripts/stack
+SERVICES=(postgres redis kafka search s3)
+
+data_folder() {
+  mkdir -p "$RUN/$1"
+  ((EUID != 0)) || chown "nobody:$(id -g nobody)" "$RUN/$1"
+}
+
+serve() { launch "$1" "${AS_SERVER[@]}" "${@:2}"; }
+
+prepare_postgres() {
+  [[ ! -e $RUN/postgres/PG_VERSION ]] || return 0
+  data_folder postgres
+  (cd "$RUN" && "${AS_SERVER[@]}" "$STACK/tools/bin/initdb" --pgdata postgres --username waypost --auth trust \
+    --encoding UTF8 --locale C --locale-provider builtin --builtin-locale C.UTF-8 --no-sync) >"$RUN/postgres.log" 2>&1 ||
+    die "postgres could not be set up; its log is $RUN/postgres.log"
+}
+
+# Waypost does not need logical WAL; Debezium does, in the relay benchmark.
+launch_postgres() {
+  serve postgres "$STACK/tools/bin/postgres" -D "$RUN/postgres" -h 127.0.0.1 -p "${PORT[postgres]}" -k '' \
+    -c max_connections=300 -c shared_buffers=512MB -c max_wal_size=4GB -c wal_level=logical
+}
+
+ready_postgres() { "$STACK/tools/bin/pg_isready" -h 127.0.0.1 -p "${PORT[postgres]}" -U waypost -d postgres; }
+
+prepare_redis() { data_folder redis; }
+
+launch_redis() {
+  serve redis "$STACK/tools/bin/redis-server" --bind 127.0.0.1 --port "${PORT[redis]}" --dir "$RUN/redis" \
+    --save '' --appendonly yes
+}
+
+ready_redis() { [[ $("$STACK/tools/bin/redis-cli" -p "${PORT[redis]}" ping) == PONG ]]; }
+
+prepare_kafka() {
+  install_kafka || return 1
+  data_folder kafka
+  cat >"$RUN/kafka.properties" <<TEXT
+process.roles=broker,controller
+node.id=1
+controller.quorum.voters=1@127.0.0.1:${PORT[controller]}
+controller.listener.names=CONTROLLER
+listeners=PLAINTEXT://127.0.0.1:${PORT[kafka]},CONTROLLER://127.0.0.1:${PORT[controller]}
+advertised.listeners=PLAINTEXT://127.0.0.1:${PORT[kafka]}
+log.dirs=$RUN/kafka
+num.partitions=3
+offsets.topic.num.partitions=3
+offsets.topic.replication.factor=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+group.initial.rebalance.delay.ms=0
+${STACK_KAFKA_PROPERTIES:-}
+TEXT
+  [[ ! -e $RUN/kafka/meta.properties ]] || return 0
+  (cd "$RUN" && "${AS_SERVER[@]}" "$JVM/bin/java" -cp "$STACK/kafka/*" kafka.tools.StorageTool format \
+    --cluster-id d2F5cG9zdC1sb2NhbC0wMQ --config kafka.properties) >"$RUN/kafka.log" 2>&1 ||
+    die "kafka could not be set up; its log is $RUN/kafka.log"
+}
+
+launch_kafka() {
+  [[ ! -e $RUN/kafka.log ]] || mv "$RUN/kafka.log" "$RUN/kafka.log.1"
+  serve kafka "$JVM/bin/java" -Xmx768m -cp "$STACK/kafka/*" kafka.Kafka "$RUN/kafka.properties"
+}
+
+ready_kafka() { grep -q 'Kafka Server started' "$RUN/kafka.log"; }
+
+prepare_search() {
+  install_knn
+  local home=$STACK/tools/libexec/opensearch folder
+  for folder in '' config data logs snapshots tmp; do data_folder "search/$folder"; done
+  cp "$home/config/log4j2.properties" "$RUN/search/config/"
+  grep -v -e 'logs/' -e 'HeapDump' "$home/config/jvm.options" >"$RUN/search/config/jvm.options"
+  # A development disk is often past the watermarks, where the engine would stop taking writes.
+  cat >"$RUN/search/config/opensearch.yml" <<TEXT
+discovery.type: single-node
+network.host: 127.0.0.1
+http.port: ${PORT[search]}
+transport.port: ${PORT[transport]}
+path.data: "$RUN/search/data"
+path.logs: "$RUN/search/logs"
+path.repo: ["$RUN/search/snapshots"]
+cluster.routing.allocation.disk.threshold_enabled: false
+TEXT
+}
+
+launch_search() {
+  serve search env "OPENSEARCH_JAVA_HOME=$JVM" "OPENSEARCH_PATH_CONF=$RUN/search/config" \
+    "OPENSEARCH_TMPDIR=$RUN/search/tmp" "$STACK/tools/libexec/opensearch/bin/opensearch"
+}
+
+ready_search() { http_ok "${PORT[search]}" '/_cluster/health?wait_for_status=yellow&timeout=1s'; }
+
+prepare_s3() {
+  conda_install s3 seaweedfs=4.18
+  data_folder s3
+}
+
+launch_s3() {
+  serve s3 env AWS_ACCESS_KEY_ID=waypost AWS_SECRET_ACCESS_KEY=waypost-local "$STACK/s3/bin/weed" -logtostderr server \
+    -dir "$RUN/s3" -ip 127.0.0.1 -ip.bind 127.0.0.1 -master.volumeSizeLimitMB 256 -volume.max 100 \
+    -master.telemetry=false -volume.preStopSeconds 0 \
+    -master.port "${PORT[s3_master]}" -master.port.grpc "${PORT[s3_master_grpc]}" \
+    -volume.port "${PORT[s3_volume]}" -volume.port.grpc "${PORT[s3_volume_grpc]}" \
+    -filer -filer.port "${PORT[s3_filer]}" -filer.port.grpc "${PORT[s3_filer_grpc]}" \
+    -s3 -s3.port "${PORT[s3]}" -s3.port.grpc "${PORT[s3_grpc]}" -s3.port.iceberg 0
+}
+
+ready_s3() { http_ok "${PORT[s3]}" /healthz; }
