@@ -1,0 +1,109 @@
+//! The worker's command line.
+
+use std::path::PathBuf;
+
+use clap::{Parser, Subcommand};
+
+/// Waypost's worker: holds, outbox relay, indexing and trip planning.
+///
+/// Settings come from flags, then WAYPOST_* variables, then the TOML file.
+#[derive(Parser)]
+#[command(version)]
+pub struct Cli {
+    /// A TOML file of settings
+    #[arg(long, global = true, env = "WAYPOST_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// PostgreSQL, as postgres://user@host/database
+    #[arg(long, global = true, value_name = "URL")]
+    database_url: Option<String>,
+    /// Redis, as redis://host:port
+    #[arg(long, global = true, value_name = "URL")]
+    redis_url: Option<String>,
+    /// Kafka, as host:port,… or `embedded`
+    #[arg(long, global = true, value_name = "LIST")]
+    kafka_brokers: Option<String>,
+    /// Elasticsearch or OpenSearch, as http://host:port
+    #[arg(long, global = true, value_name = "URL")]
+    search_url: Option<String>,
+    /// Picks the schema, and prefixes keys, topics and indices
+    #[arg(long, global = true)]
+    namespace: Option<String>,
+    /// Where the API and the probes listen
+    #[arg(long, global = true, value_name = "ADDRESS:PORT")]
+    http_listen: Option<String>,
+    /// Any other setting, such as holds.ttl_secs=600
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = pair)]
+    set: Vec<(String, String)>,
+    #[command(subcommand)]
+    pub command: Command,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Create or upgrade the namespace's schema
+    Migrate,
+    /// Add a generated, fictional catalog; safe to repeat
+    Seed {
+        /// Only these of the six regions
+        #[arg(long, value_delimiter = ',', value_parser = ["서울", "부산", "제주", "강릉", "경주", "여수"])]
+        regions: Vec<String>,
+        /// Multiplies the 150 products of a region
+        #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
+        scale: u32,
+        /// Days of stock, from today
+        #[arg(long, default_value_t = 397, value_parser = clap::value_parser!(u32).range(1..=1100))]
+        days: u32,
+    },
+    /// Add and update products from a JSON Lines file, all or nothing
+    Import {
+        file: PathBuf,
+        /// Report what would change, and change nothing
+        #[arg(long)]
+        dry_run: bool,
+    },
+    /// Run the jobs until SIGTERM
+    Run {
+        /// Any of http, holds, relay, indexing, search and planning [default: all]
+        #[arg(long, value_name = "LIST")]
+        roles: Option<String>,
+    },
+    /// Check the settings and every dependency, and say how to mend each
+    Doctor,
+    /// Print the SQL that creates an outbox table, or adapts one of Debezium's
+    OutboxSql {
+        /// As schema.table
+        #[arg(long, default_value = "public.outbox")]
+        table: String,
+        /// Also grant this role what the relay needs
+        #[arg(long, value_name = "ROLE")]
+        grant: Option<String>,
+    },
+    /// Print the API's OpenAPI document
+    Openapi,
+    /// Play a few shoppers against the API, on the seeded catalog only
+    Traffic,
+}
+
+fn pair(text: &str) -> Result<(String, String), &'static str> {
+    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+}
+
+impl Cli {
+    pub fn overrides(&self) -> Vec<(String, String)> {
+        let roles = if let Command::Run { roles } = &self.command { roles } else { &None };
+        let flags = [
+            ("database_url", &self.database_url),
+            ("redis_url", &self.redis_url),
+            ("kafka_brokers", &self.kafka_brokers),
+            ("search_url", &self.search_url),
+            ("namespace", &self.namespace),
+            ("http_listen", &self.http_listen),
+            ("roles", roles),
+        ];
+        self.set
+            .iter()
+            .cloned()
+            .chain(flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))))
+            .collect()
+    }
+}

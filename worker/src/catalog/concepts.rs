@@ -1,0 +1,109 @@
+//! What a product is or serves, such as `raw_fish`, recognised in its name, tags and description.
+
+use std::sync::LazyLock;
+
+use regex::{Regex, RegexBuilder};
+use serde::{Deserialize, Deserializer};
+use waypost_shared::search::Category;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Concept {
+    pub name: String,
+    pub ko: String,
+    pub en: String,
+    categories: Vec<Category>,
+    /// How requests name it.
+    pub said: String,
+    #[serde(deserialize_with = "pattern")]
+    found: Regex,
+    /// Words that only look like it. They are blanked out before `found` is tried.
+    #[serde(default, deserialize_with = "optional_pattern")]
+    unless: Option<Regex>,
+    /// A wider concept that it is part of.
+    pub within: Option<String>,
+}
+
+fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
+    let words = String::deserialize(deserializer)?.split_whitespace().collect::<Vec<_>>().join("|");
+    // Unicode word boundaries would put the regex engine on its slow path for every Korean text.
+    let words = words.replace('<', r"(?:^|[^가-힣a-z0-9])").replace('>', r"(?:$|[^가-힣a-z0-9])").replace('~', r"\s?");
+    RegexBuilder::new(&words).case_insensitive(true).build().map_err(serde::de::Error::custom)
+}
+
+fn optional_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
+    pattern(deserializer).map(Some)
+}
+
+pub fn all() -> &'static [Concept] {
+    #[derive(Deserialize)]
+    struct File {
+        concept: Vec<Concept>,
+    }
+    static FILE: LazyLock<File> = LazyLock::new(|| toml::from_str(include_str!("data/concepts.toml")).expect("tested"));
+    &FILE.concept
+}
+
+pub fn named(name: &str) -> Option<&'static Concept> {
+    all().iter().find(|concept| concept.name == name)
+}
+
+pub fn recognise(category: Category, text: &str) -> Vec<&'static str> {
+    let mut names = Vec::new();
+    for concept in all().iter().filter(|concept| concept.categories.contains(&category)) {
+        let found_in = |text: &str| concept.found.is_match(text);
+        let real = |unless: &Regex| found_in(&unless.replace_all(text, " "));
+        if text.contains(&concept.name) && concept.name.contains('_')
+            || found_in(text) && concept.unless.as_ref().is_none_or(real)
+        {
+            names.push(concept.name.as_str());
+            names.extend(concept.within.as_deref());
+        }
+    }
+    names.sort_unstable();
+    names.dedup();
+    names
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn raw_fish_is_a_concept_and_not_a_syllable() {
+        let is_raw = |text| recognise(Category::Food, text).contains(&"raw_fish");
+        for raw in [
+            "자갈치 횟집",
+            "시원한 물회",
+            "모둠 사시미",
+            "회전초밥",
+            "싱싱한 회를 낸다",
+            "광어회, 매운탕",
+            "Sushi bar",
+            "회덮밥",
+        ] {
+            assert!(is_raw(raw), "{raw}");
+        }
+        for cooked in
+            ["연회석 완비", "단체 회식에 좋다", "한우 육회", "시민회관 옆", "요리 대회에서 우승", "하루 2회 굽는 빵"]
+        {
+            assert!(!is_raw(cooked), "{cooked}");
+        }
+    }
+
+    #[test]
+    fn a_concept_brings_the_wider_one() {
+        assert_eq!(recognise(Category::Food, "사시미"), ["raw_fish", "seafood"]);
+    }
+
+    #[test]
+    fn a_restaurant_beside_a_museum_is_not_a_museum() {
+        assert!(!recognise(Category::Food, "박물관 옆 식당").contains(&"museum"));
+        assert!(recognise(Category::Activity, "해양 박물관").contains(&"museum"));
+        assert!(
+            !recognise(Category::Activity, "현대 미술과 예술을 친절하게")
+                .iter()
+                .any(|c| ["alcohol", "temple"].contains(c))
+        );
+    }
+}

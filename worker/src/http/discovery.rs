@@ -1,0 +1,88 @@
+//! Routes for search and trip plans.
+
+use axum::{
+    Json,
+    http::{HeaderMap, StatusCode},
+};
+use chrono::NaiveDate;
+use serde::Deserialize;
+use utoipa::{IntoParams, ToSchema};
+use uuid::Uuid;
+use waypost_shared::{
+    plan::PlanReply,
+    search::{Hits, SearchQuery, Suggestions},
+    status::Role,
+};
+
+use super::{
+    Shared,
+    problem::{Body, Id, Problem, Query, idempotency_key},
+};
+use crate::{
+    holds::Taken,
+    platform::{Error, Result},
+};
+
+#[derive(Deserialize, IntoParams)]
+#[into_params(parameter_in = Query)]
+pub struct Typed {
+    q: String,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlanRequest {
+    text: String,
+    /// The date that relative dates count from.
+    today: Option<NaiveDate>,
+}
+
+#[derive(Deserialize, ToSchema)]
+#[serde(deny_unknown_fields)]
+pub struct PlanHold {
+    /// 1, 2 or 3.
+    plan: usize,
+    holder: String,
+    ttl_secs: Option<u32>,
+}
+
+fn needs(api: &Shared, role: Role) -> Result<()> {
+    let missing = || Error::not_found("role_not_here", format!("this worker does not have the {role} role"));
+    api.settings.has(role).then_some(()).ok_or_else(missing)
+}
+
+/// Searches the catalog.
+#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = 200, body = Hits), (status = "default", body = Problem)))]
+pub async fn search(api: Shared, Query(query): Query<SearchQuery>) -> Result<Json<Hits>> {
+    needs(&api, Role::Search)?;
+    api.search.search(&query).await.map(Json)
+}
+
+/// Completes what is being typed, initial consonants included.
+#[utoipa::path(get, path = "/v1/suggest", params(Typed), responses((status = 200, body = Suggestions), (status = "default", body = Problem)))]
+pub async fn suggest(api: Shared, Query(typed): Query<Typed>) -> Result<Json<Suggestions>> {
+    needs(&api, Role::Search)?;
+    api.search.suggest(&typed.q).await.map(Json)
+}
+
+/// Turns a sentence into three plans. A request that cannot be planned is a 200 with a `refusal`.
+#[utoipa::path(post, path = "/v1/plans", request_body = PlanRequest, responses((status = 200, body = PlanReply), (status = "default", body = Problem)))]
+pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<PlanReply>> {
+    needs(&api, Role::Planning)?;
+    api.planning.plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ()).await.map(Json)
+}
+
+/// Holds everything in one plan, or nothing.
+#[utoipa::path(post, path = "/v1/plans/{id}/hold", params(("id" = String, Path)), request_body = PlanHold,
+    responses((status = 201, body = Taken), (status = "default", body = Problem)))]
+pub async fn hold_plan(
+    api: Shared,
+    Id(id): Id,
+    headers: HeaderMap,
+    Body(request): Body<PlanHold>,
+) -> Result<(StatusCode, Json<Taken>)> {
+    let id = id.parse().map_err(|_| Error::not_found("unknown_plan", format!("{id:?} is not a plan run's id")))?;
+    let taken =
+        api.planning.hold(id, request.plan, &request.holder, request.ttl_secs, idempotency_key(&headers)?).await?;
+    Ok((StatusCode::CREATED, Json(taken)))
+}

@@ -1,0 +1,142 @@
+//! Embedding models.
+//!
+//! Promise: nobody waits for a model. One that is not loaded yet answers with an outage, and its users go on without
+//! vectors. It uses only the platform.
+
+mod bert;
+mod download;
+mod local;
+mod tensor;
+
+use std::{
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::{Duration, Instant},
+};
+
+use serde::{Deserialize, Serialize};
+
+pub use self::local::LocalModel;
+use crate::platform::{
+    Error, Result,
+    settings::{EmbedProvider, Settings},
+    task::{Pulse, Step},
+};
+
+const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
+const DEFAULT_REVISION: &str = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42";
+const RETRY_AFTER: Duration = Duration::from_secs(15);
+
+/// All that decides a text's vector. Each index records the one it was built with.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct ModelSpec {
+    pub provider: EmbedProvider,
+    /// A name on the hub, or a folder.
+    pub model: String,
+    pub revision: String,
+    pub dimensions: usize,
+    pub query_prefix: String,
+    pub document_prefix: String,
+}
+
+impl ModelSpec {
+    /// `None` if vectors are switched off.
+    pub fn configured(settings: &Settings) -> Option<Self> {
+        let embedder = settings.embedder.clone();
+        let revision = if embedder.model.is_none() { DEFAULT_REVISION } else { "main" };
+        (embedder.provider != EmbedProvider::Off).then(|| Self {
+            provider: embedder.provider,
+            model: embedder.model.unwrap_or_else(|| DEFAULT_MODEL.into()),
+            revision: embedder.revision.unwrap_or_else(|| revision.into()),
+            dimensions: embedder.dimensions,
+            query_prefix: embedder.query_prefix,
+            document_prefix: embedder.document_prefix,
+        })
+    }
+
+    /// Its name in the vector cache.
+    pub fn key(&self) -> String {
+        format!("{}@{:.12}/{}", self.model, self.revision, self.dimensions)
+    }
+}
+
+enum Slot {
+    Wanted,
+    Failed(Error, Instant),
+    Ready(Arc<LocalModel>),
+}
+
+#[derive(Clone)]
+pub struct Models {
+    settings: Arc<Settings>,
+    slots: Arc<Mutex<HashMap<ModelSpec, Slot>>>,
+}
+
+impl Models {
+    pub fn new(settings: &Arc<Settings>) -> Self {
+        Self { settings: settings.clone(), slots: Arc::default() }
+    }
+
+    fn slots(&self) -> MutexGuard<'_, HashMap<ModelSpec, Slot>> {
+        self.slots.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    /// The model if it is loaded. Asking is what makes [`Self::load_wanted`] load it.
+    pub fn get(&self, spec: &ModelSpec) -> Result<Arc<LocalModel>> {
+        match self.slots().entry(spec.clone()).or_insert(Slot::Wanted) {
+            Slot::Ready(model) => Ok(model.clone()),
+            Slot::Failed(error, _) => Err(error.clone()),
+            Slot::Wanted => {
+                Err(Error { code: "model_loading", ..Error::outage("the embedding model is still loading") })
+            }
+        }
+    }
+
+    pub async fn embed_query(&self, spec: &ModelSpec, text: &str) -> Result<Vec<f32>> {
+        let mut vectors = self.embed(spec, vec![format!("{}{text}", spec.query_prefix)]).await?;
+        Ok(vectors.swap_remove(0))
+    }
+
+    /// The texts already carry their prefix.
+    pub async fn embed(&self, spec: &ModelSpec, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
+        let model = self.get(spec)?;
+        tokio::task::spawn_blocking(move || model.embed(&texts)).await?
+    }
+
+    /// One step of the task that downloads and loads models.
+    pub async fn load_wanted(&self, pulse: &Pulse) -> Result<Step> {
+        let due = |slot: &Slot| {
+            matches!(slot, Slot::Wanted) || matches!(slot, Slot::Failed(_, at) if at.elapsed() > RETRY_AFTER)
+        };
+        let wanted = self.slots().iter().find(|(_, slot)| due(slot)).map(|(spec, _)| spec.clone());
+        if let Some(spec) = wanted {
+            let Some(loaded) = pulse.stop.run_until_cancelled(self.load(&spec, pulse)).await else {
+                return Ok(Step::Busy);
+            };
+            let slot = loaded.map(Slot::Ready).unwrap_or_else(|error| {
+                let message =
+                    format!("embedding model {}: {error}; search and plans use words alone meanwhile", spec.model);
+                Slot::Failed(Error::outage(message), Instant::now())
+            });
+            self.slots().insert(spec, slot);
+        }
+        let failure = self
+            .slots()
+            .values()
+            .find_map(|slot| if let Slot::Failed(error, _) = slot { Some(error.clone()) } else { None });
+        failure.map_or(Ok(Step::idle_ms(100)), Err)
+    }
+
+    async fn load(&self, spec: &ModelSpec, pulse: &Pulse) -> Result<Arc<LocalModel>> {
+        let folder = download::folder(&self.settings, spec, |progress| pulse.beat(progress)).await?;
+        let model = tokio::task::spawn_blocking(move || LocalModel::open(&folder)).await??;
+        if model.dimensions() != spec.dimensions {
+            return Err(Error::setting(
+                "embedder.dimensions",
+                format!("the model gives {}; set that, and reindex", model.dimensions()),
+            ));
+        }
+        tracing::info!(model = spec.model, "embedding model loaded");
+        Ok(Arc::new(model))
+    }
+}

@@ -1,0 +1,212 @@
+//! The loop that moves one source's events to Kafka.
+
+use std::{
+    collections::HashMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use rdkafka::error::RDKafkaErrorCode as Code;
+
+use super::{
+    Source,
+    lease::{Lease, Standing},
+    sender::{Sender, Trouble},
+    source::Event,
+};
+use crate::platform::{
+    Error, Kind, Platform, Result, crash,
+    kafka::{Kafka, is_legal_topic},
+    task::{Pulse, Step},
+};
+
+const LARGEST_WINDOW: usize = 5000;
+/// How long the events of a topic that cannot be had are left out before it is tried again.
+const TOPIC_RETRY: Duration = Duration::from_secs(3);
+
+pub struct Relay {
+    platform: Platform,
+    source: Arc<Source>,
+    kafka: Kafka,
+    lease: Lease,
+    sender: Option<Sender>,
+    /// Shrinks when the broker refuses a batch, until the event at fault stands alone.
+    window: usize,
+    /// Acknowledged, and removed from the outbox while the next window is sent.
+    acknowledged: Vec<Event>,
+    /// Aggregate types whose topic cannot be had.
+    skipped: HashMap<String, (Instant, Error)>,
+    last_event: Instant,
+    last_pruning: Option<Instant>,
+}
+
+/// What became of one window.
+#[derive(Default)]
+struct Outcome {
+    read: usize,
+    acknowledged: Vec<Event>,
+    error: Option<Error>,
+}
+
+impl Relay {
+    pub fn new(platform: &Platform, source: &Arc<Source>, kafka: &Kafka) -> Self {
+        Self {
+            platform: platform.clone(),
+            source: source.clone(),
+            kafka: kafka.clone(),
+            lease: Lease::default(),
+            sender: None,
+            window: LARGEST_WINDOW,
+            acknowledged: Vec::new(),
+            skipped: HashMap::new(),
+            last_event: Instant::now(),
+            last_pruning: None,
+        }
+    }
+
+    pub async fn run(mut self, mut pulse: Pulse) {
+        loop {
+            let result = self.step().await;
+            let skipped = self.skipped.values().next().map(|(_, error)| error);
+            self.lease.error = result.as_ref().err().or(skipped).map(ToString::to_string);
+            if !pulse.next(result).await {
+                break;
+            }
+        }
+        let marked = self.source.mark_sent(&self.acknowledged, self.retention()).await;
+        if let Err(error) = marked.and(self.lease.hand_back(&self.source, &self.platform.worker_id).await) {
+            tracing::warn!(source = self.source.name, "{error}; the next worker may repeat some events");
+        }
+    }
+
+    fn retention(&self) -> Duration {
+        Duration::from_secs_f64(self.platform.settings.outbox.retention_hours * 3600.0)
+    }
+
+    async fn step(&mut self) -> Result<Step> {
+        let (source, retention) = (self.source.clone(), self.retention());
+        if self.lease.keep(&source, &self.platform.worker_id).await? != Standing::Holding {
+            source.mark_sent(&std::mem::take(&mut self.acknowledged), retention).await?;
+            return Ok(Step::idle_ms(250));
+        }
+        if self.last_pruning.is_none_or(|at| at.elapsed().as_secs() >= 5) {
+            source.prune_sent(retention).await?;
+            self.last_pruning = Some(Instant::now());
+        }
+
+        // If marking fails these are read and sent again, which is a repeat and no loss.
+        let leaving = std::mem::take(&mut self.acknowledged);
+        let (marked, outcome) = tokio::join!(source.mark_sent(&leaving, retention), self.send_window(&leaving));
+        let outcome = outcome?;
+        self.lease.sent += outcome.acknowledged.len() as u64;
+        metrics::counter!("waypost_outbox_sent_total", "source" => source.name.clone())
+            .increment(outcome.acknowledged.len() as u64);
+        self.acknowledged = outcome.acknowledged;
+        marked?;
+        if let Some(error) = outcome.error {
+            return Err(error);
+        }
+        if outcome.read > 0 {
+            self.last_event = Instant::now();
+            return Ok(if outcome.read < 50 { Step::Rest(Duration::from_millis(3)) } else { Step::Busy });
+        }
+        // Writers send no NOTIFY, which would slow their commits, so an idle source is polled ever more lazily.
+        Ok(Step::Idle((self.last_event.elapsed() / 20).clamp(Duration::from_millis(3), Duration::from_millis(100))))
+    }
+
+    async fn send_window(&mut self, leaving: &[Event]) -> Result<Outcome> {
+        let skipped = self.skipped.iter().filter(|(_, (since, _))| since.elapsed() < TOPIC_RETRY);
+        let skipped: Vec<_> = skipped.map(|(kind, _)| kind.as_str()).collect();
+        let mut events = self.source.window(self.window, &skipped, leaving).await?;
+        let read = events.len();
+        self.skipped.retain(|_, (since, _)| since.elapsed() < TOPIC_RETRY);
+        let topics = self.topics(&events).await?;
+        events.retain(|event| topics.contains_key(&event.aggregatetype));
+        if events.is_empty() {
+            return Ok(Outcome { read, ..Outcome::default() });
+        }
+
+        crash::point("relay:after-read");
+        let sender = self.sender.take().map_or_else(|| Sender::new(&self.kafka), Ok)?;
+        let delivery = sender.send(&events, |kind| &topics[kind]).await;
+        crash::point("relay:after-send");
+        if matches!(delivery.trouble, None | Some(Trouble::Refused(_, Code::MessageSizeTooLarge))) {
+            self.sender = Some(sender);
+        } else {
+            self.kafka.forget_topics();
+            sender.close().await?;
+        }
+        let error = match delivery.trouble {
+            Some(trouble) => self.handle(trouble, &events).await.err(),
+            None => {
+                self.window = (read * 2).max(self.window.min(read * 1000)).min(LARGEST_WINDOW);
+                None
+            }
+        };
+        let mut verdicts = delivery.acknowledged.into_iter();
+        events.retain(|_| verdicts.next() == Some(true));
+        Ok(Outcome { read, acknowledged: events, error })
+    }
+
+    /// The topic of each aggregate type that can be sent now. Events with an illegal topic are parked.
+    async fn topics(&mut self, events: &[Event]) -> Result<HashMap<String, String>> {
+        let mut topics = HashMap::new();
+        let mut parked = std::collections::HashSet::new();
+        for event in events {
+            let kind = &event.aggregatetype;
+            if topics.contains_key(kind) || self.skipped.contains_key(kind) {
+                continue;
+            }
+            let topic = self.source.topic(kind);
+            if kind.is_empty() || !is_legal_topic(&topic) {
+                if parked.insert((kind, &event.aggregateid)) {
+                    let detail = format!("{topic:?} is not a topic name: up to 249 letters, digits, dots, _ and -");
+                    self.source.park(event, "illegal_topic", &detail).await?;
+                }
+                continue;
+            }
+            match self.kafka.ensure_topic(&topic).await {
+                Ok(()) => drop(topics.insert(kind.clone(), topic)),
+                Err(error) if error.kind == Kind::Refused => self.skip(kind, error),
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(topics)
+    }
+
+    fn skip(&mut self, kind: &str, error: Error) {
+        if self.lease.error.as_ref() != Some(&error.message) {
+            tracing::warn!(source = self.source.name, "{error}");
+        }
+        self.skipped.insert(kind.into(), (Instant::now(), error));
+    }
+
+    /// Parks an event only when it is certain that the event itself is at fault.
+    async fn handle(&mut self, trouble: Trouble, events: &[Event]) -> Result<()> {
+        let (index, code, alone) = match trouble {
+            Trouble::Refused(index, code) => (index, code, true),
+            Trouble::Failed(index, code) => (index, code, events.len() == 1),
+            Trouble::Silence => return Err(Error::outage("Kafka (WAYPOST_KAFKA_BROKERS) is not acknowledging events")),
+        };
+        let event = &events[index];
+        let topic = self.source.topic(&event.aggregatetype);
+        let cause = match code {
+            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => "too_large",
+            Code::InvalidRecord | Code::InvalidTimestamp => "invalid_record",
+            Code::TopicAuthorizationFailed
+            | Code::UnknownTopic
+            | Code::UnknownTopicOrPartition
+            | Code::InvalidTopic => {
+                self.skip(&event.aggregatetype, Error::outage(format!("Kafka topic {topic}: {code}")));
+                return Ok(());
+            }
+            _ => return Err(Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}"))),
+        };
+        if !alone {
+            self.window = (events.len() / 8).max(1);
+            return Ok(());
+        }
+        let size = event.payload.as_ref().map_or(0, String::len);
+        self.source.park(event, cause, &format!("{topic} refused its {size} bytes: {code}")).await
+    }
+}

@@ -1,0 +1,128 @@
+//! Reads a trip request in Korean or English. It is pure: a grammar over the word lists in `data/`.
+//!
+//! Nothing is dropped silently. What was defaulted is in `assumed`, and what no rule read is in `unread`.
+
+mod budget;
+mod dates;
+mod grammar;
+mod party;
+mod place;
+mod wishes;
+
+use chrono::NaiveDate;
+use unicode_normalization::UnicodeNormalization;
+use waypost_shared::plan::{Conditions, Pace};
+
+use self::grammar::{READ, Text, WISH, list};
+
+const DEFAULT_DAYS: u32 = 3;
+
+/// The catalog's own regions, each with one of its districts.
+pub type Districts = [(String, String)];
+
+#[derive(Debug, Default)]
+pub struct Reading {
+    pub conditions: Conditions,
+    pub assumed: Vec<String>,
+    pub unread: Vec<String>,
+    /// Parts of the request that cannot all be true.
+    pub contradiction: Option<Vec<String>>,
+    /// A date that is in no calendar, as it was written.
+    pub impossible_date: Option<String>,
+    pub korean: bool,
+}
+
+impl Reading {
+    fn assume(&mut self, condition: &str) {
+        self.assumed.push(condition.into());
+    }
+
+    fn agreed<T>(&mut self, settled: Result<Option<T>, Vec<String>>) -> Option<T> {
+        settled.map_err(|parts| self.contradiction = Some(parts)).ok().flatten()
+    }
+}
+
+pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Reading {
+    let plain = |c: char| match c {
+        '\n' => ';',
+        '’' | '‘' => '\'',
+        '〜' | '∼' => '~',
+        '！'..='～' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
+        c if c.is_control() || c.is_whitespace() => ' ',
+        c => c,
+    };
+    let mut text = Text::new(
+        request
+            .nfc()
+            .map(plain)
+            .flat_map(char::to_lowercase)
+            .collect::<String>()
+            .split_whitespace()
+            .collect::<Vec<_>>()
+            .join(" "),
+    );
+    let count = |letter: fn(&char) -> bool| text.whole.chars().filter(letter).count();
+    let korean = count(|c| ('가'..='힣').contains(c)) * 3 >= count(char::is_ascii_alphabetic);
+    let mut reading = Reading { korean, ..Reading::default() };
+
+    let budget = budget::read(&mut text, &mut reading);
+    let places = place::mentions(&mut text, districts);
+    dates::read(&mut text, today, &mut reading);
+    if reading.conditions.days == 0 {
+        reading.conditions.days = DEFAULT_DAYS;
+        reading.assume("days");
+    }
+    party::read(&mut text, &mut reading);
+    reading.conditions.budget = budget.map(|budget| budget.total(&reading.conditions));
+    read_pace(&mut text, &mut reading);
+    place::read(&mut text, places, &mut reading);
+    wishes::read(&mut text, &mut reading);
+    reading.unread.extend(leftovers(&text));
+    reading
+}
+
+fn read_pace(text: &mut Text, reading: &mut Reading) {
+    let mut mentions = text.read("{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?", |_| Some(Pace::Relaxed));
+    mentions.extend(text.read("{packed}[가-힣]{0,2}", |_| Some(Pace::Packed)));
+    // "적당히 여유 있게" is relaxed.
+    let normal = text.read("{normal}[가-힣]{0,2}", |_| Some(Pace::Normal));
+    let pace = reading.agreed(text.settle(mentions)).or(normal.first().map(|(_, pace)| *pace));
+    if pace.is_none() {
+        reading.assume("pace");
+    }
+    reading.conditions.pace = pace.unwrap_or_default();
+}
+
+/// A word without the particles that follow it.
+fn stem(word: &str) -> &str {
+    list("particles").find_map(|particle| word.strip_suffix(particle)).filter(|stem| !stem.is_empty()).unwrap_or(word)
+}
+
+/// Whether a word carries no condition: a particle, a politeness, or a verb of going and asking in any ending.
+fn is_filler(word: &str) -> bool {
+    let ending = "^(?:[은는을를이가에의와과도로랑만요서고게지죠면며데니다까습세줘주해했하할합한려러어아야여예거건것래싶있없음임인입님분으부터겠었았는구네자라들시셔실신봐드릴립려고던든되돼됩될])*$";
+    let korean = |filler: &str| {
+        !filler.is_ascii() && word.strip_prefix(filler).is_some_and(|rest| grammar::matches(ending, rest))
+    };
+    grammar::matches(ending, word)
+        || word.chars().all(|c| ('ㄱ'..='ㅣ').contains(&c))
+        || list("filler").any(|filler| filler == word || korean(filler))
+}
+
+/// The words that are still unread, with where each begins.
+fn words(rest: &str) -> impl Iterator<Item = (usize, &str)> {
+    let words = rest.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    words.map(move |word| (word.as_ptr() as usize - rest.as_ptr() as usize, word))
+}
+
+/// Runs of unread words, quoted from the request.
+fn leftovers(text: &Text) -> Vec<String> {
+    let mut spans: Vec<std::ops::Range<usize>> = Vec::new();
+    for (start, word) in words(&text.rest).filter(|(_, word)| !is_filler(word)) {
+        match spans.last_mut() {
+            Some(last) if !text.rest[last.end..start].contains([READ, WISH, ',', ';']) => last.end = start + word.len(),
+            _ => spans.push(start..start + word.len()),
+        }
+    }
+    spans.into_iter().map(|span| text.whole[span].to_owned()).collect()
+}

@@ -1,0 +1,108 @@
+//! Who is going: adults, children and their ages.
+
+use super::{
+    Reading,
+    grammar::{Found, Text, matches, number, squeezed},
+};
+
+const ADULT_AGE: i64 = 19;
+const DEFAULT_ADULTS: i64 = 2;
+
+pub fn read(text: &mut Text, reading: &mut Reading) {
+    let childless = !text.take("{no_children}").is_empty();
+    text.take(r"[0-9]0 대(?![인중])|in (?:their|our|my) [0-9]0s");
+    let ages = ages(text);
+    let count = |found: &Found| found.number("n");
+    let mut stated = text.read(r"{adult}[은는만이:]* (?<n>{n})(?! (?:{child}(?<=[a-z])))(?: (?:명|분|인))?", count);
+    stated.extend(text.read(r"(?<n>{n}) (?:명의)? {adult}", count));
+    let stated = reading.agreed(text.settle(stated));
+
+    let mut counted = text.read(r"(?=[가-힣]){child}들?[은는만:]? (?<n>{n})(?![가-힣]*[곳번끼]|이서|우|계|요일)(?!(?<=둘|셋|넷)이(?!랑))(?: (?:명|인))?", count);
+    counted.extend(text.read(r"(?<n>{n}) (?:명의|little|young|small)? {child}", count));
+    counted.extend(text.read("쌍둥이(?: {child})?|남매|twins", |_| Some(2)));
+    let mentioned: Vec<_> = text.take("{child}들?").into_iter().map(|found| squeezed(&found.text)).collect();
+
+    let friends = text
+        .read(r"{group} (?<n>{n})(?: 명)? (?:과|와|이랑|하고|랑)|(?:with|and|plus) (?:my)? (?<n1>{n}) {group}", count);
+    let mut totals = text.read(r"(?:party|group|family|table) of (?<n>{n})|인원[은:]? (?<n1>{n})(?: 명)?", count);
+    totals.extend(text.read(r"(?<n>{n}) (?:{people}|friends|colleagues)(?![a-z])", count));
+    totals.extend(text.read(r"(?<n>둘|셋|넷|다섯|여섯|일곱|여덟|아홉)(?! 다|째| 번)(?:이서|이|서)?|(?<![a-z])(?:for|we're|we are) (?<n1>{n})", count));
+    totals.extend(text.read("{alone}", |_| Some(1)));
+    totals.retain(|(span, _)| !text.rejects(span));
+    let couples =
+        text.read("(?:(?<n>{n}) )?{couple}(?: (?<n1>{n}) (?:쌍|팀))?", |found| Some(2 * count(found).unwrap_or(1)));
+    let mut companions =
+        text.read("(?<companion>{companion})(?!들)", |found| Some((squeezed(&found.text), found.value("companion")?)));
+    companions.dedup_by(|a, b| a.1 == b.1);
+    let speaks_alone = matches(r"(?<![a-z])(?:me (?:and|\+|&|with|plus)|and (?:i|me))(?![a-z])|저랑|나랑", &text.whole);
+
+    let child_ages: Vec<_> = ages.iter().filter(|age| **age < ADULT_AGE).map(|age| *age as u32).collect();
+    let is_plural = |word: &String| word.ends_with(['들', 's']) && word != "아들" || word == "children";
+    let kinds = ["딸|daughter|girl", "아들|son|boy"]
+        .iter()
+        .filter(|kind| mentioned.iter().any(|word| matches(kind, word)))
+        .count();
+    let unnumbered = if mentioned.iter().any(is_plural) { 2 } else { kinds.max(mentioned.len().min(1)) as i64 };
+    let numbered = counted.iter().map(|(_, count)| count).sum::<i64>().max(child_ages.len() as i64);
+    let grown_children = numbered == 0 && !ages.is_empty();
+    let mut children = if numbered > 0 || childless || grown_children { numbered } else { unnumbered };
+
+    // The largest count is the whole party: in "친구 둘 포함 세 명" the others are parts of it.
+    let corrected = matches("{correction}", &text.whole);
+    let total = totals
+        .iter()
+        .max_by_key(|(span, count)| if corrected { span.start as i64 } else { *count })
+        .map(|(_, count)| *count);
+    let others =
+        companions.iter().map(|(_, (_, count))| count).chain(friends.iter().map(|(_, count)| count)).sum::<i64>();
+    let adults = match (stated, total, couples.first()) {
+        (Some(adults), Some(total), _) if children == 0 && total > adults => {
+            children = total - adults;
+            adults
+        }
+        (Some(adults), ..) => adults,
+        (None, Some(total), _) if total > children && total - children > others => total - children,
+        (None, Some(1), _) if others == 0 => 1,
+        (None, _, Some((_, couples))) => couples + others,
+        (None, Some(total), _) if total > children && friends.is_empty() => total - children,
+        _ if others > 0 || speaks_alone || grown_children && !mentioned.is_empty() => {
+            1 + others + i64::from(grown_children && !mentioned.is_empty())
+        }
+        _ => {
+            reading.assume("adults");
+            DEFAULT_ADULTS
+        }
+    };
+    if numbered == 0 && children > 1 && stated.zip(total).is_none() {
+        reading.assume("children");
+    }
+    let conditions = &mut reading.conditions;
+    (conditions.adults, conditions.children, conditions.child_ages) = (adults as u32, children as u32, child_ages);
+}
+
+fn ages(text: &mut Text) -> Vec<i64> {
+    let mut ages: Vec<_> = text.read(r"(?<n>[0-9]+) (?:개월|[\s-]*months?[\s-]*old)|돌 ?쟁이", |found| {
+        Some(vec![found.number("n").unwrap_or(12) / 12])
+    });
+    for pattern in [
+        r"(?:만 )?(?<list>(?:(?<![0-9가-힣])[0-9]{1,2}[,·/] )?{n}) (?:살|(?<=[0-9])세|(?<=[0-9]\s)세(?![가-힣]| 명))(?: 짜리)?",
+        r"(?<list>(?:{n}-? (?:and|&) )?{n})[\s-]*(?:(?:years?|yrs?)[\s-]*olds?|y/?o(?![a-z]))",
+        r"(?<![a-z])age[ds]? (?<list>{n}(?: (?:,|and|&|, and) {n}(?! (?:{adult}|{people})))*)",
+        r"(?<=[a-z\s])\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
+        r"(?:(?<=kids)|(?<=children)),? (?<list>[0-9]{1,2} (?:and|&) [0-9]{1,2})",
+    ] {
+        let listed = |found: &Found| {
+            Some(
+                found
+                    .get("list")?
+                    .split(|c: char| !c.is_alphanumeric())
+                    .filter(|word| !word.is_empty())
+                    .filter_map(number)
+                    .collect(),
+            )
+        };
+        ages.extend(text.read(pattern, listed));
+    }
+    ages.sort_by_key(|(span, _)| span.start);
+    ages.into_iter().flat_map(|(_, ages)| ages).collect()
+}

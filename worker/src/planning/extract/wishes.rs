@@ -1,0 +1,251 @@
+//! Musts, exclusions and tastes, and how far each cue reaches.
+//!
+//! Things joined by `랑` or `and` form one group. A Korean cue follows its group and an English one usually leads it.
+
+use std::{collections::HashMap, ops::Range, sync::LazyLock};
+
+use fancy_regex::Regex;
+
+use super::{
+    Reading,
+    grammar::{READ, Text, WISH, any_of, matches, squeezed},
+    is_filler, stem, words,
+};
+use crate::catalog::concepts;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Wish {
+    Must,
+    Exclude,
+    /// A double negative or an "is fine": said outright, so no other cue overrules it.
+    Allowed,
+    Taste,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Reach {
+    Back,
+    Forward,
+    Either,
+}
+
+struct Thing {
+    span: Range<usize>,
+    name: String,
+    wish: Option<Wish>,
+}
+
+const CUES: [(&str, Wish, Reach); 8] = [
+    ("{taste_after}[가-힣]*", Wish::Allowed, Reach::Back),
+    ("{must_after}[가-힣]*", Wish::Must, Reach::Back),
+    ("{must_before}", Wish::Must, Reach::Forward),
+    ("{taste_before}", Wish::Allowed, Reach::Forward),
+    ("{exclude_after}[가-힣]*", Wish::Exclude, Reach::Back),
+    (
+        "{exclude_before}(?: (?:really|to|want|like|eat|do|have|need|into|keen on|a fan of|interested in|include)(?![a-z]))*",
+        Wish::Exclude,
+        Reach::Forward,
+    ),
+    ("{must_either}[가-힣]*", Wish::Must, Reach::Either),
+    ("{taste_either}[가-힣]*", Wish::Taste, Reach::Either),
+];
+
+static SAID: LazyLock<(Regex, HashMap<String, &'static str>)> = LazyLock::new(|| {
+    let said: Vec<_> = concepts::all()
+        .iter()
+        .flat_map(|concept| concept.said.split_whitespace().map(|word| (word, concept.name.as_str())))
+        .collect();
+    let (short, long): (Vec<_>, Vec<_>) =
+        said.iter().map(|(word, _)| *word).partition(|word| word.chars().count() == 1);
+    let long: Vec<_> =
+        long.iter().map(|word| if word.is_ascii() { format!("{word}(?:e?s)?") } else { (*word).into() }).collect();
+    // A one-syllable name counts only as a word of its own: 절 is a temple, and 절대 is not.
+    let alone = "(?:(?<![가-힣0-9])|(?<=[고랑와과]))";
+    let ends = "(?=$|[^가-힣]|[은는을를이가도만랑과와나에]|하고|빼|꼭|제외|필수|금지|불가|못|안|싫|말고|없|먹|마시|좋|무조건|같은)";
+    let pattern = format!("{}|{alone}{}{ends}", any_of(long.iter().map(String::as_str)), any_of(short.into_iter()));
+    (Regex::new(&pattern).expect("tested"), said.into_iter().map(|(word, name)| (squeezed(word), name)).collect())
+});
+
+fn things(text: &mut Text) -> Vec<Thing> {
+    let mut things = Vec::new();
+    for found in text.find(&SAID.0, 0) {
+        let word = squeezed(&found.text);
+        let forms = [Some(&*word), word.strip_suffix('s'), word.strip_suffix("es")];
+        let Some(name) = forms.into_iter().flatten().find_map(|form| SAID.1.get(form)) else { continue };
+        let mut span = found.span;
+        while let Some(tail) = text.take_at(span.end, "^ {wish_tail}") {
+            span.end = tail.span.end;
+        }
+        text.blank(span.clone(), WISH);
+        things.push(Thing { span, name: (*name).into(), wish: None });
+    }
+    things
+}
+
+pub fn read(text: &mut Text, reading: &mut Reading) {
+    let mut things = things(text);
+    let mut cues = Vec::new();
+    for (pattern, wish, reach) in CUES {
+        cues.extend(text.take(pattern).into_iter().map(|found| (found.span, wish, reach)));
+    }
+    cues.sort_by_key(|(span, ..)| span.start);
+    let starts: Vec<_> = cues.iter().map(|(span, ..)| span.start).collect();
+    for (index, (span, wish, reach)) in cues.into_iter().enumerate() {
+        let cue = Cue {
+            previous: index.checked_sub(1).map_or(0, |index| starts[index]),
+            next: starts.get(index + 1).copied().unwrap_or(text.rest.len()),
+            span,
+            wish,
+        };
+        let attached = (reach != Reach::Forward && cue.attach_back(text, &mut things, reach))
+            || (reach != Reach::Back && cue.attach_forward(text, &mut things))
+            || cue.attach_own_word(text, &mut things, reach);
+        let repeats =
+            things.iter().rfind(|thing| thing.span.end <= cue.span.start).is_some_and(|thing| thing.wish == Some(wish));
+        if !attached && !repeats && wish == Wish::Exclude {
+            reading.unread.push(text.whole[cue.span].trim().into());
+        }
+    }
+
+    let conditions = &mut reading.conditions;
+    for thing in things {
+        let list = match thing.wish {
+            Some(Wish::Must) => &mut conditions.include,
+            Some(Wish::Exclude) => &mut conditions.exclude,
+            Some(Wish::Allowed) => continue,
+            _ => &mut conditions.tastes,
+        };
+        if !list.contains(&thing.name) {
+            list.push(thing.name);
+        }
+    }
+    conditions.tastes.retain(|taste| !conditions.include.contains(taste) && !conditions.exclude.contains(taste));
+    let wider = |name: &String| concepts::named(name).and_then(|concept| concept.within.clone());
+    let clash = conditions.include.iter().find_map(|must| {
+        Some([
+            must.clone(),
+            conditions.exclude.iter().find(|not| *not == must || wider(must).as_ref() == Some(not))?.clone(),
+        ])
+    });
+    reading.contradiction = reading.contradiction.take().or(clash.map(Vec::from));
+}
+
+struct Cue {
+    span: Range<usize>,
+    wish: Wish,
+    /// Where the cues on either side begin.
+    previous: usize,
+    next: usize,
+}
+
+fn joined(text: &Text, left: &Thing, right: &Thing) -> bool {
+    matches(
+        r"^ (?:(?:{joins}|a|an|any|the|some)(?![a-z]) )*$",
+        text.rest.get(left.span.end..right.span.start).unwrap_or("."),
+    )
+}
+
+fn ends_clause(between: &str) -> bool {
+    matches(r"[,;.!?/]|(?<![a-z])but(?![a-z])", between)
+}
+
+impl Cue {
+    fn attach_back(&self, text: &Text, things: &mut [Thing], reach: Reach) -> bool {
+        let Some(last) = things.iter().rposition(|thing| thing.span.end <= self.span.start) else { return false };
+        let between = &text.rest[things[last].span.end..self.span.start];
+        let is_open = things[last].wish.is_none_or(|wish| wish == Wish::Taste && self.wish != Wish::Taste);
+        let leads_another = things.get(last + 1).is_some_and(|next| {
+            next.span.start < self.next && !ends_clause(&text.rest[self.span.end..next.span.start])
+        });
+        let is_english = text.whole[self.span.clone()].is_ascii();
+        // "오이는 빼고" is about 오이, whatever came before it.
+        let has_own_subject =
+            words(between).any(|(_, word)| !is_filler(word) && (word.ends_with(['은', '는']) || is_english));
+        if reach == Reach::Either
+            && (ends_clause(between) && (leads_another || is_english) || is_english && leads_another)
+            || has_own_subject
+        {
+            return false;
+        }
+        // "no pork, museums are a must": the comma ends the reach of "no".
+        let was_led = is_english
+            && !is_open
+            && reach == Reach::Back
+            && last > 0
+            && things[last].wish != Some(self.wish)
+            && !ends_clause(between)
+            && self.previous < things[last - 1].span.start;
+        if !is_open && !was_led {
+            return false;
+        }
+        things[last].wish = Some(self.wish);
+        for index in (0..last).rev() {
+            let gap = &text.rest[things[index].span.end..things[index + 1].span.start];
+            if things[index].wish.is_some()
+                || !joined(text, &things[index], &things[index + 1])
+                || is_english && gap.trim() == ","
+            {
+                break;
+            }
+            things[index].wish = Some(self.wish);
+        }
+        true
+    }
+
+    fn attach_forward(&self, text: &Text, things: &mut [Thing]) -> bool {
+        let Some(first) = things.iter().position(|thing| thing.span.start >= self.span.end) else { return false };
+        let between = &text.rest[self.span.end..things[first].span.start];
+        let overruled = self.next < things[first].span.start && self.wish != Wish::Exclude;
+        if things[first].wish.is_some()
+            || ends_clause(between)
+            || overruled
+            || words(between).filter(|(_, word)| !is_filler(word)).count() > 1
+        {
+            return things[first].wish.is_some() && !ends_clause(between) || overruled && !ends_clause(between);
+        }
+        things[first].wish = Some(self.wish);
+        for index in first + 1..things.len() {
+            if !joined(text, &things[index - 1], &things[index]) {
+                break;
+            }
+            things[index].wish = Some(self.wish);
+        }
+        true
+    }
+
+    /// A must or an exclusion that names no concept keeps the request's own word.
+    fn attach_own_word(&self, text: &mut Text, things: &mut Vec<Thing>, reach: Reach) -> bool {
+        let forward = reach == Reach::Forward || reach == Reach::Either && text.whole[self.span.clone()].is_ascii();
+        let is_edge = |c: char| matches!(c, READ | WISH | ',' | ';' | '.' | '!' | '?' | '/');
+        let (from, to) = match forward {
+            true => (
+                self.span.end,
+                text.rest[self.span.end..].find(is_edge).map_or(text.rest.len(), |end| self.span.end + end),
+            ),
+            false => (text.rest[..self.span.start].rfind(is_edge).map_or(0, |start| start + 1), self.span.start),
+        };
+        let mut own: Vec<_> = words(&text.rest[from..to]).filter(|(_, word)| !is_filler(word)).collect();
+        if !forward {
+            let listed = own.iter().rev().skip(1).take_while(|(_, word)| matches("(?:랑|하고|[과와])$", word)).count();
+            own.drain(..own.len().saturating_sub(listed + 1));
+        }
+        // A longer stretch is more likely a remark than a thing, and is left to be quoted as unread.
+        if own.is_empty()
+            || own.len() > 3
+            || !matches!(self.wish, Wish::Must | Wish::Exclude)
+            || forward && own.len() > 1
+        {
+            return false;
+        }
+        let own: Vec<_> = own
+            .into_iter()
+            .map(|(start, word)| (from + start..from + start + word.len(), stem(word).to_owned()))
+            .collect();
+        for (span, name) in own {
+            text.blank(span.clone(), WISH);
+            things.push(Thing { span, name, wish: Some(self.wish) });
+        }
+        things.sort_by_key(|thing| thing.span.start);
+        true
+    }
+}

@@ -1,0 +1,228 @@
+//! Kafka clients and topics.
+
+use std::{
+    collections::HashSet,
+    sync::{Arc, Mutex, PoisonError},
+    time::Duration,
+};
+
+use rdkafka::{
+    ClientConfig, ClientContext,
+    admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
+    config::RDKafkaLogLevel,
+    consumer::{Consumer, ConsumerContext, StreamConsumer},
+    error::{KafkaError, RDKafkaErrorCode},
+    producer::{BaseProducer, Producer},
+};
+use secrecy::ExposeSecret;
+
+use super::{Error, Kind, Result, settings::Settings};
+
+const TIMEOUT: Duration = Duration::from_secs(4);
+
+/// What makes delivery ordered and at least once, and places keys as Java does.
+///
+/// With one request in flight and no gaps allowed, a message that fails stops the producer before any later one
+/// can pass it. Messages never time out one by one, for the same reason.
+const PRODUCER: [(&str, &str); 6] = [
+    ("acks", "all"),
+    ("enable.idempotence", "true"),
+    ("enable.gapless.guarantee", "true"),
+    ("max.in.flight.requests.per.connection", "1"),
+    ("message.timeout.ms", "0"),
+    ("partitioner", "murmur2_random"),
+];
+
+const CONSUMER: [(&str, &str); 4] = [
+    ("enable.auto.commit", "true"),
+    ("enable.auto.offset.store", "false"),
+    ("auto.offset.reset", "earliest"),
+    ("group.protocol", "classic"),
+];
+
+/// Other spellings of the above, and properties that would undo them.
+const ALSO_FIXED: [&str; 12] = [
+    "request.required.acks",
+    "max.in.flight",
+    "delivery.timeout.ms",
+    "retries",
+    "message.send.max.retries",
+    "transactional.id",
+    "delivery.report.only.error",
+    "queuing.strategy",
+    "group.id",
+    "group.instance.id",
+    "bootstrap.servers",
+    "metadata.broker.list",
+];
+
+/// Sends librdkafka's chatter to the debug log. Jobs report failures themselves, once.
+pub struct Quiet;
+
+impl ClientContext for Quiet {
+    fn log(&self, _: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(facility, "{message}");
+    }
+
+    fn error(&self, _: KafkaError, reason: &str) {
+        tracing::debug!("{reason}");
+    }
+}
+
+impl ConsumerContext for Quiet {}
+
+#[derive(Clone)]
+pub struct Kafka(Arc<Inner>);
+
+struct Inner {
+    settings: Arc<Settings>,
+    common: ClientConfig,
+    admin: AdminClient<Quiet>,
+    /// The client that hosts librdkafka's in-process broker.
+    embedded: Option<BaseProducer>,
+    known_topics: Mutex<HashSet<String>>,
+}
+
+impl Kafka {
+    pub fn new(settings: &Arc<Settings>) -> Result<Self> {
+        let wrong = |why: &str| Error::setting("kafka_brokers", format!("{why}; expected host:port,… or `embedded`"));
+        let mut brokers = settings.kafka_brokers.clone().ok_or_else(|| wrong("it is not set"))?;
+        let mut embedded = None;
+        if brokers == "embedded" {
+            tracing::warn!("using the embedded Kafka broker: one worker, not durable, for trying things only");
+            let host: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create()?;
+            brokers = host.client().mock_cluster().ok_or_else(|| wrong("it did not start"))?.bootstrap_servers();
+            embedded = Some(host);
+        }
+        let has_port =
+            |broker: &str| broker.rsplit_once(':').is_some_and(|(_, port)| port.trim().parse::<u16>().is_ok());
+        if !brokers.split(',').all(|broker| has_port(broker) && !broker.contains('/')) {
+            return Err(wrong("a broker is not written as host:port"));
+        }
+
+        let mut common = ClientConfig::new();
+        common.set("bootstrap.servers", brokers).set("client.id", "waypost").set("reconnect.backoff.max.ms", "1000");
+        common.set("allow.auto.create.topics", "false").set("socket.nagle.disable", "true");
+        for (name, value) in &settings.kafka.properties {
+            let name = name.replace('_', ".");
+            let plain = name.strip_prefix("topic.").unwrap_or(&name);
+            if PRODUCER.iter().chain(&CONSUMER).any(|(fixed, _)| *fixed == plain) || ALSO_FIXED.contains(&plain) {
+                let why = format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
+                return Err(Error::setting("kafka.properties", why));
+            }
+            common.set(name, value.expose_secret());
+        }
+        let admin = common.create_with_context(Quiet).map_err(|error| match error {
+            // Its rendering would include the value, which may be a password.
+            KafkaError::ClientConfig(_, why, name, _) => Error::setting("kafka.properties", format!("{name}: {why}")),
+            other => Error::setting("kafka.properties", other),
+        })?;
+        Ok(Self(Arc::new(Inner {
+            settings: settings.clone(),
+            common,
+            admin,
+            embedded,
+            known_topics: Mutex::default(),
+        })))
+    }
+
+    pub fn is_embedded(&self) -> bool {
+        self.0.embedded.is_some()
+    }
+
+    fn config(&self, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> ClientConfig {
+        let mut config = self.0.common.clone();
+        for (name, value) in defaults.iter().filter(|(name, _)| self.0.common.get(name).is_none()).chain(fixed) {
+            config.set(*name, *value);
+        }
+        config
+    }
+
+    pub fn producer_config(&self) -> ClientConfig {
+        self.config(&[("linger.ms", "2"), ("compression.type", "lz4"), ("retry.backoff.ms", "20")], &PRODUCER)
+    }
+
+    /// Joins the namespace's consumer group of this name.
+    pub async fn subscribe(&self, group: &str, topic: &str) -> Result<StreamConsumer<Quiet>> {
+        self.ensure_topic(topic).await?;
+        let defaults = [
+            ("session.timeout.ms", "10000"),
+            ("heartbeat.interval.ms", "1000"),
+            ("auto.commit.interval.ms", "1000"),
+            ("queued.max.messages.kbytes", "4096"),
+            ("fetch.queue.backoff.ms", "50"),
+            ("fetch.wait.max.ms", "200"),
+        ];
+        let mut config = self.config(&defaults, &CONSUMER);
+        config.set("group.id", format!("{}.{group}", self.0.settings.namespace));
+        let consumer: StreamConsumer<Quiet> = config.create_with_context(Quiet)?;
+        consumer.subscribe(&[topic])?;
+        Ok(consumer)
+    }
+
+    /// Whether the cluster answers, and has this topic.
+    pub async fn has_topic(&self, topic: &str) -> Result<bool> {
+        let (kafka, topic) = (self.clone(), topic.to_owned());
+        let metadata = tokio::task::spawn_blocking(move || kafka.0.admin.inner().fetch_metadata(Some(&topic), TIMEOUT));
+        let metadata = metadata.await?.map_err(|error| {
+            let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
+            Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}"))
+        })?;
+        Ok(metadata.topics().iter().any(|topic| topic.error().is_none() && !topic.partitions().is_empty()))
+    }
+
+    /// Creates the topic if it is missing. `Kind::Refused` means that this topic, and only this one, cannot be had.
+    pub async fn ensure_topic(&self, topic: &str) -> Result<()> {
+        if self.known_topics().contains(topic) {
+            return Ok(());
+        }
+        if let Some(host) = &self.0.embedded {
+            // It fails only if the topic exists.
+            let _ = host.client().mock_cluster().map(|cluster| cluster.create_topic(topic, 4, 1));
+        } else if !self.has_topic(topic).await? {
+            self.create_topic(topic).await?;
+        }
+        self.known_topics().insert(topic.into());
+        Ok(())
+    }
+
+    async fn create_topic(&self, topic: &str) -> Result<()> {
+        let settings = &self.0.settings.kafka;
+        let missing = |why: &dyn std::fmt::Display| {
+            let message =
+                format!("Kafka topic {topic} is missing or closed to us, and {why}; create it or grant access");
+            Error::new(Kind::Refused, "missing_topic", message)
+        };
+        if !settings.create_topics {
+            return Err(missing(&"kafka.create_topics is off"));
+        }
+        let new = NewTopic::new(topic, settings.partitions, TopicReplication::Fixed(settings.replication_factor));
+        let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 2)).operation_timeout(Some(TIMEOUT));
+        match self.0.admin.create_topics([&new], &options).await?.pop() {
+            Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) | None => {}
+            Some(Err((_, code))) => return Err(missing(&format_args!("creating it was refused ({code})"))),
+        }
+        // A client that asks before the brokers have heard of the topic would not ask again for a second.
+        for _ in 0..100 {
+            if self.has_topic(topic).await? {
+                return Ok(());
+            }
+            tokio::time::sleep(Duration::from_millis(20)).await;
+        }
+        Err(missing(&"it did not appear once created"))
+    }
+
+    /// Makes `ensure_topic` ask again, after a failure that a deleted topic could explain.
+    pub fn forget_topics(&self) {
+        self.known_topics().clear();
+    }
+
+    fn known_topics(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
+        self.0.known_topics.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub fn is_legal_topic(name: &str) -> bool {
+    let legal = |c: char| c.is_ascii_alphanumeric() || matches!(c, '.' | '_' | '-');
+    (1..=249).contains(&name.len()) && name.chars().all(legal) && name != "." && name != ".."
+}

@@ -1,0 +1,126 @@
+//! Connections to PostgreSQL.
+//!
+//! Nothing is kept in a session, not even `search_path`, so a transaction pooler may sit in between. SQL instead
+//! writes `@` before each table, as in `SELECT * FROM @product`, and [`Db`] puts the schema there.
+
+use std::{str::FromStr, sync::Arc, time::Duration};
+
+use sqlx::{
+    AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool, Postgres,
+    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
+    query::{Query, QueryAs, QueryScalar},
+};
+
+use super::{
+    Error, Result,
+    settings::{Settings, required},
+};
+
+pub type Tx = sqlx::Transaction<'static, Postgres>;
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
+
+#[derive(Clone)]
+pub struct Db {
+    pub pool: PgPool,
+    /// Quoted, with its trailing dot.
+    schema: Arc<str>,
+    setting: Arc<str>,
+}
+
+impl Db {
+    pub fn own(settings: &Settings) -> Result<Self> {
+        let url = required("database_url", &settings.database_url, "postgres://user@host/database")?;
+        Self::new("database_url", url, &settings.namespace.to_string(), settings.database_connections)
+    }
+
+    /// `setting` is the name that errors blame.
+    pub fn new(setting: &str, url: &str, schema: &str, connections: u32) -> Result<Self> {
+        if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
+            return Err(Error::setting(setting, "expected a URL that starts with postgres://"));
+        }
+        let options = PgConnectOptions::from_str(url).map_err(|error| Error::setting(setting, error))?;
+        let options = options.application_name("waypost").extra_float_digits(None).disable_statement_logging();
+        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
+        let pool = pool.idle_timeout(Duration::from_secs(60)).connect_lazy_with(options);
+        Ok(Self { pool, schema: format!("{}.", quoted(schema)).into(), setting: setting.into() })
+    }
+
+    /// Connects once outside the pool, which would retry until its timeout and then hide the cause.
+    pub async fn probe(&self) -> Result<()> {
+        let options = self.pool.connect_options();
+        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+            Ok(Ok(connection)) => return Ok(connection.close().await?),
+            Ok(Err(error)) => error.to_string(),
+            Err(_) => "no answer".into(),
+        };
+        let why = format!("cannot use PostgreSQL at {}:{}: {cause}", options.get_host(), options.get_port());
+        Err(Error::outage(Error::setting(&self.setting, why).message))
+    }
+
+    /// A transaction that the server ends if this process freezes, so that its locks cannot stop the others.
+    pub async fn begin(&self) -> Result<Tx> {
+        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+        self.begin_with(begin).await
+    }
+
+    /// A transaction for a person's command, which may pause on a slow file or server.
+    pub async fn begin_patiently(&self) -> Result<Tx> {
+        self.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
+    }
+
+    /// On a task of its own: a `BEGIN` dropped halfway would return to the pool with the transaction still open.
+    async fn begin_with(&self, statement: &'static str) -> Result<Tx> {
+        let pool = self.pool.clone();
+        Ok(tokio::spawn(async move { pool.begin_with(statement).await }).await??)
+    }
+
+    /// Waits for a lock that lasts until `tx` ends.
+    pub async fn serialize(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
+        let lock = self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))");
+        lock.bind(format!("{}{purpose}", self.schema)).execute(&mut **tx).await?;
+        Ok(())
+    }
+
+    pub fn sql(&self, text: &str) -> AssertSqlSafe<String> {
+        let mut sql = String::with_capacity(text.len() + 64);
+        for (index, piece) in text.split('@').enumerate() {
+            // An `@` before anything but a name belongs to an operator.
+            let names_a_table = piece.starts_with(|c: char| c.is_ascii_alphabetic() || c == '"');
+            if index > 0 {
+                sql.push_str(if names_a_table { &self.schema } else { "@" });
+            }
+            sql.push_str(piece);
+        }
+        AssertSqlSafe(sql)
+    }
+
+    pub fn query(&self, text: &str) -> Query<'static, Postgres, PgArguments> {
+        sqlx::query(self.sql(text))
+    }
+
+    pub fn rows<T: for<'r> FromRow<'r, PgRow>>(&self, text: &str) -> QueryAs<'static, Postgres, T, PgArguments> {
+        sqlx::query_as(self.sql(text))
+    }
+
+    pub fn value<T>(&self, text: &str) -> QueryScalar<'static, Postgres, T, PgArguments>
+    where
+        (T,): for<'r> FromRow<'r, PgRow>,
+    {
+        sqlx::query_scalar(self.sql(text))
+    }
+}
+
+pub fn quoted(identifier: &str) -> String {
+    format!("\"{}\"", identifier.replace('"', "\"\""))
+}
+
+/// The name of the constraint that refused a statement.
+pub fn violated(error: &sqlx::Error) -> Option<&str> {
+    error.as_database_error()?.constraint()
+}
+
+/// One field of every row, for binding as an array to `unnest`.
+pub fn column<'a, T, V>(rows: &'a [T], field: impl Fn(&'a T) -> V) -> Vec<V> {
+    rows.iter().map(field).collect()
+}

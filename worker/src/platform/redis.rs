@@ -1,0 +1,153 @@
+//! Connections to Redis that know which run of the server they reach.
+
+use std::{
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering},
+    },
+    time::Duration,
+};
+
+use chrono::DateTime;
+use redis::{
+    AsyncConnectionConfig, Cmd, InfoDict, Pipeline, RedisError, RedisFuture, Value,
+    aio::{ConnectionLike, MultiplexedConnection},
+};
+use tokio::sync::Mutex;
+use waypost_shared::{Instant, ids::Namespace};
+
+use super::{
+    Error, Result,
+    settings::{Settings, required},
+};
+
+const RESPONSE_TIMEOUT: Duration = Duration::from_secs(4);
+/// After a failed connection, callers get the same error for this long instead of queueing to try again.
+const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+
+#[derive(Clone)]
+pub struct Redis {
+    client: Option<redis::Client>,
+    namespace: Namespace,
+    current: Arc<Mutex<Current>>,
+}
+
+enum Current {
+    None,
+    Up(Link),
+    Down(Error, std::time::Instant),
+}
+
+/// One connection. It never reconnects, so `epoch` is true of every command sent through it.
+#[derive(Clone)]
+pub struct Link {
+    connection: MultiplexedConnection,
+    broken: Arc<AtomicBool>,
+    /// Changes when the server restarts or a replica is promoted: whenever writes may have been lost.
+    pub epoch: Arc<str>,
+}
+
+impl Redis {
+    pub fn new(settings: &Settings) -> Result<Self> {
+        let open = |url| {
+            let wrong = |error| Error::setting("redis_url", format!("{error}; expected redis://host:port"));
+            redis::Client::open(url).map_err(wrong)
+        };
+        let client = required("redis_url", &settings.redis_url, "").ok().map(open).transpose()?;
+        Ok(Self { client, namespace: settings.namespace.clone(), current: Arc::new(Mutex::new(Current::None)) })
+    }
+
+    /// The same server over another connection, for blocking commands.
+    pub fn separate(&self) -> Self {
+        Self { current: Arc::new(Mutex::new(Current::None)), ..self.clone() }
+    }
+
+    pub fn key(&self, name: &str) -> String {
+        format!("{}:{name}", self.namespace)
+    }
+
+    pub async fn link(&self) -> Result<Link> {
+        let mut current = self.current.lock().await;
+        match &*current {
+            Current::Up(link) if !link.broken.load(Ordering::Relaxed) => return Ok(link.clone()),
+            Current::Down(error, at) if at.elapsed() < RECONNECT_PAUSE => return Err(error.clone()),
+            _ => {}
+        }
+        let connected = self.connect().await;
+        *current = match &connected {
+            Ok(link) => Current::Up(link.clone()),
+            Err(error) => Current::Down(error.clone(), std::time::Instant::now()),
+        };
+        connected
+    }
+
+    /// A link whose epoch was read just now, in case a proxy kept the connection open across a failover.
+    pub async fn verified_link(&self) -> Result<Link> {
+        let mut link = self.link().await?;
+        if epoch(&mut link).await? != link.epoch {
+            link.broken.store(true, Ordering::Relaxed);
+            link = self.link().await?;
+        }
+        Ok(link)
+    }
+
+    async fn connect(&self) -> Result<Link> {
+        let unset = || Error::setting("redis_url", "it is not set; expected something like redis://host:6379");
+        let client = self.client.as_ref().ok_or_else(unset)?;
+        let config = AsyncConnectionConfig::new().set_response_timeout(Some(RESPONSE_TIMEOUT));
+        let config = config.set_connection_timeout(Some(Duration::from_secs(2)));
+        let mut connection = client.get_multiplexed_async_connection_with_config(&config).await.map_err(|error| {
+            Error::outage(format!("Redis (WAYPOST_REDIS_URL) at {}: {error}", client.get_connection_info().addr()))
+        })?;
+        Ok(Link { epoch: epoch(&mut connection).await?, connection, broken: Arc::default() })
+    }
+}
+
+async fn epoch(connection: &mut impl ConnectionLike) -> Result<Arc<str>> {
+    let info: InfoDict = redis::cmd("INFO").query_async(connection).await?;
+    let id = |name| info.get::<String>(name).unwrap_or_default().chars().take(12).collect::<String>();
+    Ok(format!("{}{}", id("run_id"), id("master_replid")).into())
+}
+
+impl Link {
+    /// Redis's clock, which all workers and consoles share.
+    pub async fn now(&mut self) -> Result<Instant> {
+        let (seconds, micros): (i64, i64) = redis::cmd("TIME").query_async(self).await?;
+        Ok(instant(seconds * 1000 + micros / 1000))
+    }
+
+    fn note(&self, error: &RedisError) {
+        if error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY") {
+            self.broken.store(true, Ordering::Relaxed);
+        }
+    }
+}
+
+pub fn instant(millis: i64) -> Instant {
+    DateTime::from_timestamp_millis(millis).unwrap_or_default()
+}
+
+impl ConnectionLike for Link {
+    fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
+        Box::pin(async move {
+            let reply = self.connection.req_packed_command(command).await;
+            reply.and_then(Value::extract_error).inspect_err(|error| self.note(error))
+        })
+    }
+
+    fn req_packed_commands<'a>(
+        &'a mut self,
+        all: &'a Pipeline,
+        skip: usize,
+        count: usize,
+    ) -> RedisFuture<'a, Vec<Value>> {
+        Box::pin(async move {
+            let replies = self.connection.req_packed_commands(all, skip, count).await;
+            replies.inspect_err(|error| self.note(error))
+        })
+    }
+
+    fn get_db(&self) -> i64 {
+        self.connection.get_db()
+    }
+}

@@ -1,0 +1,139 @@
+//! Every setting with its default. `worker/waypost.toml` documents them, and a test keeps the two in step.
+
+mod load;
+
+use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
+
+use chrono::{NaiveDate, Utc};
+use chrono_tz::Tz;
+use secrecy::{ExposeSecret, SecretString};
+use serde::Deserialize;
+use waypost_shared::{ids::Namespace, named_enum, status::Role};
+
+use super::{Error, Result};
+
+/// Declares a table of settings, each with its default, that refuses names it does not know.
+macro_rules! table {
+    ($name:ident { $($(#[$meta:meta])* $field:ident: $type:ty = $default:expr),+ $(,)? }) => {
+        #[derive(Debug, Clone, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        pub struct $name { $($(#[$meta])* pub $field: $type),+ }
+
+        impl Default for $name {
+            fn default() -> Self {
+                Self { $($field: $default),+ }
+            }
+        }
+    };
+}
+
+table!(Settings {
+    database_url: Option<SecretString> = None,
+    redis_url: Option<SecretString> = None,
+    kafka_brokers: Option<String> = None,
+    search_url: Option<SecretString> = None,
+    search_api_key: Option<SecretString> = None,
+    namespace: Namespace = Namespace::default(),
+    environment: String = "development".into(),
+    time_zone: Tz = Tz::Asia__Seoul,
+    #[serde(deserialize_with = "load::roles")]
+    roles: Vec<Role> = Role::ALL.to_vec(),
+    state_dir: PathBuf = load::default_state_dir(),
+    log_format: LogFormat = LogFormat::Text,
+    database_connections: u32 = 16,
+    shutdown_secs: u64 = 20,
+    http_listen: SocketAddr = ([127, 0, 0, 1], 8080).into(),
+    api_token: Option<SecretString> = None,
+    http: Http = Http::default(),
+    holds: Holds = Holds::default(),
+    kafka: Kafka = Kafka::default(),
+    outbox: Outbox = Outbox::default(),
+    indexing: Indexing = Indexing::default(),
+    embedder: Embedder = Embedder::default(),
+    planning: Planning = Planning::default(),
+    retention: Retention = Retention::default(),
+});
+
+named_enum!(LogFormat { Text = "text", Json = "json" });
+
+table!(Http { max_body_bytes: usize = 65_536, max_concurrent: usize = 2048 });
+
+table!(Holds {
+    ttl_secs: u32 = 900,
+    max_life_secs: u32 = 1800,
+    max_items: usize = 128,
+    limit_per_holder: u32 = 0,
+    pin_secs: u32 = 10,
+    check_secs: u64 = 60,
+});
+
+table!(Kafka {
+    create_topics: bool = true,
+    partitions: i32 = -1,
+    replication_factor: i32 = -1,
+    properties: BTreeMap<String, SecretString> = BTreeMap::new(),
+});
+
+table!(Outbox { retention_hours: f64 = 72.0, sources: BTreeMap<String, Source> = BTreeMap::new() });
+
+table!(Source {
+    database_url: Option<SecretString> = None,
+    table: String = "public.outbox".into(),
+    topic_prefix: String = "outbox.event.".into(),
+});
+
+table!(Indexing {
+    rebuild_cron: String = "0 2 * * *".into(),
+    audit_cron: String = "30 * * * *".into(),
+    shards: u32 = 1,
+    replicas: Option<u32> = None,
+    part_size: u32 = 2000,
+    parallelism: usize = 2,
+    keep_previous_hours: f64 = 24.0,
+    keep_parts_hours: f64 = 24.0,
+    keep_snapshots_hours: f64 = 168.0,
+    snapshot_repository: Option<String> = None,
+    exact_vectors: bool = false,
+    s3: Option<S3> = None,
+});
+
+table!(S3 {
+    bucket: String = String::new(),
+    region: String = "ap-northeast-2".into(),
+    endpoint: Option<String> = None,
+    access_key_id: Option<SecretString> = None,
+    secret_access_key: Option<SecretString> = None,
+    instance_credentials: bool = false,
+});
+
+named_enum!(EmbedProvider { Local = "local", Off = "off" });
+
+table!(Embedder {
+    provider: EmbedProvider = EmbedProvider::Local,
+    model: Option<String> = None,
+    revision: Option<String> = None,
+    dimensions: usize = 384,
+    query_prefix: String = String::new(),
+    document_prefix: String = String::new(),
+    hub_url: String = "https://huggingface.co".into(),
+});
+
+table!(Planning { max_concurrent: usize = 4 });
+
+table!(Retention { holds_days: u32 = 90, plans_days: u32 = 30, audit_days: u32 = 365 });
+
+impl Settings {
+    pub fn today(&self) -> NaiveDate {
+        Utc::now().with_timezone(&self.time_zone).date_naive()
+    }
+
+    pub fn has(&self, role: Role) -> bool {
+        self.roles.contains(&role)
+    }
+}
+
+/// The value of a setting that has no default.
+pub fn required<'a>(name: &str, value: &'a Option<SecretString>, example: &str) -> Result<&'a str> {
+    let value = value.as_ref().map(ExposeSecret::expose_secret);
+    value.ok_or_else(|| Error::setting(name, format!("it is not set; expected something like {example}")))
+}
