@@ -1,0 +1,344 @@
+//! The command line. The console's `:` prompt reads the same subcommands.
+
+use std::path::PathBuf;
+
+use chrono::{DateTime, Duration, NaiveDate, Utc};
+use clap::{Args, Parser, Subcommand};
+use uuid::Uuid;
+use waypost_shared::{
+    Instant,
+    command::{Command, Permission},
+    ids::{HoldId, Namespace},
+    queues::LetterFilter,
+    search::{Category, Ranking, SearchQuery, Sort},
+};
+
+use crate::state::View;
+
+/// Waypost's console. With no subcommand it opens on screen.
+#[derive(Parser)]
+#[command(name = "waypost", version)]
+pub struct Cli {
+    #[command(flatten)]
+    pub options: Options,
+    /// The view to open on: overview, locks, holds, queues, index, plans or activity
+    #[arg(long, default_value = "overview")]
+    pub view: View,
+    #[command(subcommand)]
+    pub task: Option<Task>,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Common options")]
+pub struct Options {
+    /// Redis, as redis://user:password@host:port
+    #[arg(long, global = true, env = "WAYPOST_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    pub redis_url: Option<String>,
+    /// [default: waypost]
+    #[arg(long, global = true, env = "WAYPOST_NAMESPACE")]
+    pub namespace: Option<Namespace>,
+    /// A TOML file of settings [default: ~/.config/waypost/console.toml]
+    #[arg(long, global = true, env = "WAYPOST_CONSOLE_CONFIG", value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// A named context in that file
+    #[arg(long, global = true, env = "WAYPOST_CONTEXT")]
+    pub context: Option<String>,
+    /// Your name, for the audit [default: $USER]
+    #[arg(long, global = true, env = "WAYPOST_ACTOR")]
+    pub actor: Option<String>,
+    /// Why, for the audit; needed to overrule a customer or lose something
+    #[arg(long, global = true)]
+    pub reason: Option<String>,
+    /// Do not ask before acting
+    #[arg(long, short, global = true)]
+    pub yes: bool,
+    /// Print the reply as JSON
+    #[arg(long, global = true)]
+    pub json: bool,
+    /// Seconds to wait for each answer
+    #[arg(long, global = true, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    pub timeout: u64,
+}
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Problems, workers, locks and queues, measured now
+    Status,
+    /// Who changed what, and why
+    Activity(Limit),
+    /// Pause a job: outbox:SOURCE, indexer, vectors, rebuild, index-audit or housekeeping
+    Pause { job: String },
+    /// Resume a paused job
+    Resume { job: String },
+    /// Take a lock away from its owner
+    Unlock { lock: String },
+
+    /// Live holds, soonest to lapse first
+    Holds {
+        /// Part of an id, holder, SKU or seat
+        filter: Option<String>,
+        #[arg(long, default_value_t = 0)]
+        offset: u32,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// A SKU's stock and seat map
+    Seats { sku_id: String },
+    /// What happened to an order number, hold or payment reference; or to a SKU's seat
+    Trace { id: String, seat: Option<String> },
+    /// Release a customer's hold
+    Release { hold_id: HoldId },
+    /// Give a hold more time, up to the cap on its life
+    Extend {
+        hold_id: HoldId,
+        /// Counted from now
+        #[arg(long, default_value_t = 900)]
+        ttl_secs: u32,
+    },
+    /// Cancel an order and return its stock
+    CancelOrder { order_no: String },
+    /// Compare Redis with PostgreSQL now, and repair it
+    CheckHolds,
+
+    /// Dead letters, grouped by cause
+    Letters {
+        #[command(flatten)]
+        filter: Letters,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// One dead letter, with its payload
+    Letter { queue: String, id: String },
+    /// Try dead letters again
+    Retry(Letters),
+    /// Delete dead letters for good
+    Discard(Letters),
+    /// Send a source's sent events again, by the time they were written
+    Replay {
+        source: String,
+        /// A time such as 2027-08-14T02:00:00+09:00, or an age such as 90m
+        #[arg(long, value_parser = moment)]
+        from: Instant,
+        #[arg(long, value_parser = moment)]
+        to: Option<Instant>,
+    },
+
+    /// Build a new search index and move the alias to it
+    Reindex {
+        /// Show progress until it ends
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Past rebuilds, with counts and the time of each phase
+    Rebuilds(Limit),
+    /// Show the running rebuild's progress until it ends
+    WatchRebuild,
+    /// Stop the running rebuild; the live index is untouched
+    CancelRebuild,
+    /// Move the alias back to the previous index
+    Rollback,
+    /// Make a live index from a snapshot, brought up to date
+    Restore {
+        snapshot: String,
+        #[arg(long)]
+        wait: bool,
+    },
+    /// Write one product to the index again
+    ReindexProduct { product_id: String },
+    /// One product's row beside its document
+    Compare { product_id: String },
+    /// Compare the whole index with the database
+    Audit {
+        #[arg(long)]
+        repair: bool,
+    },
+
+    /// Search the catalog
+    Search(SearchArgs),
+    /// Complete what is typed, initial consonants included
+    Suggest { prefix: String },
+
+    /// Three bookable plans for a sentence
+    Plan(Sentence),
+    /// Only the conditions read from a sentence
+    Understand(Sentence),
+    /// Earlier plan runs
+    Plans(Limit),
+    /// A stored run, with its trace
+    ShowPlan { id: Uuid },
+    /// Why a product (id or part of a name) is or is not in a run's plans
+    Why {
+        id: Uuid,
+        #[arg(required = true)]
+        product: Vec<String>,
+    },
+    /// Check a run's plans against today's stock and prices
+    Recheck { id: Uuid },
+    /// Hold everything in one of a run's plans, or nothing
+    HoldPlan { id: Uuid, number: usize, holder: String },
+
+    /// Print the Redis command that makes a user with this permission: view, support or operate
+    Acl { permission: Permission },
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct Limit {
+    #[arg(long, default_value_t = 50)]
+    limit: u32,
+}
+
+#[derive(Args)]
+pub struct Sentence {
+    #[arg(required = true)]
+    text: Vec<String>,
+    /// The date that relative dates count from
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    today: Option<NaiveDate>,
+}
+
+#[derive(Args)]
+pub struct Letters {
+    ids: Vec<String>,
+    /// indexing, or outbox:SOURCE
+    #[arg(long)]
+    queue: Option<String>,
+    #[arg(long)]
+    cause: Option<String>,
+    #[arg(long)]
+    key: Option<String>,
+    /// Parked since a time such as 2027-08-14T02:00:00+09:00, or an age such as 12h
+    #[arg(long, value_parser = moment)]
+    since: Option<Instant>,
+    #[arg(long, value_parser = moment)]
+    until: Option<Instant>,
+}
+
+#[derive(Args)]
+pub struct SearchArgs {
+    text: Vec<String>,
+    /// lodging, food, activity or performance
+    #[arg(long)]
+    category: Option<Category>,
+    #[arg(long, visible_alias = "genre")]
+    tag: Option<String>,
+    #[arg(long)]
+    region: Option<String>,
+    #[arg(long)]
+    district: Option<String>,
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    from: Option<NaiveDate>,
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    to: Option<NaiveDate>,
+    #[arg(long)]
+    min_price: Option<i64>,
+    #[arg(long)]
+    max_price: Option<i64>,
+    /// relevance or date
+    #[arg(long)]
+    sort: Option<Sort>,
+    /// hybrid, words or vectors
+    #[arg(long)]
+    ranking: Option<Ranking>,
+    #[arg(long)]
+    limit: Option<u32>,
+    /// The `next` of the page before, from --json
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+fn moment(text: &str) -> Result<Instant, &'static str> {
+    let age = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].iter().find_map(|(unit, seconds)| {
+        Utc::now().checked_sub_signed(Duration::try_seconds(
+            i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds,
+        )?)
+    });
+    let time = || DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
+    age.or_else(time).ok_or("expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m")
+}
+
+impl From<Letters> for LetterFilter {
+    fn from(Letters { ids, queue, cause, key, since, until }: Letters) -> Self {
+        Self { queue, ids, cause, key, since, until }
+    }
+}
+
+impl Task {
+    /// `None` for what needs no worker.
+    pub fn command(self) -> Option<Command> {
+        Some(match self {
+            Self::Status => Command::Status,
+            Self::Activity(Limit { limit }) => Command::Activity { limit },
+            Self::Pause { job } => Command::Pause { job },
+            Self::Resume { job } => Command::Resume { job },
+            Self::Unlock { lock } => Command::ReleaseLock { lock },
+            Self::Holds { filter, offset, limit } => {
+                Command::Holds { filter: filter.unwrap_or_default(), offset, limit: limit.limit }
+            }
+            Self::Seats { sku_id } => Command::Availability { sku_id },
+            Self::Trace { id, seat } => Command::Trace { id, seat },
+            Self::Release { hold_id } => Command::ReleaseHold { hold_id },
+            Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
+            Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
+            Self::CheckHolds => Command::CheckHolds,
+            Self::Letters { filter, limit } => Command::DeadLetters { filter: filter.into(), limit: limit.limit },
+            Self::Letter { queue, id } => Command::DeadLetter { queue, id },
+            Self::Retry(filter) => Command::Retry { filter: filter.into() },
+            Self::Discard(filter) => Command::Discard { filter: filter.into() },
+            Self::Replay { source, from, to } => Command::Replay { source, from, to },
+            Self::Reindex { .. } => Command::Reindex,
+            Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },
+            Self::WatchRebuild => Command::Rebuilds { limit: 1 },
+            Self::CancelRebuild => Command::CancelRebuild,
+            Self::Rollback => Command::Rollback,
+            Self::Restore { snapshot, .. } => Command::Restore { snapshot },
+            Self::ReindexProduct { product_id } => Command::ReindexProduct { product_id },
+            Self::Compare { product_id } => Command::CompareProduct { product_id },
+            Self::Audit { repair } => Command::Audit { repair },
+            Self::Search(SearchArgs {
+                text,
+                category,
+                tag,
+                region,
+                district,
+                from,
+                to,
+                min_price,
+                max_price,
+                sort,
+                ranking,
+                limit,
+                cursor,
+            }) => {
+                let q = text.join(" ");
+                Command::Search {
+                    query: SearchQuery {
+                        q,
+                        category,
+                        tag,
+                        region,
+                        district,
+                        from,
+                        to,
+                        min_price,
+                        max_price,
+                        sort,
+                        ranking,
+                        limit,
+                        cursor,
+                    },
+                }
+            }
+            Self::Suggest { prefix } => Command::Suggest { prefix },
+            Self::Plan(Sentence { text, today }) => Command::Plan { text: text.join(" "), today },
+            Self::Understand(Sentence { text, today }) => Command::Understand { text: text.join(" "), today },
+            Self::Plans(Limit { limit }) => Command::Plans { limit },
+            Self::ShowPlan { id } => Command::PlanRun { id },
+            Self::Why { id, product } => Command::Why { id, product: product.join(" ") },
+            Self::Recheck { id } => Command::Recheck { id },
+            Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
+            Self::Acl { .. } | Self::Completions { .. } => return None,
+        })
+    }
+}
