@@ -1,8 +1,14 @@
 # shellcheck shell=bash
 # Pinned downloads: programs through micromamba, Java libraries through Maven.
 
-TOOLS=(postgresql=18.6 redis-server=8.8.0 opensearch=3.5.0 openjdk=25.0.2 maven=3.9.16 shellcheck=0.11.0)
+TOOLS=(postgresql=18.6 redis-server=8.8.0 opensearch=3.5.0 openjdk=25.0.2 maven=3.9.16)
+# shellcheck disable=SC2034 # read by scripts/test
+CHECK_TOOLS=(shellcheck=0.11.0 docker-compose=5.5.1 ruff=0.16.9 mypy=2.3.0)
+# shellcheck disable=SC2034 # read by scripts/bench
+PYTHON_PEERS=(python=3.12 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
+MICROMAMBA_HELP=https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 KAFKA_VERSION=4.3.1
+DEBEZIUM_VERSION=3.6.4.Final
 KNN_PLUGIN=org.opensearch.plugin:opensearch-knn:3.5.0.0:zip
 DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
@@ -11,7 +17,7 @@ conda_install() {
   local folder=$STACK/$1
   shift
   [[ $(cat "$folder.version" 2>/dev/null) != "$*" ]] || return 0
-  need micromamba "see https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html"
+  need micromamba "see $MICROMAMBA_HELP"
   say "installing $*"
   rm -rf "$folder"
   micromamba create --yes --root-prefix "$STACK/mamba" --prefix "$folder" --override-channels \
@@ -23,7 +29,7 @@ install_tools() {
   conda_install tools "${TOOLS[@]}"
   mkdir -p "$STACK/bin"
   local tool
-  for tool in psql pgbench pg_dump redis-cli redis-server redis-benchmark shellcheck; do
+  for tool in psql pgbench pg_dump redis-cli redis-server redis-benchmark; do
     [[ -e $STACK/bin/$tool ]] || ln -s "../tools/bin/$tool" "$STACK/bin/$tool"
   done
   JVM=$STACK/tools/lib/jvm
@@ -76,6 +82,28 @@ install_kafka() {
     return 1
   fi
   rm -f "$STACK/kafka.refused"
+}
+
+install_debezium() {
+  fetch_jars connect "org.apache.kafka:connect-runtime:$KAFKA_VERSION" "io.debezium:debezium-connector-postgres:$DEBEZIUM_VERSION"
+}
+
+# Only a test uses it, and conda-forge has none. Where there is apt, it is unpacked without being installed.
+install_pgbouncer() {
+  local folder=$STACK/pgbouncer package
+  [[ ! -e $STACK/bin/pgbouncer ]] && ! command -v pgbouncer >/dev/null || return 0
+  mkdir -p "$folder"
+  if (
+    cd "$folder" && { ((EUID != 0)) || apt-get update; } &&
+      apt-get install --simulate --no-install-recommends pgbouncer | awk '/^Inst/ { print $2 }' | xargs apt-get download &&
+      for package in *.deb; do dpkg --extract "$package" . || exit; done
+  ) >"$folder.log" 2>&1; then
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$folder/usr/lib/$(uname -m)-linux-gnu" \
+      "$folder/usr/sbin/pgbouncer" >"$STACK/bin/pgbouncer"
+    chmod +x "$STACK/bin/pgbouncer"
+  else
+    say "WARNING: PgBouncer could not be fetched (see $folder.log), so its test will be skipped"
+  fi
 }
 
 install_knn() {
