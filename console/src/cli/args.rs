@@ -103,16 +103,16 @@ pub enum Task {
     /// Dead letters, grouped by cause
     Letters {
         #[command(flatten)]
-        filter: Letters,
+        filter: LetterArgs,
         #[command(flatten)]
         limit: Limit,
     },
     /// One dead letter, with its payload
     Letter { queue: String, id: String },
     /// Try dead letters again
-    Retry(Letters),
+    Retry(LetterArgs),
     /// Delete dead letters for good
-    Discard(Letters),
+    Discard(LetterArgs),
     /// Send a source's sent events again, by the time they were written
     Replay {
         source: String,
@@ -199,7 +199,7 @@ pub struct Sentence {
 }
 
 #[derive(Args)]
-pub struct Letters {
+pub struct LetterArgs {
     ids: Vec<String>,
     /// indexing, or outbox:SOURCE
     #[arg(long)]
@@ -258,8 +258,8 @@ fn moment(text: &str) -> Result<Instant, &'static str> {
     age.or_else(time).ok_or("expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m")
 }
 
-impl From<Letters> for LetterFilter {
-    fn from(Letters { ids, queue, cause, key, since, until }: Letters) -> Self {
+impl From<LetterArgs> for LetterFilter {
+    fn from(LetterArgs { ids, queue, cause, key, since, until }: LetterArgs) -> Self {
         Self { queue, ids, cause, key, since, until }
     }
 }

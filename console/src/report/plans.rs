@@ -70,6 +70,10 @@ pub fn reply(page: &mut Page, reply: &PlanReply) {
     let across = ((page.width + 3) / (COLUMN + 3)).clamp(1, 3);
     let across = if across < reply.plans.len() { 1 } else { across };
     let width = (page.width + 3) / across - 3;
+    // One under another they run off the screen, so all are named first.
+    for (number, plan) in (1..).zip(&reply.plans).filter(|_| across < reply.plans.len()) {
+        page.lines.push(Line::new(Tone::Good, format!("Plan {number}: {:>10}  {}", won(plan.total), plan.title)));
+    }
     let columns = (1..).zip(&reply.plans).map(|(number, plan)| {
         let mut column = page.blank(width.min(72));
         itinerary(&mut column, number, plan);

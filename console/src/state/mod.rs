@@ -29,6 +29,7 @@ named_enum! {
     }
 }
 
+#[expect(clippy::large_enum_variant, reason = "a few events a second")]
 pub enum Event {
     Key(KeyEvent),
     Paste(String),
@@ -96,7 +97,7 @@ pub enum Prompt {
 pub enum Reading {
     Help,
     Note(String),
-    Reply(Command, Value),
+    Reply(Box<Command>, Value),
 }
 
 /// What each view remembers.
@@ -243,7 +244,9 @@ impl State {
                 self.toast = Some((Tone::Good, reply["message"].as_str().unwrap_or_default().into()));
                 return self.refresh();
             }
-            (Purpose::Show, Ok(reply)) => self.mode = Mode::Read { what: Reading::Reply(command, reply), scroll: 0 },
+            (Purpose::Show, Ok(reply)) => {
+                self.mode = Mode::Read { what: Reading::Reply(Box::new(command), reply), scroll: 0 }
+            }
         }
         Vec::new()
     }

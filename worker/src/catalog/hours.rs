@@ -49,7 +49,7 @@ impl From<Minute> for String {
     }
 }
 
-named_enum!(Weekday { Mon = "mon", Tue = "tue", Wed = "wed", Thu = "thu", Fri = "fri", Sat = "sat", Sun = "sun" });
+named_enum!(#[serde(try_from = "String")] Weekday { Mon = "mon", Tue = "tue", Wed = "wed", Thu = "thu", Fri = "fri", Sat = "sat", Sun = "sun" });
 
 /// A weekday that is missing or empty is closed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

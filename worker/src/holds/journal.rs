@@ -70,11 +70,10 @@ impl Holds {
 
     async fn apply(&self, tx: &mut Tx, entries: &[Entry]) -> Result<()> {
         let db = self.db();
-        // Planned afresh each time: a plan kept from when the table was empty would scan all of it.
         let rows = db.rows::<(Uuid, i32, bool)>(
             "SELECT id, revision, state = 'held' FROM @hold WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE",
         );
-        let rows = rows.bind(column(entries, |entry| entry.hold.id.0)).persistent(false).fetch_all(&mut **tx).await?;
+        let rows = rows.bind(column(entries, |entry| entry.hold.id.0)).fetch_all(&mut **tx).await?;
         let mut stored: HashMap<_, _> = rows.into_iter().map(|(id, revision, live)| (id, (revision, live))).collect();
 
         let (mut latest, mut changes) = (HashMap::new(), Vec::new());

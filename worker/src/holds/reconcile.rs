@@ -99,7 +99,7 @@ impl Holds {
             (cursor, members) = scan(link, "ZSCAN", &self.key("holds:deadlines"), cursor).await?;
             let ids: Vec<Uuid> = members.iter().step_by(2).filter_map(|id| id.parse().ok()).collect();
             let ended = db.rows::<Record>("SELECT * FROM @hold WHERE id = ANY ($1) AND state <> 'held'");
-            let ended = ended.bind(ids).persistent(false).fetch_all(&db.pool).await?;
+            let ended = ended.bind(ids).fetch_all(&db.pool).await?;
             // A sale's stock is written before its claims go, so it is never free in between.
             for sold in ended.iter().filter(|hold| hold.state == HoldState::Confirmed) {
                 self.load(link, &sold.sku_ids()).await?;

@@ -91,7 +91,7 @@ impl Indexing {
                         EXISTS (SELECT FROM @index_dead_letter WHERE product_id = v.product_id)
                  FROM @product_version AS v WHERE product_id > $1 AND (product_id <= $2 OR $2 IS NULL) ORDER BY 1 LIMIT $3",
             );
-            let rows = rows.bind(&after).bind(&last).bind(PAGE).persistent(false).fetch_all(&db.pool).await?;
+            let rows = rows.bind(&after).bind(&last).bind(PAGE).fetch_all(&db.pool).await?;
             if rows.len() as i64 == PAGE {
                 last = rows.last().map(|row| row.0.clone());
             }

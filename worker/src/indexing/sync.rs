@@ -14,7 +14,7 @@ use crate::{
 
 impl Indexing {
     /// Rows and their versions from one statement, so they belong together. `condition` is over `v.product_id`.
-    pub(super) fn entries_sql(condition: &str) -> String {
+    pub fn entries_sql(condition: &str) -> String {
         format!(
             "SELECT v.product_id, v.version, {COLUMNS},
                     ARRAY(SELECT DISTINCT (date - '1970-01-01') * 10000000000 + price FROM @sku
@@ -26,7 +26,7 @@ impl Indexing {
 
     pub(super) async fn entries(&self, ids: &[String]) -> Result<Vec<Entry>> {
         let entries = self.db().rows(&Self::entries_sql("v.product_id = ANY ($1)"));
-        Ok(entries.bind(ids).persistent(false).fetch_all(&self.db().pool).await?)
+        Ok(entries.bind(ids).fetch_all(&self.db().pool).await?)
     }
 
     /// Returns once the products are searchable or parked. With `embed`, missing vectors are made first.
@@ -78,7 +78,7 @@ impl Indexing {
         );
         let settle = settle.bind(column(&entries, |entry| &*entry.id)).bind(column(&entries, |entry| entry.version));
         let settle = settle.bind(column(&entries, is_bad)).bind(column(&entries, |entry| owed.contains(&entry.id)));
-        settle.persistent(false).execute(&db.pool).await?;
+        settle.execute(&db.pool).await?;
         metrics::counter!("waypost_indexed_products_total").increment(entries.len() as u64);
         Ok(())
     }

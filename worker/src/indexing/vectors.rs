@@ -22,7 +22,7 @@ impl Indexing {
         let cached = db.rows::<([u8; 32], Vec<u8>)>(
             "SELECT text_hash, vector FROM @embedding WHERE model = $1 AND text_hash = ANY ($2)",
         );
-        let cached = cached.bind(model.key()).bind(column(&texts, |(_, hash, _)| &hash[..])).persistent(false);
+        let cached = cached.bind(model.key()).bind(column(&texts, |(_, hash, _)| &hash[..]));
         let floats =
             |bytes: &[u8]| bytes.as_chunks::<4>().0.iter().map(|float| f32::from_le_bytes(*float)).collect::<Vec<_>>();
         let mut known: HashMap<_, _> =

@@ -24,7 +24,7 @@ impl Source {
              )
              INSERT INTO {sent} (first_written_at, events) SELECT $3, $4 WHERE $4::text IS NOT NULL",
         );
-        let mark = mark.bind(firsts).bind(lasts).bind(first_written_at).bind(batch).persistent(false);
+        let mark = mark.bind(firsts).bind(lasts).bind(first_written_at).bind(batch);
         mark.execute(&self.db.pool).await.map_err(|error| self.failed(error))?;
         Ok(())
     }

@@ -163,12 +163,14 @@ impl Source {
             "SELECT seq, id::text, coalesce(aggregatetype::text, '') AS aggregatetype, aggregateid::text, type::text,
                     payload::text, written_at
              FROM (SELECT * FROM {outbox} ORDER BY seq LIMIT (SELECT 1e15::bigint) OFFSET 0) AS o
-             WHERE NOT $3::text::int8multirange @> seq AND coalesce(aggregatetype::text, '') <> ALL ($2)
+             WHERE NOT (SELECT paused FROM {relay})
+               AND NOT $3::text::int8multirange @> seq AND coalesce(aggregatetype::text, '') <> ALL ($2)
                AND (coalesce(aggregatetype::text, ''), coalesce(aggregateid::text, ''))
                    NOT IN (SELECT aggregatetype, aggregateid FROM {parked})
              ORDER BY seq LIMIT $1",
         );
-        let mut rows = query.bind(limit as i64).bind(skipped).bind(ranges(leaving)).fetch(&self.db.pool);
+        let mut tx = self.db.pool.begin().await.map_err(|error| self.failed(error))?;
+        let mut rows = query.bind(limit as i64).bind(skipped).bind(ranges(leaving)).fetch(&mut *tx);
         let (mut events, mut bytes) = (Vec::new(), 0);
         while bytes < WINDOW_BYTES
             && let Some(event) = rows.try_next().await.map_err(|error| self.failed(error))?

@@ -1,10 +1,7 @@
 //! Dead letters: items that are themselves bad, parked until someone retries or discards them.
 
 use sqlx::{Arguments, postgres::PgArguments};
-use waypost_shared::{
-    Instant,
-    queues::{Cause, DeadLetter, LetterFilter},
-};
+use waypost_shared::queues::{Cause, DeadLetter, LetterFilter};
 
 use super::{Error, Result, postgres::Db};
 
@@ -45,8 +42,7 @@ impl Queue {
              FROM ({letters}) AS l LEFT JOIN ({held_back}) AS h USING (family, key)
              WHERE {MATCHES} ORDER BY parked_at DESC, id LIMIT {limit}"
         );
-        let rows: Vec<(String, String, String, String, Instant, i64, Option<String>)> =
-            self.fetch(&sql, filter).await?;
+        let rows = self.fetch::<(_, _, _, _, _, i64, _)>(&sql, filter).await?;
         let letters = rows.into_iter().map(|(id, key, cause, detail, parked_at, held_back, payload)| DeadLetter {
             queue: self.name.clone(),
             held_back: held_back as u64,
@@ -94,6 +90,6 @@ impl Queue {
             values.add(filter.until),
         ];
         bound.into_iter().collect::<Result<(), _>>().map_err(|error| Error::invalid("filter", error))?;
-        Ok(sqlx::query_as_with(self.db.sql(sql), values).fetch_all(&self.db.pool).await?)
+        Ok(sqlx::query_as_with(self.db.sql(sql), values).persistent(false).fetch_all(&self.db.pool).await?)
     }
 }

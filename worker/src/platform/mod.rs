@@ -6,6 +6,7 @@ mod error;
 pub mod kafka;
 pub mod letters;
 pub mod lock;
+mod pool;
 pub mod postgres;
 pub mod redis;
 pub mod schedule;

@@ -1,18 +1,20 @@
 //! Connections to PostgreSQL.
 //!
-//! Nothing is kept in a session, not even `search_path`, so a transaction pooler may sit in between. SQL instead
+//! Nothing is kept in a session, neither prepared statements nor `search_path`,
+//! so a transaction pooler may sit in between. SQL instead
 //! writes `@` before each table, as in `SELECT * FROM @product`, and [`Db`] puts the schema there.
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, FromRow, PgPool, Postgres,
+    AssertSqlSafe, ConnectOptions, Connection, FromRow, Postgres,
     postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
     query::{Query, QueryAs, QueryScalar},
 };
 
 use super::{
     Error, Result,
+    pool::Pool,
     settings::{Settings, required},
 };
 
@@ -22,7 +24,7 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Db {
-    pub pool: PgPool,
+    pub pool: Pool,
     /// Quoted, with its trailing dot.
     schema: Arc<str>,
     setting: Arc<str>,
@@ -43,12 +45,12 @@ impl Db {
         let options = options.application_name("waypost").extra_float_digits(None).disable_statement_logging();
         let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
         let pool = pool.idle_timeout(Duration::from_secs(60)).connect_lazy_with(options);
-        Ok(Self { pool, schema: format!("{}.", quoted(schema)).into(), setting: setting.into() })
+        Ok(Self { pool: Pool(pool), schema: format!("{}.", quoted(schema)).into(), setting: setting.into() })
     }
 
     /// Connects once outside the pool, which would retry until its timeout and then hide the cause.
     pub async fn probe(&self) -> Result<()> {
-        let options = self.pool.connect_options();
+        let options = self.pool.options();
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
             Ok(Ok(connection)) => return Ok(connection.close().await?),
             Ok(Err(error)) => error.to_string(),
@@ -58,21 +60,14 @@ impl Db {
         Err(Error::outage(Error::setting(&self.setting, why).message))
     }
 
-    /// A transaction that the server ends if this process freezes, so that its locks cannot stop the others.
+    /// A transaction that the server ends if it sits idle for ten seconds.
     pub async fn begin(&self) -> Result<Tx> {
-        let begin = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
-        self.begin_with(begin).await
+        Ok(self.pool.begin().await?)
     }
 
     /// A transaction for a person's command, which may pause on a slow file or server.
     pub async fn begin_patiently(&self) -> Result<Tx> {
-        self.begin_with("BEGIN ISOLATION LEVEL READ COMMITTED").await
-    }
-
-    /// On a task of its own: a `BEGIN` dropped halfway would return to the pool with the transaction still open.
-    async fn begin_with(&self, statement: &'static str) -> Result<Tx> {
-        let pool = self.pool.clone();
-        Ok(tokio::spawn(async move { pool.begin_with(statement).await }).await??)
+        Ok(self.pool.begin_patiently().await?)
     }
 
     /// Waits for a lock that lasts until `tx` ends.
@@ -96,18 +91,18 @@ impl Db {
     }
 
     pub fn query(&self, text: &str) -> Query<'static, Postgres, PgArguments> {
-        sqlx::query(self.sql(text))
+        sqlx::query(self.sql(text)).persistent(false)
     }
 
     pub fn rows<T: for<'r> FromRow<'r, PgRow>>(&self, text: &str) -> QueryAs<'static, Postgres, T, PgArguments> {
-        sqlx::query_as(self.sql(text))
+        sqlx::query_as(self.sql(text)).persistent(false)
     }
 
     pub fn value<T>(&self, text: &str) -> QueryScalar<'static, Postgres, T, PgArguments>
     where
         (T,): for<'r> FromRow<'r, PgRow>,
     {
-        sqlx::query_scalar(self.sql(text))
+        sqlx::query_scalar(self.sql(text)).persistent(false)
     }
 }
 

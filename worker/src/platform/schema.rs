@@ -1,6 +1,6 @@
 //! The migrations, built into the binary.
 
-use sqlx::{AssertSqlSafe, migrate::Migrator};
+use sqlx::{AssertSqlSafe, Connection, migrate::Migrator};
 
 use super::{
     Error, Result,
@@ -31,6 +31,8 @@ pub async fn migrate(db: &Db, settings: &Settings) -> Result<()> {
     let mut migrator = migrator();
     migrator.set_locking(false);
     migrator.run(&mut *tx).await.map_err(|error| Error::fault(format!("cannot migrate schema {schema}: {error}")))?;
+    // The migrator names its statements, and they must not outlive the transaction on a pooled server.
+    tx.clear_cached_statements().await?;
     Ok(tx.commit().await?)
 }
 

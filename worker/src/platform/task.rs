@@ -118,7 +118,12 @@ impl Pulse {
 
     /// Says that a long step is still making progress.
     pub fn beat(&self, detail: &str) {
-        self.report(State::Ok, detail, Duration::ZERO);
+        if self.failures == 0 {
+            self.report(State::Ok, detail, Duration::ZERO);
+        } else if let Some(entry) = self.board.entries().tasks.get_mut(&self.name) {
+            // A retry has not worked until it returns.
+            entry.due = Instant::now();
+        }
     }
 
     async fn sleep(&self, wait: Duration) {

@@ -32,12 +32,15 @@ use crate::{
 /// How long the alias is trusted to point where it did.
 const LAYOUT_LIFE: Duration = Duration::from_secs(1);
 
+/// The live index's layout, and when it was read.
+type Seen = (Instant, Arc<Layout>);
+
 #[derive(Clone)]
 pub struct Search {
     platform: Platform,
     engine: Engine,
     models: Models,
-    live: Arc<Mutex<Option<(Instant, Arc<Layout>)>>>,
+    live: Arc<Mutex<Option<Seen>>>,
 }
 
 impl Search {

@@ -123,13 +123,15 @@ impl Indexing {
         let export = |(part, after, last): (i32, String, Option<String>)| async move {
             let entries =
                 db.rows::<Entry>(&Self::entries_sql("v.product_id > $1 AND (v.product_id <= $2 OR $2 IS NULL)"));
-            let mut entries = entries.bind(after).bind(last).persistent(false).fetch(&db.pool);
+            let mut tx = db.begin().await?;
+            let mut entries = entries.bind(after).bind(last).fetch(&mut *tx);
             let (mut csv, mut count) = (csv::Writer::from_writer(Vec::new()), 0);
             while let Some(entry) = entries.try_next().await? {
                 csv.serialize(Line::new(entry)?).map_err(|error| Error::fault(error.to_string()))?;
                 count += 1;
             }
             drop(entries);
+            tx.commit().await?;
             store.put(run.id, part, csv.into_inner().map_err(|error| Error::fault(error.to_string()))?).await?;
             let record = db.query(
                 "UPDATE @rebuild_part SET exported = $3 WHERE rebuild_id = $1 AND part = $2 AND exported IS NULL",

@@ -85,17 +85,19 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
 
 /// Lengths that cannot be mistaken for dates, in days.
 fn stays(text: &mut Text) -> Mentions<i64> {
+    // In "Sept 24 day trip" the number belongs to the month.
+    let is_a_date = |found: &Found| found.get("month").is_some();
     let mut lengths = Vec::new();
     for pattern in [
         r"(?<nights>{n}|{sino}) 박(?!물)(?: (?<days>[0-9]{1,2}|{sino}) 일)?",
         r"(?<days>{n})[\s-]*(?:days?|d)(?![a-z]) (?:,|/|and)? (?<nights>{n})[\s-]*(?:nights?|n)(?![a-z])",
         r"(?<nights>{n})[\s-]*(?:nights?|n|밤)(?![a-z])(?: (?:,|/|and)? (?<days>{n})[\s-]*(?:days?|d)(?![a-z]))?",
-        r"(?<!in\s)(?<days>{n})[\s-]*(?:full)? days?(?![a-z]| (?:from|later|after|before))(?: trip)?",
+        r"(?:(?<month>{month}) (?=[0-9]+ day trip))?(?<!in\s)(?<days>{n})[\s-]*(?:full)? days?(?![a-z]| (?:from|later|after|before))(?: trip)?",
         r"(?<!월)(?<!월\s)(?<days>{n}|{sino}) 일 (?:간|동안|짜리)",
     ] {
-        lengths.extend(
-            text.read(pattern, |found| found.number("nights").map(|nights| nights + 1).or(found.number("days"))),
-        );
+        lengths.extend(text.read(pattern, |found| {
+            found.number("nights").map(|nights| nights + 1).or(found.number("days")).filter(|_| !is_a_date(found))
+        }));
     }
     lengths.extend(text.read("{day_trip}", |_| Some(1)));
     lengths.extend(text.read("{one_night}", |_| Some(2)));

@@ -1,0 +1,6 @@
+//! The console's state and screens, and its command line. None of it needs a server.
+
+mod behaviour;
+mod command_line;
+mod fixture;
+mod screens;

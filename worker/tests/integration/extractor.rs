@@ -1,0 +1,81 @@
+//! The grammar against model-labelled requests, read with today as 2027-06-01.
+
+use serde_json::{Value, json};
+use waypost_worker::planning::extract::extract;
+
+/// How the reading differs from the case's labels.
+fn misses(case: &Value) -> Vec<String> {
+    let reading = extract(case["text"].as_str().unwrap(), "2027-06-01".parse().unwrap(), &[]);
+    let (conditions, mut read) = (&reading.conditions, json!(reading.conditions));
+    read["party"] = conditions.party().into();
+    read["child_age"] = conditions.child_ages.iter().min().copied().into();
+    let wrong = |(field, expected): (&String, &Value)| {
+        let window = conditions
+            .start_between
+            .or(conditions.start_date.map(|date| [date; 2]))
+            .map(|window| window.map(|date| date.to_string()));
+        let inside = |[first, last]: [String; 2]| {
+            Some(&*first.max("2027-06-02".into())) >= expected[0].as_str() && Some(&*last) <= expected[1].as_str()
+        };
+        let right = if field == "start_between" { window.is_some_and(inside) } else { read[field] == *expected };
+        (!right).then(|| format!("{field} is {}, not {expected}", read[field]))
+    };
+    let mut misses: Vec<_> = case["expect"].as_object().unwrap().iter().filter_map(wrong).collect();
+    for (label, found) in [("exclude", &conditions.exclude), ("must", &conditions.include)] {
+        let expected = case[label].as_array().unwrap();
+        if case["feasible"] == true
+            && (expected.len() != found.len() || found.iter().any(|wish| !expected.contains(&json!(wish))))
+        {
+            misses.push(format!("{label} is {found:?}, not {}", case[label]));
+        }
+    }
+    misses.extend(
+        reading.contradiction.filter(|_| case["feasible"] == true).map(|parts| format!("a contradiction in {parts:?}")),
+    );
+    misses.extend(
+        reading.impossible_date.filter(|_| case["feasible"] == true).map(|date| format!("an impossible date {date}")),
+    );
+    misses
+}
+
+/// `REQUESTS=file` scores another file in the same format.
+#[test]
+fn every_labelled_request_is_read_wholly_right() {
+    let path = std::env::var("REQUESTS")
+        .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/plan-requests.jsonl").into());
+    let cases: Vec<Value> =
+        std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
+    let report = |case: &Value| {
+        Some(misses(case))
+            .filter(|misses| !misses.is_empty())
+            .map(|misses| format!("{}\n    {}", case["text"], misses.join("; ")))
+    };
+    let missed: Vec<_> = cases.iter().filter_map(report).collect();
+    assert!(missed.is_empty(), "{} of {} were misread:\n{}", missed.len(), cases.len(), missed.join("\n"));
+}
+
+#[test]
+fn what_is_not_understood_is_quoted_and_what_is_missing_is_assumed() {
+    let reading = extract("부산 가고 싶어요, 휠체어 접근 가능, 오이는 빼고", "2027-06-01".parse().unwrap(), &[]);
+    assert_eq!(reading.unread, ["휠체어 접근 가능"]);
+    assert_eq!(reading.conditions.exclude, ["오이"]);
+    assert_eq!(reading.assumed, ["start_date", "days", "adults", "pace"]);
+}
+
+#[test]
+fn no_shuffle_of_real_requests_makes_it_panic() {
+    let cases =
+        include_str!("../data/plan-requests.jsonl").lines().map(|line| serde_json::from_str::<Value>(line).unwrap());
+    let letters: Vec<char> = cases
+        .map(|case| format!("{} 99999999999999999999 İ", case["text"].as_str().unwrap()))
+        .collect::<String>()
+        .chars()
+        .collect();
+    let mut random = fastrand::Rng::with_seed(7);
+    for _ in 0..300 {
+        let text: String =
+            (0..8).flat_map(|_| letters.iter().skip(random.usize(..letters.len())).take(random.usize(..12))).collect();
+        let reading = extract(&text, "2027-06-01".parse().unwrap(), &[]);
+        assert!(reading.conditions.days > 0, "{text}");
+    }
+}
