@@ -1,5 +1,5 @@
 # The servers that Waypost needs, on loopback. For Elasticsearch in place of OpenSearch, start `elasticsearch`
-# instead of `search`: both answer on the same port.
+# instead of `search`.
 name: waypost
 
 x-healthcheck: &healthcheck
@@ -63,7 +63,7 @@ services:
       DISABLE_SECURITY_PLUGIN: "true"
       DISABLE_INSTALL_DEMO_CONFIG: "true"
       OPENSEARCH_JAVA_OPTS: -Xms1g -Xmx1g
-    ports: &search-ports ["127.0.0.1:${STACK_SEARCH_PORT:-9200}:9200"]
+    ports: ["127.0.0.1:${STACK_SEARCH_PORT:-9200}:9200"]
     volumes: ["opensearch:/usr/share/opensearch/data"]
     healthcheck: &search-healthcheck
       <<: *healthcheck
@@ -78,7 +78,7 @@ services:
       cluster.routing.allocation.disk.threshold_enabled: "false"
       xpack.security.enabled: "false"
       ES_JAVA_OPTS: -Xms1g -Xmx1g
-    ports: *search-ports
+    ports: ["127.0.0.1:${STACK_ELASTICSEARCH_PORT:-9200}:9200"]
     volumes: ["elasticsearch:/usr/share/elasticsearch/data"]
     healthcheck: *search-healthcheck
 

@@ -3,8 +3,8 @@
 
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 export TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
-PORT_NAMES=(postgres redis kafka controller search transport s3 s3_master s3_volume s3_filer
-  s3_grpc s3_master_grpc s3_volume_grpc s3_filer_grpc http connect)
+PORT_NAMES=(postgres redis kafka controller search transport elasticsearch elastic_transport s3 s3_master s3_volume s3_filer
+  s3_grpc s3_master_grpc s3_volume_grpc s3_filer_grpc http)
 declare -A PORT
 
 say() { printf 'waypost: %s\n' "$*" >&2; }

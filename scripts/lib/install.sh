@@ -8,8 +8,9 @@ CHECK_TOOLS=(shellcheck=0.11.0 docker-compose=5.5.1 ruff=0.16.9 mypy=2.3.0)
 PYTHON_PEERS=(python=3.12 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
 MICROMAMBA_HELP=https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 KAFKA_VERSION=4.3.1
+ELASTICSEARCH_VERSION=${STACK_ELASTICSEARCH_VERSION:-9.1.0}
 DEBEZIUM_VERSION=3.6.4.Final
-KNN_PLUGIN=org.opensearch.plugin:opensearch-knn:3.5.0.0:zip
+KNN_PLUGIN=org.opensearch.plugin:opensearch-knn:3.5.0.0
 DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
 # conda_install FOLDER PACKAGE...
@@ -69,6 +70,19 @@ fetch_jars() {
   echo "$*" >"$folder.version"
 }
 
+# fetch_zip NAME GROUP:ARTIFACT:VERSION FOLDER: unpacks it there, whole or not at all.
+fetch_zip() {
+  [[ ! -d $3 ]] || return 0
+  say "downloading $2"
+  local scratch
+  scratch=$(mktemp -d "$STACK/$1.XXXXXX")
+  maven "$DEPENDENCY_PLUGIN:copy" "-Dartifact=$2:zip" "-DoutputDirectory=$scratch" >"$STACK/$1.log" 2>&1 &&
+    (cd "$scratch" && "$JVM/bin/jar" --extract --file ./*.zip && rm ./*.zip) && chmod -R a+rX "$scratch" &&
+    mv "$scratch" "$3" && return 0
+  rm -rf "$scratch"
+  return 1
+}
+
 # refused PART CONSEQUENCE: fatal where STACK_REQUIRE lists the part, and otherwise a plain warning.
 refused() {
   [[ " ${STACK_REQUIRE:-} " != *" $1 "* ]] || die "$1 could not be downloaded and is required; see $STACK/$1.log"
@@ -82,6 +96,13 @@ install_kafka() {
     return 1
   fi
   rm -f "$STACK/kafka.refused"
+}
+
+# Elastic's own minimal build, made for tests: the whole server, without the optional modules.
+install_elasticsearch() {
+  local folder=$STACK/elasticsearch-$ELASTICSEARCH_VERSION
+  fetch_zip elasticsearch "org.elasticsearch.distribution.integ-test-zip:elasticsearch:$ELASTICSEARCH_VERSION" "$folder" &&
+    ln -sfn "${folder##*/}/${folder##*/}" "$STACK/elasticsearch" && chmod a+x "$STACK"/elasticsearch/bin/*
 }
 
 install_debezium() {
@@ -109,15 +130,9 @@ install_pgbouncer() {
 install_knn() {
   local plugins=$STACK/tools/libexec/opensearch/plugins
   mkdir -p "$plugins"
-  [[ ! -d $plugins/opensearch-knn ]] || return 0
-  say "downloading $KNN_PLUGIN"
-  rm -rf "$STACK/knn"
-  if ! maven "$DEPENDENCY_PLUGIN:unpack" "-Dartifact=$KNN_PLUGIN" "-DoutputDirectory=$STACK/knn" \
-    "-DmarkersDirectory=$STACK/knn/markers" >"$STACK/knn.log" 2>&1; then
+  if fetch_zip knn "$KNN_PLUGIN" "$plugins/opensearch-knn"; then
+    rm -f "$STACK/knn.refused"
+  else
     refused knn "Vectors will be scored exactly by script, which is slower on a large catalog."
-    return 0
   fi
-  rm -rf "$STACK/knn/markers" "$STACK/knn.refused"
-  chmod -R a+rX "$STACK/knn"
-  mv "$STACK/knn" "$plugins/opensearch-knn"
 }

@@ -2,7 +2,7 @@
 # Each server has prepare_ (fails if it cannot be had), launch_ and ready_.
 
 # shellcheck disable=SC2034 # read by scripts/stack
-SERVICES=(postgres redis kafka search s3)
+SERVICES=(postgres redis kafka search elasticsearch s3)
 
 data_folder() {
   mkdir -p "$RUN/$1"
@@ -68,23 +68,30 @@ launch_kafka() {
 
 ready_kafka() { grep -q 'Kafka Server started' "$RUN/kafka.log"; }
 
+ENGINE_HEALTH='/_cluster/health?wait_for_status=yellow&timeout=1s'
+
+# engine_settings SERVICE TRANSPORT_PORT_NAME
+# A development disk is often past the watermarks, where the engine would stop taking writes.
+engine_settings() {
+  cat <<TEXT
+discovery.type: single-node
+network.host: 127.0.0.1
+http.port: ${PORT[$1]}
+transport.port: ${PORT[$2]}
+path.data: "$RUN/$1/data"
+path.logs: "$RUN/$1/logs"
+path.repo: ["$RUN/$1/snapshots"]
+cluster.routing.allocation.disk.threshold_enabled: false
+TEXT
+}
+
 prepare_search() {
   install_knn
   local home=$STACK/tools/libexec/opensearch folder
   for folder in '' config data logs snapshots tmp; do data_folder "search/$folder"; done
   cp "$home/config/log4j2.properties" "$RUN/search/config/"
   grep -v -e 'logs/' -e 'HeapDump' "$home/config/jvm.options" >"$RUN/search/config/jvm.options"
-  # A development disk is often past the watermarks, where the engine would stop taking writes.
-  cat >"$RUN/search/config/opensearch.yml" <<TEXT
-discovery.type: single-node
-network.host: 127.0.0.1
-http.port: ${PORT[search]}
-transport.port: ${PORT[transport]}
-path.data: "$RUN/search/data"
-path.logs: "$RUN/search/logs"
-path.repo: ["$RUN/search/snapshots"]
-cluster.routing.allocation.disk.threshold_enabled: false
-TEXT
+  engine_settings search transport >"$RUN/search/config/opensearch.yml"
 }
 
 launch_search() {
@@ -92,7 +99,25 @@ launch_search() {
     "OPENSEARCH_TMPDIR=$RUN/search/tmp" "$STACK/tools/libexec/opensearch/bin/opensearch"
 }
 
-ready_search() { http_ok "${PORT[search]}" '/_cluster/health?wait_for_status=yellow&timeout=1s'; }
+ready_search() { http_ok "${PORT[search]}" "$ENGINE_HEALTH"; }
+
+prepare_elasticsearch() {
+  install_elasticsearch || die "Elasticsearch could not be downloaded; see $STACK/elasticsearch.log"
+  local home=$STACK/elasticsearch folder
+  for folder in '' config data logs snapshots tmp; do data_folder "elasticsearch/$folder"; done
+  mkdir -p "$home/plugins"
+  cp "$home/config/log4j2.properties" "$RUN/elasticsearch/config/"
+  grep -v -e 'file=' -e 'ErrorFile' -e 'HeapDump' "$home/config/jvm.options" >"$RUN/elasticsearch/config/jvm.options"
+  { engine_settings elasticsearch elastic_transport; echo 'xpack.security.enabled: false'; } \
+    >"$RUN/elasticsearch/config/elasticsearch.yml"
+}
+
+launch_elasticsearch() {
+  serve elasticsearch env "ES_JAVA_HOME=$JVM" "ES_PATH_CONF=$RUN/elasticsearch/config" "ES_TMPDIR=$RUN/elasticsearch/tmp" \
+    'ES_JAVA_OPTS=-Xms1g -Xmx1g' "$STACK/elasticsearch/bin/elasticsearch"
+}
+
+ready_elasticsearch() { http_ok "${PORT[elasticsearch]}" "$ENGINE_HEALTH"; }
 
 prepare_s3() {
   conda_install s3 seaweedfs=4.18

@@ -18,7 +18,8 @@ use crate::platform::{
     task::Step,
 };
 
-const BATCH: usize = 2000;
+/// Larger batches cost less for each hold, but keep Redis and this process from answering buyers for longer.
+const BATCH: usize = 500;
 
 struct Entry {
     event: Happening,
@@ -54,9 +55,7 @@ impl Holds {
         let (key, mut tx) = (self.key("holds:journal"), self.db().begin().await?);
         self.db().serialize(&mut tx, "journal").await?;
         let raw: Vec<(String, [String; 8])> = link.xrange_count(&key, "-", "+", BATCH).await?;
-        if raw.is_empty() {
-            return Ok(0);
-        }
+        let Some((last, _)) = raw.last() else { return Ok(0) };
         let entry = |(_, [_, event, _, at, _, note, _, hold]): &(String, [String; 8])| {
             let (event, at) = (event.parse().map_err(Error::fault)?, serde_json::from_str(at)?);
             Ok(Entry { event, at, note: note.clone(), hold: serde_json::from_str(hold)? })
@@ -64,7 +63,8 @@ impl Holds {
         self.apply(&mut tx, &raw.iter().map(entry).collect::<Result<Vec<_>>>()?).await?;
         tx.commit().await?;
         crash::point("journal:after-commit");
-        let () = link.xdel(&key, &column(&raw, |(id, _)| id)).await?;
+        // Trimming is far cheaper than deleting by id, but keeps the entry it is given.
+        redis::pipe().cmd("XTRIM").arg(&key).arg("MINID").arg(last).xdel(&key, &[last]).exec_async(link).await?;
         Ok(raw.len())
     }
 

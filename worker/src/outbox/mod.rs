@@ -5,6 +5,7 @@
 
 mod lease;
 mod letters;
+mod reading;
 mod relay;
 mod sender;
 mod sent;

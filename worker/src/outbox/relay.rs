@@ -11,8 +11,8 @@ use rdkafka::error::RDKafkaErrorCode as Code;
 use super::{
     Source,
     lease::{Lease, Standing},
+    reading::{Event, Window},
     sender::{Sender, Trouble},
-    source::Event,
 };
 use crate::platform::{
     Error, Kind, Platform, Result, crash,
@@ -20,7 +20,9 @@ use crate::platform::{
     task::{Pulse, Step},
 };
 
-const LARGEST_WINDOW: usize = 5000;
+const LARGEST_WINDOW: usize = 2000;
+/// How long one reading, and so one snapshot, is kept while there is a backlog.
+const READING_LIFE: Duration = Duration::from_millis(700);
 /// How long the events of a topic that cannot be had are left out before it is tried again.
 const TOPIC_RETRY: Duration = Duration::from_secs(3);
 
@@ -32,8 +34,6 @@ pub struct Relay {
     sender: Option<Sender>,
     /// Shrinks when the broker refuses a batch, until the event at fault stands alone.
     window: usize,
-    /// Acknowledged, and removed from the outbox while the next window is sent.
-    acknowledged: Vec<Event>,
     /// Aggregate types whose topic cannot be had.
     skipped: HashMap<String, (Instant, Error)>,
     last_event: Instant,
@@ -43,7 +43,6 @@ pub struct Relay {
 /// What became of one window.
 #[derive(Default)]
 struct Outcome {
-    read: usize,
     acknowledged: Vec<Event>,
     error: Option<Error>,
 }
@@ -57,7 +56,6 @@ impl Relay {
             lease: Lease::default(),
             sender: None,
             window: LARGEST_WINDOW,
-            acknowledged: Vec::new(),
             skipped: HashMap::new(),
             last_event: Instant::now(),
             last_pruning: None,
@@ -73,9 +71,8 @@ impl Relay {
                 break;
             }
         }
-        let marked = self.source.mark_sent(&self.acknowledged, self.retention()).await;
-        if let Err(error) = marked.and(self.lease.hand_back(&self.source, &self.platform.worker_id).await) {
-            tracing::warn!(source = self.source.name, "{error}; the next worker may repeat some events");
+        if let Err(error) = self.lease.hand_back(&self.source, &self.platform.worker_id).await {
+            tracing::warn!(source = self.source.name, "{error}; the lease is left to lapse");
         }
     }
 
@@ -86,7 +83,6 @@ impl Relay {
     async fn step(&mut self) -> Result<Step> {
         let (source, retention) = (self.source.clone(), self.retention());
         if self.lease.keep(&source, &self.platform.worker_id).await? != Standing::Holding {
-            source.mark_sent(&std::mem::take(&mut self.acknowledged), retention).await?;
             return Ok(Step::idle_ms(250));
         }
         if self.last_pruning.is_none_or(|at| at.elapsed().as_secs() >= 5) {
@@ -94,36 +90,53 @@ impl Relay {
             self.last_pruning = Some(Instant::now());
         }
 
-        // If marking fails these are read and sent again, which is a repeat and no loss.
-        let leaving = std::mem::take(&mut self.acknowledged);
-        let (marked, outcome) = tokio::join!(source.mark_sent(&leaving, retention), self.send_window(&leaving));
-        let outcome = outcome?;
-        self.lease.sent += outcome.acknowledged.len() as u64;
-        metrics::counter!("waypost_outbox_sent_total", "source" => source.name.clone())
-            .increment(outcome.acknowledged.len() as u64);
-        self.acknowledged = outcome.acknowledged;
-        marked?;
-        if let Some(error) = outcome.error {
-            return Err(error);
-        }
-        if outcome.read > 0 {
+        let read = self.drain(&source, retention).await?;
+        if read > 0 {
             self.last_event = Instant::now();
-            return Ok(if outcome.read < 50 { Step::Rest(Duration::from_millis(3)) } else { Step::Busy });
+            return Ok(if read < 50 { Step::Rest(Duration::from_millis(3)) } else { Step::Busy });
         }
         // Writers send no NOTIFY, which would slow their commits, so an idle source is polled ever more lazily.
         Ok(Step::Idle((self.last_event.elapsed() / 20).clamp(Duration::from_millis(3), Duration::from_millis(100))))
     }
 
-    async fn send_window(&mut self, leaving: &[Event]) -> Result<Outcome> {
-        let skipped = self.skipped.iter().filter(|(_, (since, _))| since.elapsed() < TOPIC_RETRY);
-        let skipped: Vec<_> = skipped.map(|(kind, _)| kind.as_str()).collect();
-        let mut events = self.source.window(self.window, &skipped, leaving).await?;
-        let read = events.len();
+    /// Sends one reading, and returns how many events it read. While a window is with Kafka, the one before is marked
+    /// sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
+    async fn drain(&mut self, source: &Source, retention: Duration) -> Result<usize> {
         self.skipped.retain(|_, (since, _)| since.elapsed() < TOPIC_RETRY);
+        let mut reading = source.reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        let (started, mut asked, mut read) = (Instant::now(), self.window, 0);
+        let (mut window, mut done) = (reading.next(asked).await?, Outcome::default());
+        while !window.events.is_empty() {
+            let size = window.events.len();
+            read += size;
+            if window.heavy {
+                self.window = size;
+            }
+            let more = size == asked && !window.heavy && started.elapsed() < READING_LIFE;
+            asked = self.window;
+            let fetch = async { if more { reading.next(asked).await } else { Ok(Window::default()) } };
+            let (marked, sent, fetched) =
+                tokio::join!(source.mark_sent(&done.acknowledged, retention), self.send(window.events), fetch);
+            // If marking fails they are read and sent again, which is a repeat and no loss.
+            done = marked.and(sent)?;
+            self.lease.sent += done.acknowledged.len() as u64;
+            metrics::counter!("waypost_outbox_sent_total", "source" => source.name.clone())
+                .increment(done.acknowledged.len() as u64);
+            if done.acknowledged.len() < size {
+                break;
+            }
+            window = fetched?;
+        }
+        drop(reading);
+        source.mark_sent(&done.acknowledged, retention).await?;
+        done.error.map_or(Ok(read), Err)
+    }
+
+    async fn send(&mut self, mut events: Vec<Event>) -> Result<Outcome> {
         let topics = self.topics(&events).await?;
         events.retain(|event| topics.contains_key(&event.aggregatetype));
         if events.is_empty() {
-            return Ok(Outcome { read, ..Outcome::default() });
+            return Ok(Outcome::default());
         }
 
         crash::point("relay:after-read");
@@ -139,13 +152,13 @@ impl Relay {
         let error = match delivery.trouble {
             Some(trouble) => self.handle(trouble, &events).await.err(),
             None => {
-                self.window = (read * 2).max(self.window.min(read * 1000)).min(LARGEST_WINDOW);
+                self.window = (self.window * 2).min(LARGEST_WINDOW);
                 None
             }
         };
         let mut verdicts = delivery.acknowledged.into_iter();
         events.retain(|_| verdicts.next() == Some(true));
-        Ok(Outcome { read, acknowledged: events, error })
+        Ok(Outcome { acknowledged: events, error })
     }
 
     /// The topic of each aggregate type that can be sent now. Events with an illegal topic are parked.

@@ -14,7 +14,7 @@ use rdkafka::{
 };
 use tokio::sync::Notify;
 
-use super::source::Event;
+use super::reading::Event;
 use crate::platform::{
     Result,
     kafka::{Kafka, Quiet},

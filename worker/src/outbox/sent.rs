@@ -4,17 +4,15 @@ use std::time::Duration;
 
 use waypost_shared::Instant;
 
-use super::{
-    Source,
-    source::{Event, runs},
-};
+use super::{Source, reading::Event};
 use crate::platform::Result;
 
 impl Source {
     pub(super) async fn mark_sent(&self, events: &[Event], retention: Duration) -> Result<()> {
         let Some(first_written_at) = events.iter().map(|event| event.written_at).min() else { return Ok(()) };
-        let (firsts, lasts): (Vec<_>, Vec<_>) = runs(events).unzip();
-        let batch = if retention.is_zero() { None } else { Some(serde_json::to_string(events)?) };
+        let (firsts, lasts): (Vec<_>, Vec<_>) =
+            events.chunk_by(|a, b| a.seq + 1 == b.seq).map(|run| (run[0].seq, run[run.len() - 1].seq)).unzip();
+        let batch = serde_json::to_string(if retention.is_zero() { &events[..0] } else { events })?;
         // Going through row addresses leaves the planner no choice but one index range scan per run.
         let mark = self.query(
             "WITH gone AS (
@@ -22,7 +20,7 @@ impl Source {
                      SELECT o.ctid FROM unnest($1::bigint[], $2::bigint[]) AS run(first, last),
                      LATERAL (SELECT ctid FROM {outbox} WHERE seq BETWEEN first AND last ORDER BY seq OFFSET 0) AS o))
              )
-             INSERT INTO {sent} (first_written_at, events) SELECT $3, $4 WHERE $4::text IS NOT NULL",
+             INSERT INTO {sent} (first_written_at, events) VALUES ($3, $4)",
         );
         let mark = mark.bind(firsts).bind(lasts).bind(first_written_at).bind(batch);
         mark.execute(&self.db.pool).await.map_err(|error| self.failed(error))?;

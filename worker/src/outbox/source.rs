@@ -2,16 +2,14 @@
 
 use std::{collections::BTreeMap, sync::Arc};
 
-use futures_util::TryStreamExt;
 use secrecy::ExposeSecret;
-use serde::Serialize;
 use sqlx::{
     FromRow, Postgres,
     postgres::{PgArguments, PgRow},
     query::{Query, QueryAs},
 };
-use waypost_shared::Instant;
 
+use super::reading::Event;
 use crate::platform::{
     Error, Platform, Result,
     kafka::is_legal_topic,
@@ -20,21 +18,6 @@ use crate::platform::{
 
 /// The name of the namespace's own outbox among the sources.
 pub const OWN: &str = "main";
-/// A window is cut short once it holds this many bytes.
-const WINDOW_BYTES: usize = 4 << 20;
-
-#[derive(FromRow, Serialize)]
-pub struct Event {
-    pub seq: i64,
-    pub id: String,
-    pub aggregatetype: String,
-    pub aggregateid: Option<String>,
-    #[sqlx(rename = "type")]
-    #[serde(rename = "type")]
-    pub kind: Option<String>,
-    pub payload: Option<String>,
-    pub written_at: Instant,
-}
 
 pub struct Source {
     pub name: String,
@@ -154,33 +137,6 @@ impl Source {
         Error::outage(format!("outbox source {name}: {error}; {advice}"))
     }
 
-    /// The lowest unsent events, leaving out parked keys, the `skipped` types and the ranges in `leaving`.
-    ///
-    /// Every read starts from the bottom, since a lower sequence number can commit after a higher one.
-    pub(super) async fn window(&self, limit: usize, skipped: &[&str], leaving: &[Event]) -> Result<Vec<Event>> {
-        // The inner OFFSET keeps the planner on the index whatever its statistics say of so changeable a table.
-        let query = self.rows::<Event>(
-            "SELECT seq, id::text, coalesce(aggregatetype::text, '') AS aggregatetype, aggregateid::text, type::text,
-                    payload::text, written_at
-             FROM (SELECT * FROM {outbox} ORDER BY seq LIMIT (SELECT 1e15::bigint) OFFSET 0) AS o
-             WHERE NOT (SELECT paused FROM {relay})
-               AND NOT $3::text::int8multirange @> seq AND coalesce(aggregatetype::text, '') <> ALL ($2)
-               AND (coalesce(aggregatetype::text, ''), coalesce(aggregateid::text, ''))
-                   NOT IN (SELECT aggregatetype, aggregateid FROM {parked})
-             ORDER BY seq LIMIT $1",
-        );
-        let mut tx = self.db.pool.begin().await.map_err(|error| self.failed(error))?;
-        let mut rows = query.bind(limit as i64).bind(skipped).bind(ranges(leaving)).fetch(&mut *tx);
-        let (mut events, mut bytes) = (Vec::new(), 0);
-        while bytes < WINDOW_BYTES
-            && let Some(event) = rows.try_next().await.map_err(|error| self.failed(error))?
-        {
-            bytes += event.payload.as_ref().map_or(0, String::len);
-            events.push(event);
-        }
-        Ok(events)
-    }
-
     pub(super) async fn park(&self, event: &Event, cause: &str, detail: &str) -> Result<()> {
         tracing::warn!(source = self.name, event = event.id, cause, "parked: {detail}");
         metrics::counter!("waypost_outbox_parked_total", "source" => self.name.clone()).increment(1);
@@ -197,14 +153,4 @@ impl Source {
             .map_err(|error| self.failed(error))?;
         Ok(())
     }
-}
-
-/// The runs of consecutive sequence numbers in ascending `events`.
-pub(super) fn runs(events: &[Event]) -> impl Iterator<Item = (i64, i64)> {
-    events.chunk_by(|a, b| a.seq + 1 == b.seq).map(|run| (run[0].seq, run[run.len() - 1].seq))
-}
-
-fn ranges(events: &[Event]) -> String {
-    let ranges: Vec<_> = runs(events).map(|(first, last)| format!("[{first},{last}]")).collect();
-    format!("{{{}}}", ranges.join(","))
 }

@@ -74,7 +74,7 @@ pub fn read(text: &mut Text, reading: &mut Reading) -> Option<Budget> {
     );
     // In talk of a budget, a small bare number counts in ten thousands.
     amounts.extend(text.read(
-        r"(?:(?<=인당)|(?<=명당)|(?<=두당)|(?<=예산)|(?<=경비)|(?<=각자))[은는:]? (?:총)? (?<amount>[0-9]{1,4})(?![0-9]| [박일명인월살세/.])",
+        r"(?:(?<=인당)|(?<=명당)|(?<=두당)|(?<=예산)|(?<=경비)|(?<=각자)|(?<=합쳐)|(?<=해서)|(?<=총))[은는서:]? (?:총)? (?<amount>[0-9]{2,4})(?![0-9]| [박일명인분월살세/.])|(?<![0-9])(?<amount1>[0-9]{2,4})(?= (?:이내|이하|안쪽|안에|안으로|내로|선에))",
         |found| Some(won(found)? * 10_000),
     ));
 

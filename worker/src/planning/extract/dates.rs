@@ -30,17 +30,26 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
     dates.extend(calendar.relative(text));
     dates.extend(calendar.loose(text));
     dates.sort_by_key(|(span, _)| span.start);
+    // In "8월 광복절" the month only repeats the date.
+    let exact: Vec<_> = dates.iter().filter(|(_, (first, last))| first == last).map(|(_, when)| when.0).collect();
+    dates.retain(|(_, (first, last))| first == last || !exact.iter().any(|date| (first..=last).contains(&date)));
 
     let (mut starts, mut dates) = (Vec::new(), dates.into_iter().peekable());
-    while let Some((mut span, when)) = dates.next() {
+    while let Some((mut span, mut when)) = dates.next() {
         // A weekday beside a date only repeats it.
         let repeated =
             text.take_at(span.end, r"^ (?:\( (?:{weekday}|{day_letter}) \)|,? {weekday})").filter(|_| when.0 == when.1);
         span.end = repeated.map_or(span.end, |found| found.span.end);
         text.take_before(span.start, "{weekday},? (?:the)? $");
+        if let Some(other) =
+            text.take_at(span.end, r"^(?:부터|[은이])? (?:말고|아니고|아니라|대신) (?<d>[0-9]{1,2}) 일")
+        {
+            (span.end, when) =
+                (other.span.end, other.number("d").and_then(|d| when.0.with_day(d as u32)).map_or(when, day));
+        }
         let joined = |(next, _): &(Range<usize>, When)| {
             matches(
-                r"^ (?:{through}|출발|가서|에|and) (?:해서|the)? $",
+                r"^ (?:{through}|출발|가서|에|and|,|입도|체크인|[가-힣]{1,4}서|{returning}|on|the|\s)+$",
                 text.whole.get(span.end..next.start).unwrap_or("."),
             )
         };
@@ -51,6 +60,7 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
         } else if when.0 == when.1 {
             last = calendar.range_end(text, &mut span, when.0);
         }
+        text.take_at(span.end, "^ (?:에)? {returning}");
         match last {
             Some(last) if when.0 == when.1 && last >= when.0 => {
                 lengths.push((span.clone(), (last - when.0).num_days() + 1))
@@ -91,7 +101,7 @@ fn stays(text: &mut Text) -> Mentions<i64> {
     for pattern in [
         r"(?<nights>{n}|{sino}) 박(?!물)(?: (?<days>[0-9]{1,2}|{sino}) 일)?",
         r"(?<days>{n})[\s-]*(?:days?|d)(?![a-z]) (?:,|/|and)? (?<nights>{n})[\s-]*(?:nights?|n)(?![a-z])",
-        r"(?<nights>{n})[\s-]*(?:nights?|n|밤)(?![a-z])(?: (?:,|/|and)? (?<days>{n})[\s-]*(?:days?|d)(?![a-z]))?",
+        r"(?<nights>{n})[\s-]*(?:nights?|nites?|n|밤)(?![a-z])(?: (?:,|/|and)? (?<days>{n})[\s-]*(?:days?|d)(?![a-z]))?",
         r"(?:(?<month>{month}) (?=[0-9]+ day trip))?(?<!in\s)(?<days>{n})[\s-]*(?:full)? days?(?![a-z]| (?:from|later|after|before))(?: trip)?",
         r"(?<!월)(?<!월\s)(?<days>{n}|{sino}) 일 (?:간|동안|짜리)",
     ] {
@@ -172,7 +182,7 @@ impl Calendar {
             Duration::days(if found.get("before").is_some() { -1 } else { found.get("after").is_some().into() })
         };
         dates.extend(text.read(
-            r"(?<before1>day before )?(?<after1>day after )?(?:(?<holiday>{holiday})|(?<lunar>{lunar}|설(?= 연휴)))(?: (?:(?<before>전 날)|(?<after>다음 날)|(?<break>연휴(?: 첫 날)?|holidays?)|당일(?!치기)))?",
+            r"(?<before1>day before )?(?<after1>day after )?(?:(?<holiday>{holiday})|(?<lunar>{lunar}|설(?= 연휴)))(?: (?:(?<before>전 날)|(?<after>다음 날)|(?<break>연휴(?: 첫 날)?|holidays?)|당일))?",
             |found| {
                 let fixed = found.value("holiday").and_then(|holiday| self.date(None, holiday / 100, holiday % 100));
                 let lunar = found.get("lunar").and_then(|name| self.lunar(value("lunar", name).unwrap_or(0)));
@@ -223,18 +233,18 @@ impl Calendar {
         dates.extend(text.read(r"(?:(?<offset>{offset}) 달) (?<d>[0-9]{1,2}) 일|(?<d1>[0-9]{1,2})(?:st|nd|rd|th) (?:of)? (?<offset1>{offset}) month", |found| {
             self.month(found)?.with_day(found.number("d")? as u32).map(day)
         }));
-        dates.extend(
-            text.read("(?<near_day>{near_day})", |found| {
-                Some(day(self.today + Duration::days(found.value("near_day")?)))
-            }),
-        );
         dates.extend(text.read(
-            r"(?:(?<n>{n}) (?:일|(?<weeks>주일?))|(?<day_count>{day_count})) (?:뒤|후)|(?:in )?(?:(?<n1>{n})|(?<![a-z])a) (?:days?|(?<weeks1>weeks?))(?: (?:from now|from \x02+|later))?",
+            r"(?:오늘(?:로)?부터 )?(?:(?<n>{n}) (?:일|(?<weeks>주일?))|(?<day_count>{day_count})) (?:뒤|후)|(?:in )?(?:(?<n1>{n})|(?<![a-z])a) (?:days?|(?<weeks1>weeks?))(?: (?:from now|from today|later))?",
             |found| {
                 let count = found.number("n").or(found.value("day_count")).unwrap_or(1).min(9999);
                 Some(day(self.today + Duration::days(count * if found.get("weeks").is_some() { 7 } else { 1 })))
             },
         ));
+        dates.extend(
+            text.read("(?<near_day>{near_day})", |found| {
+                Some(day(self.today + Duration::days(found.value("near_day")?)))
+            }),
+        );
         dates
     }
 
@@ -276,7 +286,7 @@ impl Calendar {
     fn range_end(&self, text: &mut Text, span: &mut Range<usize>, first: NaiveDate) -> Option<NaiveDate> {
         let found = text.take_at(
             span.end,
-            r"^ (?:{through} (?<weekday>{weekday})|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}) 일 까지|(?!부터|에서){through} (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|{adult}))(?: 일|st|nd|rd|th)?)",
+            r"^ (?:{through} (?<weekday>{weekday})|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}) 일 까지|[가-힣,\s]{0,8}(?<d2>[0-9]{1,2}) 일 (?:에|날)? {returning}|(?!부터|에서){through} (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|(?=[a-z]){adult}))(?: 일|st|nd|rd|th)?)",
         )?;
         span.end = found.span.end;
         match found.value("weekday").or(found.value("day_letter")) {

@@ -98,6 +98,15 @@ fn stem(word: &str) -> &str {
     list("particles").find_map(|particle| word.strip_suffix(particle)).filter(|stem| !stem.is_empty()).unwrap_or(word)
 }
 
+/// Whether a word is a slip of one letter (two, in a long Latin name) from a name that begins as it does.
+fn is_slip_for(word: &str, name: &str) -> bool {
+    let [word, name] = [word, name].map(|text| text.to_lowercase().nfd().collect::<String>());
+    let most = 1 + usize::from(name.is_ascii() && name.len() > 7);
+    word.chars().count() >= 4
+        && word.chars().next() == name.chars().next()
+        && strsim::osa_distance(&word, &name) <= most
+}
+
 /// Whether a word carries no condition: a particle, a politeness, or a verb of going and asking in any ending.
 fn is_filler(word: &str) -> bool {
     let ending = "^(?:[은는을를이가에의와과도로랑만요서고게지죠면며데니다까습세줘주해했하할합한려러어아야여예거건것래싶있없음임인입님분으부터겠었았는구네자라들시셔실신봐드릴립려고던든되돼됩될])*$";

@@ -56,6 +56,7 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
     let others =
         companions.iter().map(|(_, (_, count))| count).chain(friends.iter().map(|(_, count)| count)).sum::<i64>();
     let adults = match (stated, total, couples.first()) {
+        (Some(_), Some(total), _) if corrected && total > children => total - children,
         (Some(adults), Some(total), _) if children == 0 && total > adults => {
             children = total - adults;
             adults
@@ -89,7 +90,7 @@ fn ages(text: &mut Text) -> Vec<i64> {
         r"(?<list>(?:{n}-? (?:and|&) )?{n})[\s-]*(?:(?:years?|yrs?)[\s-]*olds?|y/?o(?![a-z]))",
         r"(?<![a-z])age[ds]? (?<list>{n}(?: (?:,|and|&|, and) {n}(?! (?:{adult}|{people})))*)",
         r"(?<=[a-z\s])\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
-        r"(?:(?<=kids)|(?<=children)),? (?<list>[0-9]{1,2} (?:and|&) [0-9]{1,2})",
+        r"(?:(?<=kids)|(?<=children)),? (?:are)? (?<list>[0-9]{1,2} (?:and|&) [0-9]{1,2})",
     ] {
         let listed = |found: &Found| {
             Some(

@@ -3,12 +3,11 @@
 use std::{collections::HashMap, ops::Range, sync::LazyLock};
 
 use fancy_regex::Regex;
-use unicode_normalization::UnicodeNormalization;
 
 use super::{
     Districts, Reading,
     grammar::{READ, Text, any_of, matches, squeezed},
-    stem, words,
+    is_slip_for, stem, words,
 };
 use crate::catalog::places::{Region, regions};
 
@@ -109,17 +108,12 @@ pub fn read(text: &mut Text, mut mentions: Vec<Mention>, reading: &mut Reading) 
 
 /// A word one letter away from a well-known region, such as 여슈.
 fn misspelt(text: &mut Text, reading: &mut Reading) -> Option<String> {
-    let letters = |word: &str| word.to_lowercase().nfd().collect::<String>();
-    let close = |word: &str, name: &str| {
-        let (word, name) = (letters(word), letters(name));
-        word.chars().count() >= 4
-            && word.chars().next() == name.chars().next()
-            && strsim::osa_distance(&word, &name) <= 1 + usize::from(name.is_ascii() && name.len() > 7)
-    };
     let (span, region) = words(&text.rest).filter(|(_, word)| !super::is_filler(word)).find_map(|(start, word)| {
         let mut well_known = regions().iter().filter(|region| region.landmarks.len() > 5);
         let region = well_known.find(|region| {
-            [region.name, region.spellings[0]].iter().any(|name| close(word, name) || close(stem(word), name))
+            [region.name, region.spellings[0]]
+                .iter()
+                .any(|name| is_slip_for(word, name) || is_slip_for(stem(word), name))
         })?;
         Some((start..start + word.len(), region.name))
     })?;

@@ -9,7 +9,7 @@ use fancy_regex::Regex;
 use super::{
     Reading,
     grammar::{READ, Text, WISH, any_of, matches, squeezed},
-    is_filler, stem, words,
+    is_filler, is_slip_for, stem, words,
 };
 use crate::catalog::concepts;
 
@@ -57,14 +57,31 @@ static SAID: LazyLock<(Regex, HashMap<String, &'static str>)> = LazyLock::new(||
         .collect();
     let (short, long): (Vec<_>, Vec<_>) =
         said.iter().map(|(word, _)| *word).partition(|word| word.chars().count() == 1);
-    let long: Vec<_> =
-        long.iter().map(|word| if word.is_ascii() { format!("{word}(?:e?s)?") } else { (*word).into() }).collect();
+    let long: Vec<_> = long.iter().map(|word| spelling(word)).collect();
     // A one-syllable name counts only as a word of its own: 절 is a temple, and 절대 is not.
     let alone = "(?:(?<![가-힣0-9])|(?<=[고랑와과]))";
     let ends = "(?=$|[^가-힣]|[은는을를이가도만랑과와나에]|하고|빼|꼭|제외|필수|금지|불가|못|안|싫|말고|없|먹|마시|좋|무조건|같은)";
     let pattern = format!("{}|{alone}{}{ends}", any_of(long.iter().map(String::as_str)), any_of(short.into_iter()));
     (Regex::new(&pattern).expect("tested"), said.into_iter().map(|(word, name)| (squeezed(word), name)).collect())
 });
+
+/// English may be plural, and a long Korean word may be typed with spaces.
+fn spelling(word: &str) -> String {
+    match word.chars().count() {
+        _ if word.is_ascii() => format!("{word}(?:e?s)?"),
+        ..4 => word.into(),
+        _ => squeezed(word).chars().map(String::from).collect::<Vec<_>>().join("_"),
+    }
+}
+
+/// The concept whose name is one letter from this word, such as 온쳔.
+fn misspelt(word: &str) -> Option<&'static str> {
+    let names = SAID.1.iter().filter(|(name, _)| !name.is_ascii() || name.len() > 5);
+    names
+        .filter(|(name, _)| is_slip_for(word, name) || is_slip_for(word.trim_end_matches('s'), name))
+        .map(|(_, concept)| *concept)
+        .min()
+}
 
 fn things(text: &mut Text) -> Vec<Thing> {
     let mut things = Vec::new();
@@ -243,7 +260,7 @@ impl Cue {
             .collect();
         for (span, name) in own {
             text.blank(span.clone(), WISH);
-            things.push(Thing { span, name, wish: Some(self.wish) });
+            things.push(Thing { span, name: misspelt(&name).map_or(name, String::from), wish: Some(self.wish) });
         }
         things.sort_by_key(|thing| thing.span.start);
         true

@@ -20,7 +20,7 @@ pub use servers::Servers;
 use sqlx::{AssertSqlSafe, PgPool, postgres::PgPoolOptions};
 pub use worker::{Api, Worker};
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(100);
 pub const DATE: &str = "2099-08-14";
 
 pub fn root() -> &'static Path {
