@@ -5,7 +5,7 @@ TOOLS=(postgresql=18.6 redis-server=8.8.0 opensearch=3.5.0 openjdk=25.0.2 maven=
 # shellcheck disable=SC2034 # read by scripts/test
 CHECK_TOOLS=(shellcheck=0.11.0 docker-compose=5.5.1 ruff=0.16.9 mypy=2.3.0)
 # shellcheck disable=SC2034 # read by scripts/bench
-PYTHON_PEERS=(python=3.12 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
+PYTHON_PEERS=(python=3.13 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
 MICROMAMBA_HELP=https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 KAFKA_VERSION=4.3.1
 ELASTICSEARCH_VERSION=${STACK_ELASTICSEARCH_VERSION:-9.1.0}

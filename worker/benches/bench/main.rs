@@ -2,6 +2,7 @@
 
 mod embedder;
 mod holds;
+mod pgsync;
 mod rebuild;
 mod relay;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
@@ -53,6 +54,7 @@ async fn main() {
         Some("holds") => holds::run(&mut figures, size.unwrap_or(100_000)).await,
         Some("relay") => relay::run(&mut figures, size.unwrap_or(500_000)).await,
         Some("rebuild") => rebuild::run(&mut figures, size.unwrap_or(100_000)).await,
+        Some("pgsync") => pgsync::run(&mut figures, size.unwrap_or(100_000)).await,
         Some("embedder") => embedder::run(&mut figures, size.unwrap_or(900)).await,
         _ => return eprintln!("run this through scripts/bench"),
     }

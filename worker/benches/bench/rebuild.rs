@@ -19,7 +19,7 @@ use crate::{Figures, peak_megabytes, percentile, rig::Shop, watch};
 const CHUNK: usize = 1000;
 
 /// The seeded products over and over, each with its own name and three SKUs, and none announced.
-async fn catalog(shop: &Shop, count: usize) {
+pub async fn catalog(shop: &Shop, count: usize) {
     shop.admin(&["seed", "--days", "1"]).await.exits(0);
     shop.sql(&format!(
         "BEGIN; SET LOCAL session_replication_role = replica;
@@ -28,7 +28,7 @@ async fn catalog(shop: &Shop, count: usize) {
          INSERT INTO product SELECT 'p' || lpad(n::text, 8, '0'), category, name || ' ' || n || '호', description, region, district, lat, lng, tags,
              duration_min, min_age, hours FROM generate_series(1, {count}) AS n JOIN kinds ON kind = n % 900 ORDER BY n;
          INSERT INTO sku (id, product_id, date, price, capacity) SELECT id || '-' || day, id, current_date + day, 10000 * day, 10 FROM product, generate_series(1, 3) AS day;
-         INSERT INTO product_version SELECT id, 1 FROM product; COMMIT"
+         INSERT INTO product_version SELECT id, 1 FROM product; ANALYZE product, sku, product_version; COMMIT"
     ))
     .await;
 }
@@ -82,8 +82,14 @@ async fn replay(shop: &Shop, layout: &Layout, bodies: &[String]) -> f64 {
     rate
 }
 
-async fn finished(shop: &Shop) -> bool {
-    shop.count("rebuild WHERE finished_at IS NULL").await == 0
+pub async fn rebuild_rate(shop: &Shop, count: usize) -> f64 {
+    shop.ask(&["reindex"]).await;
+    watch(500, async || shop.count("rebuild WHERE finished_at IS NULL").await == 0).await;
+    let run = shop.ask(&["rebuilds"]).await[0].take();
+    assert!(run["phase"] == "done" && run["loaded"] == count, "{run}");
+    let seconds =
+        shop.value("SELECT extract(epoch FROM finished_at - started_at) FROM rebuild ORDER BY id DESC LIMIT 1");
+    count as f64 / seconds.await.as_f64().unwrap()
 }
 
 /// Renames 200 products a second until `done`, and follows one in twenty until a search of the alias finds its new name.
@@ -126,17 +132,12 @@ pub async fn run(figures: &mut Figures, count: usize) {
     // The model's own memory is left out by restarting the kernel's high-water mark, and counting from there.
     std::fs::write(format!("/proc/{}/clear_refs", worker.pid()), "5").unwrap();
     let with_model = peak_megabytes(worker.pid());
-    shop.ask(&["reindex"]).await;
-    watch(500, async || finished(&shop).await).await;
-    let run = shop.ask(&["rebuilds"]).await[0].take();
-    assert!(
-        run["phase"] == "done" && run["loaded"] == count && shop.count("embedding").await as usize == count,
-        "{run}"
+    let ours = figures.add(
+        "ours",
+        rebuild_rate(&shop, count).await,
+        "documents/s from the request to the alias move, export included",
     );
-    let seconds =
-        shop.value("SELECT extract(epoch FROM finished_at - started_at) FROM rebuild").await.as_f64().unwrap();
-    let ours =
-        figures.add("ours", count as f64 / seconds, "documents/s from the request to the alias move, export included");
+    assert_eq!(shop.count("embedding").await as usize, count);
     figures.add("ratio", ours / baseline, "of the replay");
     figures.add("idle_mb", with_model, "MB resident before it, the model included");
     figures.add("added_mb", peak_megabytes(worker.pid()) - with_model, "MB more at its peak");

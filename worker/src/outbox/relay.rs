@@ -20,7 +20,7 @@ use crate::platform::{
     task::{Pulse, Step},
 };
 
-const LARGEST_WINDOW: usize = 2000;
+const LARGEST_WINDOW: usize = 3000;
 /// How long one reading, and so one snapshot, is kept while there is a backlog.
 const READING_LIFE: Duration = Duration::from_millis(700);
 /// How long the events of a topic that cannot be had are left out before it is tried again.
@@ -101,7 +101,7 @@ impl Relay {
 
     /// Sends one reading, and returns how many events it read. While a window is with Kafka, the one before is marked
     /// sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
-    async fn drain(&mut self, source: &Source, retention: Duration) -> Result<usize> {
+    async fn drain(&mut self, source: &Arc<Source>, retention: Duration) -> Result<usize> {
         self.skipped.retain(|_, (since, _)| since.elapsed() < TOPIC_RETRY);
         let mut reading = source.reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>()).await?;
         let (started, mut asked, mut read) = (Instant::now(), self.window, 0);
@@ -115,10 +115,11 @@ impl Relay {
             let more = size == asked && !window.heavy && started.elapsed() < READING_LIFE;
             asked = self.window;
             let fetch = async { if more { reading.next(asked).await } else { Ok(Window::default()) } };
-            let (marked, sent, fetched) =
-                tokio::join!(source.mark_sent(&done.acknowledged, retention), self.send(window.events), fetch);
+            let (own, leaving) = (source.clone(), done.acknowledged);
+            let mark = tokio::spawn(async move { own.mark_sent(&leaving, retention).await });
+            let (fetched, sent, marked) = tokio::join!(biased; fetch, self.send(window.events), mark);
             // If marking fails they are read and sent again, which is a repeat and no loss.
-            done = marked.and(sent)?;
+            done = marked?.and(sent)?;
             self.lease.sent += done.acknowledged.len() as u64;
             metrics::counter!("waypost_outbox_sent_total", "source" => source.name.clone())
                 .increment(done.acknowledged.len() as u64);

@@ -13,14 +13,16 @@ impl Source {
         let (firsts, lasts): (Vec<_>, Vec<_>) =
             events.chunk_by(|a, b| a.seq + 1 == b.seq).map(|run| (run[0].seq, run[run.len() - 1].seq)).unzip();
         let batch = serde_json::to_string(if retention.is_zero() { &events[..0] } else { events })?;
-        // Going through row addresses leaves the planner no choice but one index range scan per run.
+        // Going through row addresses leaves the planner no choice but one index range scan per run. The commit does
+        // not wait for the disk: if a crash undoes it, the events are only sent again.
         let mark = self.query(
             "WITH gone AS (
                  DELETE FROM {outbox} WHERE ctid = ANY (ARRAY(
                      SELECT o.ctid FROM unnest($1::bigint[], $2::bigint[]) AS run(first, last),
                      LATERAL (SELECT ctid FROM {outbox} WHERE seq BETWEEN first AND last ORDER BY seq OFFSET 0) AS o))
              )
-             INSERT INTO {sent} (first_written_at, events) VALUES ($3, $4)",
+             INSERT INTO {sent} (first_written_at, events) VALUES ($3, $4)
+             RETURNING set_config('synchronous_commit', 'off', true)",
         );
         let mark = mark.bind(firsts).bind(lasts).bind(first_written_at).bind(batch);
         mark.execute(&self.db.pool).await.map_err(|error| self.failed(error))?;

@@ -78,11 +78,10 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
         lengths.extend(weekday.get(1).map(|(span, end)| (span.clone(), (*end - start).num_days().rem_euclid(7) + 1)));
         starts.push((first.clone(), (start, start)));
     }
-    lengths.extend(
-        text.read("(?<n>{n}|{sino}) 일(?![요욜])(?: (?:간|동안|정도))?|(?<day_count>{day_count})", |found| {
-            found.number("n").or(found.value("day_count"))
-        }),
-    );
+    lengths.extend(text.read(
+        "(?<n>{n}|{sino}) 일(?![요욜정])(?: (?:간|동안|정도))?|(?<day_count>{day_count})(?!에|당)",
+        |found| found.number("n").or(found.value("day_count")),
+    ));
 
     let (when, days) = (reading.agreed(text.settle(starts)), reading.agreed(text.settle(lengths)));
     reading.conditions.days = days.unwrap_or(0).clamp(0, 9999) as u32;
@@ -286,7 +285,7 @@ impl Calendar {
     fn range_end(&self, text: &mut Text, span: &mut Range<usize>, first: NaiveDate) -> Option<NaiveDate> {
         let found = text.take_at(
             span.end,
-            r"^ (?:{through} (?<weekday>{weekday})|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}) 일 까지|[가-힣,\s]{0,8}(?<d2>[0-9]{1,2}) 일 (?:에|날)? {returning}|(?!부터|에서){through} (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|(?=[a-z]){adult}))(?: 일|st|nd|rd|th)?)",
+            r"^ (?:{through} (?<weekday>{weekday})|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}(?= 일 까지)|1[5-9]|[23][0-9]) 일|[가-힣,\s]{0,8}(?<d2>[0-9]{1,2}) 일 (?:{weekday})? (?:에|날)? {returning}|(?!부터|에서){through} (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|(?=[a-z]){adult}))(?: 일|st|nd|rd|th)?)",
         )?;
         span.end = found.span.end;
         match found.value("weekday").or(found.value("day_letter")) {

@@ -176,7 +176,7 @@ impl Text {
     pub fn rejects(&mut self, span: &Range<usize>) -> bool {
         self.take_at(
             span.end,
-            r"^(?:부터|으로|에서|[은는이가로에])* (?:이미|벌써|저번에|작년에)? {rejected_after}[가-힣]?",
+            r"^ (?:부터|으로|에서|[은는이가로에거건것])* (?:이미|벌써|저번에|작년에)? {rejected_after}[가-힣]?",
         )
         .is_some()
             || self.take_before(span.start, r"{rejected_before} (?:on|in|for)? $")

@@ -24,9 +24,13 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
 
     let friends = text
         .read(r"{group} (?<n>{n})(?: 명)? (?:과|와|이랑|하고|랑)|(?:with|and|plus) (?:my)? (?<n1>{n}) {group}", count);
+    text.take("둘 다");
     let mut totals = text.read(r"(?:party|group|family|table) of (?<n>{n})|인원[은:]? (?<n1>{n})(?: 명)?", count);
     totals.extend(text.read(r"(?<n>{n}) (?:{people}|friends|colleagues)(?![a-z])", count));
-    totals.extend(text.read(r"(?<n>둘|셋|넷|다섯|여섯|일곱|여덟|아홉)(?! 다|째| 번)(?:이서|이|서)?|(?<![a-z])(?:for|we're|we are) (?<n1>{n})", count));
+    totals.extend(text.read(
+        r"(?<n>둘|셋|넷|다섯|여섯|일곱|여덟|아홉)(?!째| 번)(?:이서|이|서)?|(?<![a-z])(?:for|we're|we are) (?<n1>{n})",
+        count,
+    ));
     totals.extend(text.read("{alone}", |_| Some(1)));
     totals.retain(|(span, _)| !text.rejects(span));
     let couples =
@@ -89,7 +93,7 @@ fn ages(text: &mut Text) -> Vec<i64> {
         r"(?:만 )?(?<list>(?:(?<![0-9가-힣])[0-9]{1,2}[,·/] )?{n}) (?:살|(?<=[0-9])세|(?<=[0-9]\s)세(?![가-힣]| 명))(?: 짜리)?",
         r"(?<list>(?:{n}-? (?:and|&) )?{n})[\s-]*(?:(?:years?|yrs?)[\s-]*olds?|y/?o(?![a-z]))",
         r"(?<![a-z])age[ds]? (?<list>{n}(?: (?:,|and|&|, and) {n}(?! (?:{adult}|{people})))*)",
-        r"(?<=[a-z\s])\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
+        r"\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
         r"(?:(?<=kids)|(?<=children)),? (?:are)? (?<list>[0-9]{1,2} (?:and|&) [0-9]{1,2})",
     ] {
         let listed = |found: &Found| {

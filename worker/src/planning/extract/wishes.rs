@@ -176,8 +176,7 @@ impl Cue {
         });
         let is_english = text.whole[self.span.clone()].is_ascii();
         // "오이는 빼고" is about 오이, whatever came before it.
-        let has_own_subject =
-            words(between).any(|(_, word)| !is_filler(word) && (word.ends_with(['은', '는']) || is_english));
+        let has_own_subject = words(between).any(|(_, word)| !is_filler(word) && word.ends_with(['은', '는']));
         if reach == Reach::Either
             && (ends_clause(between) && (leads_another || is_english) || is_english && leads_another)
             || has_own_subject
