@@ -3,7 +3,12 @@
 use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
-use redis::{AsyncCommands, AsyncConnectionConfig, RedisError, aio::MultiplexedConnection, streams::StreamMaxlen};
+use redis::{
+    AsyncCommands, AsyncConnectionConfig, RedisError,
+    aio::MultiplexedConnection,
+    sentinel::{Sentinel, SentinelNodeConnectionInfo},
+    streams::StreamMaxlen,
+};
 use serde_json::Value;
 use tokio::{sync::Mutex, time::timeout};
 use uuid::Uuid;
@@ -12,6 +17,7 @@ use waypost_shared::{
     command::{Command, Failure, Lane, Permission, Reply, Request},
     ids::Namespace,
     keys,
+    sentinel::SentinelUrl,
     status::{SILENCE_SECS, Summary},
 };
 
@@ -41,6 +47,8 @@ impl LinkError {
 #[derive(Clone)]
 pub struct Link {
     client: redis::Client,
+    /// With Sentinels, `client` only lends its credentials to whichever server they name.
+    sentinels: Option<Arc<SentinelUrl>>,
     namespace: Namespace,
     actor: String,
     patience: Duration,
@@ -49,9 +57,10 @@ pub struct Link {
 
 impl Link {
     pub fn new(url: &str, namespace: Namespace, actor: String, patience: Duration) -> Result<Self, String> {
-        let client = redis::Client::open(url)
+        let sentinels = SentinelUrl::parse(url).map(Arc::new);
+        let client = redis::Client::open(sentinels.as_ref().map_or(url, |url| &url.node))
             .map_err(|error| format!("setting redis_url (WAYPOST_REDIS_URL): {error}; expected redis://host:port"))?;
-        Ok(Self { client, namespace, actor, patience, connection: Arc::default() })
+        Ok(Self { client, sentinels, namespace, actor, patience, connection: Arc::default() })
     }
 
     fn failed(&self, error: &RedisError) -> LinkError {
@@ -59,7 +68,19 @@ impl Link {
             let message = "this Redis user does not have the permission for that".into();
             return LinkError::Failed(Failure { code: "forbidden".into(), message, refused: true });
         }
-        LinkError::Unreachable(format!("{}: {error}", self.client.get_connection_info().addr()))
+        let place = self.sentinels.as_ref().map_or_else(
+            || self.client.get_connection_info().addr().to_string(),
+            |url| format!("master {}", url.master),
+        );
+        LinkError::Unreachable(format!("{place}: {error}"))
+    }
+
+    async fn master(&self) -> Result<redis::Client, RedisError> {
+        let Some(url) = &self.sentinels else { return Ok(self.client.clone()) };
+        let plain = SentinelNodeConnectionInfo::default()
+            .set_redis_connection_info(self.client.get_connection_info().redis_settings().clone());
+        let node = if url.node.starts_with("rediss") { plain.set_tls_mode(redis::TlsMode::Secure) } else { plain };
+        Sentinel::build(url.sentinels.clone())?.async_master_for(&url.master, Some(&node)).await
     }
 
     /// Runs commands on the shared connection, and drops it if they fail so that the next call reconnects.
@@ -73,9 +94,7 @@ impl Link {
         let kept = self.connection.lock().await.clone();
         let connection = match kept {
             Some(connection) => connection,
-            None => self
-                .client
-                .get_multiplexed_async_connection_with_config(&config)
+            None => async { self.master().await?.get_multiplexed_async_connection_with_config(&config).await }
                 .await
                 .map_err(|error| self.failed(&error))?,
         };
@@ -86,7 +105,7 @@ impl Link {
 
     pub async fn subscribe(&self, channel: &str) -> Result<redis::aio::PubSubStream, LinkError> {
         let subscribe = async {
-            let mut pubsub = self.client.get_async_pubsub().await?;
+            let mut pubsub = self.master().await?.get_async_pubsub().await?;
             pubsub.subscribe(channel).await.map(|()| pubsub.into_on_message())
         };
         let subscribed =

@@ -43,8 +43,17 @@ pub async fn run(link: Link, view: View) -> io::Result<()> {
     state.update(Event::Resize(size.width, size.height));
     let (mut keys, mut ticks) = (EventStream::new(), tokio::time::interval(Duration::from_secs(1)));
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
+    let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     loop {
-        terminal.draw(|frame| views::draw(frame, &state))?;
+        terminal.draw(|frame| {
+            views::draw(frame, &state);
+            frame
+                .buffer_mut()
+                .content
+                .iter_mut()
+                .filter(|_| colourless)
+                .for_each(|cell| cell.fg = ratatui::style::Color::Reset);
+        })?;
         let [terminate, hangup, interrupt] = &mut signals;
         let event = tokio::select! {
             input = keys.next() => match input.transpose()? {

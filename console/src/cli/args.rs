@@ -56,7 +56,7 @@ pub struct Options {
     #[arg(long, global = true)]
     pub json: bool,
     /// Seconds to wait for each answer
-    #[arg(long, global = true, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(long, global = true, default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=86_400))]
     pub timeout: u64,
 }
 
@@ -64,6 +64,12 @@ pub struct Options {
 pub enum Task {
     /// Problems, workers, locks and queues, measured now
     Status,
+    /// Each lock's owner, lease and progress
+    Locks,
+    /// Each outbox source, and the other queues
+    Queues,
+    /// The live and previous index, and the running or next rebuild
+    Index,
     /// Who changed what, and why
     Activity(Limit),
     /// Pause a job: outbox:SOURCE, indexer, vectors, rebuild, index-audit or housekeeping
@@ -145,8 +151,11 @@ pub enum Task {
     },
     /// Write one product to the index again
     ReindexProduct { product_id: String },
-    /// One product's row beside its document
-    Compare { product_id: String },
+    /// One product's row beside its document; takes an id or part of a name
+    Compare {
+        #[arg(required = true)]
+        product: Vec<String>,
+    },
     /// Compare the whole index with the database
     Audit {
         #[arg(long)]
@@ -176,11 +185,40 @@ pub enum Task {
     Recheck { id: Uuid },
     /// Hold everything in one of a run's plans, or nothing
     HoldPlan { id: Uuid, number: usize, holder: String },
+    /// Print one of a run's plans as a document
+    ExportPlan {
+        id: Uuid,
+        #[arg(default_value_t = 1)]
+        number: usize,
+        #[arg(long, value_enum, default_value_t = Format::Markdown)]
+        format: Format,
+    },
+    /// Add a sentence to a file of cases, with the conditions now read from it
+    SaveCase {
+        file: PathBuf,
+        #[command(flatten)]
+        sentence: Sentence,
+    },
+    /// Read every case in a file, for a pass rate and the misses
+    RunCases {
+        file: PathBuf,
+        /// For the cases that name no date of their own
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        today: Option<NaiveDate>,
+    },
 
     /// Print the Redis command that makes a user with this permission: view, support or operate
     Acl { permission: Permission },
     /// Print shell completions
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Manual { folder: PathBuf },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Format {
+    Markdown,
+    Ical,
 }
 
 #[derive(Args)]
@@ -192,10 +230,10 @@ pub struct Limit {
 #[derive(Args)]
 pub struct Sentence {
     #[arg(required = true)]
-    text: Vec<String>,
+    pub text: Vec<String>,
     /// The date that relative dates count from
     #[arg(long, value_name = "YYYY-MM-DD")]
-    today: Option<NaiveDate>,
+    pub today: Option<NaiveDate>,
 }
 
 #[derive(Args)]
@@ -265,10 +303,10 @@ impl From<LetterArgs> for LetterFilter {
 }
 
 impl Task {
-    /// `None` for what needs no worker.
+    /// `None` for what is not one question to a worker.
     pub fn command(self) -> Option<Command> {
         Some(match self {
-            Self::Status => Command::Status,
+            Self::Status | Self::Locks | Self::Queues | Self::Index => Command::Status,
             Self::Activity(Limit { limit }) => Command::Activity { limit },
             Self::Pause { job } => Command::Pause { job },
             Self::Resume { job } => Command::Resume { job },
@@ -294,7 +332,7 @@ impl Task {
             Self::Rollback => Command::Rollback,
             Self::Restore { snapshot, .. } => Command::Restore { snapshot },
             Self::ReindexProduct { product_id } => Command::ReindexProduct { product_id },
-            Self::Compare { product_id } => Command::CompareProduct { product_id },
+            Self::Compare { product } => Command::CompareProduct { product_id: product.join(" ") },
             Self::Audit { repair } => Command::Audit { repair },
             Self::Search(SearchArgs {
                 text,
@@ -338,7 +376,8 @@ impl Task {
             Self::Why { id, product } => Command::Why { id, product: product.join(" ") },
             Self::Recheck { id } => Command::Recheck { id },
             Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
-            Self::Acl { .. } | Self::Completions { .. } => return None,
+            Self::Acl { .. } | Self::Completions { .. } | Self::Manual { .. } => return None,
+            Self::ExportPlan { .. } | Self::SaveCase { .. } | Self::RunCases { .. } => return None,
         })
     }
 }

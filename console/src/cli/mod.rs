@@ -2,6 +2,7 @@
 
 pub mod args;
 mod config;
+mod plan_files;
 
 use std::{
     io::{IsTerminal, Write},
@@ -16,14 +17,15 @@ use waypost_shared::{
     index::{Phase, Rebuild},
     keys,
     queues::DeadLetters,
+    status::Summary,
     text::harmless,
 };
 
 use self::args::{Cli, Options, Task};
 use crate::{
     link::{Link, LinkError},
-    report::{Page, progress_bar},
-    state::question,
+    report::{Page, index_state, progress_bar, status},
+    state::{question, typed_name},
 };
 
 const FAILED: u8 = 1;
@@ -91,12 +93,15 @@ async fn run(Cli { options, view, task }: Cli) -> Result<u8, Exit> {
         Some(Task::Completions { shell }) => {
             clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut std::io::stdout())
         }
+        Some(Task::Manual { folder }) => clap_mangen::generate_to(Cli::command(), &folder)
+            .map_err(|error| Exit(FAILED, "bad_file".into(), format!("{}: {error}", folder.display())))?,
         Some(Task::Acl { permission }) => {
             let (_, namespace, _) = config::place(&options).map_err(bad_setting)?;
-            print(format!(
+            let command = format!(
                 "ACL SETUSER {namespace}-{permission} on >PASSWORD {}",
                 keys::acl_rules(&namespace, permission).join(" ")
-            ));
+            );
+            if options.json { print(json!({ "command": command })) } else { print(command) }
         }
         Some(task) => return ask(&config::link(&options).map_err(bad_setting)?, &options, task).await,
     }
@@ -104,6 +109,19 @@ async fn run(Cli { options, view, task }: Cli) -> Result<u8, Exit> {
 }
 
 async fn ask(link: &Link, options: &Options, task: Task) -> Result<u8, Exit> {
+    match task {
+        Task::SaveCase { file, sentence } => {
+            return plan_files::save_case(link, &file, &sentence.text.join(" "), sentence.today).await;
+        }
+        Task::RunCases { file, today } => return plan_files::run_cases(link, &file, today, options.json).await,
+        Task::ExportPlan { id, number, format } => {
+            return plan_files::export_plan(link, id, number, format, options.json).await;
+        }
+        Task::Locks => return view(link, options, &["locks"], status::locks).await,
+        Task::Queues => return view(link, options, &["queues", "sources"], status::queues).await,
+        Task::Index => return view(link, options, &["index"], |page, summary| index_state(page, &summary.index)).await,
+        _ => {}
+    }
     let waits = matches!(task, Task::Reindex { wait: true } | Task::Restore { wait: true, .. } | Task::WatchRebuild);
     let Some(command) = task.command() else { return Ok(0) };
     if command.needs_reason() && options.reason.is_none() {
@@ -138,14 +156,13 @@ async fn confirm(link: &Link, command: &Command) -> Result<(), Exit> {
     if !std::io::stdin().is_terminal() {
         return Err(Exit(USAGE, "usage".into(), format!("{question} There is no terminal to ask on, so add --yes")));
     }
-    eprint!("{question} [y/N] ");
+    let name = typed_name(command);
+    eprint!("{question} {} ", name.map_or("[y/N]".into(), |name| format!("Type `{name}` to go on:")));
     let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
     // ㅛ is the y key in Hangul mode.
-    ["y", "yes", "ㅛ"].contains(&answer.trim().to_lowercase().as_str()).then_some(()).ok_or(Exit(
-        REFUSED,
-        "declined".into(),
-        "nothing was done".into(),
-    ))
+    name.map_or(["y", "yes", "ㅛ"].contains(&answer.trim().to_lowercase().as_str()), |name| name.is_typed(&answer))
+        .then_some(())
+        .ok_or(Exit(REFUSED, "declined".into(), "nothing was done".into()))
 }
 
 async fn show(link: &Link, options: &Options, command: &Command, reply: &Value, as_json: &Value) -> Result<(), Exit> {
@@ -153,17 +170,35 @@ async fn show(link: &Link, options: &Options, command: &Command, reply: &Value, 
         print(as_json);
         return Ok(());
     }
-    let (summary, now) = link.latest().await?;
-    let width = crossterm::terminal::size()
-        .ok()
-        .filter(|(columns, _)| std::io::stdout().is_terminal() && *columns > 0)
-        .map(|(columns, _)| columns.into());
     // In a pipe nothing is cut short; plans would then be too wide side by side.
-    let unbounded = if matches!(command, Command::Plan { .. }) { 100 } else { 4000 };
-    let mut page = Page::new(width.unwrap_or(unbounded), now, summary.map_or(0, |summary| summary.utc_offset_secs));
+    let mut page =
+        page(link, if matches!(command, Command::Plan { .. } | Command::PlanRun { .. }) { 100 } else { 4000 }).await?;
     page.reply(command, reply)?;
     page.lines.iter().for_each(|line| print(line.text()));
     Ok(())
+}
+
+/// A part of the status, measured now.
+async fn view(link: &Link, options: &Options, fields: &[&str], write: fn(&mut Page, &Summary)) -> Result<u8, Exit> {
+    let (reply, mut page) = (link.ask(&Command::Status, None, drop).await?, page(link, 4000).await?);
+    if options.json {
+        print(fields.iter().map(|field| (*field, reply[*field].clone())).collect::<Value>());
+    } else {
+        write(&mut page, &serde_json::from_value(reply)?);
+        page.lines.iter().for_each(|line| print(line.text()));
+    }
+    Ok(0)
+}
+
+/// As wide as the terminal, if there is one.
+async fn page(link: &Link, otherwise: usize) -> Result<Page, Exit> {
+    let (summary, now) = link.latest().await?;
+    let size = crossterm::terminal::size().ok().filter(|(columns, _)| std::io::stdout().is_terminal() && *columns > 0);
+    Ok(Page::new(
+        size.map_or(otherwise, |(columns, _)| columns.into()),
+        now,
+        summary.map_or(0, |summary| summary.utc_offset_secs),
+    ))
 }
 
 /// A run outlives its worker, so short silences are waited out.

@@ -2,9 +2,11 @@
 //!
 //! All text from outside becomes harmless as it enters a [`Line`], and is measured and cut by display width.
 
+pub mod export;
 mod holds;
 mod index;
 pub mod plans;
+mod route;
 pub mod status;
 
 use chrono::FixedOffset;
@@ -88,7 +90,7 @@ pub struct Page {
     pub lines: Vec<Line>,
     pub width: usize,
     pub now: Instant,
-    zone: FixedOffset,
+    pub zone: FixedOffset,
 }
 
 /// Exactly `width` columns: padded, or cut with an ellipsis.
@@ -182,7 +184,7 @@ impl Page {
         match command {
             Command::Status => status::all(self, &read(reply)?),
             Command::Activity { .. } => status::activity(self, &read::<Vec<_>>(reply)?),
-            Command::Holds { .. } => holds::list(self, &read(reply)?),
+            Command::Holds { offset, .. } => holds::list(self, &read(reply)?, *offset),
             Command::Availability { .. } => holds::availability(self, &read(reply)?),
             Command::Trace { .. } => holds::trace(self, &read(reply)?),
             Command::DeadLetters { .. } => status::dead_letters(self, &read(reply)?),

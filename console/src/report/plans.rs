@@ -6,7 +6,7 @@ use waypost_shared::{
     text::won,
 };
 
-use super::{Line, Page, Row, Subject, Tone, fit};
+use super::{Line, Page, Row, Subject, Tone, fit, route};
 
 const COLUMN: usize = 38;
 const GUTTER: &str = " │ ";
@@ -57,7 +57,24 @@ fn itinerary(page: &mut Page, number: usize, plan: &Plan) {
             ));
         }
     }
-    page.say(Tone::Quiet, &plan.reason);
+}
+
+fn reason(page: &mut Page, _: usize, plan: &Plan) {
+    page.say(Tone::Plain, &plan.reason);
+    if !["", "builtin"].contains(&plan.composer.as_str()) {
+        page.say(Tone::Quiet, format!("Drafted by {}.", plan.composer));
+    }
+}
+
+fn side_by_side(page: &mut Page, columns: &[Page]) {
+    let rows = columns.iter().map(|column| column.lines.len()).max().unwrap_or(0);
+    page.lines.extend((rows > 0).then(Line::default));
+    for row in 0..rows {
+        let cells = columns.iter().map(|column| fit(column.lines.get(row).map_or("", Line::text), column.width));
+        let tones: Vec<_> = columns.iter().filter_map(|column| Some(column.lines.get(row)?.tone)).collect();
+        let tone = if tones.iter().all(|tone| *tone == tones[0]) { tones[0] } else { Tone::Plain };
+        page.lines.push(Line::new(tone, cells.collect::<Vec<_>>().join(GUTTER).trim_end()));
+    }
 }
 
 /// The plans stand side by side where they fit.
@@ -74,18 +91,17 @@ pub fn reply(page: &mut Page, reply: &PlanReply) {
     for (number, plan) in (1..).zip(&reply.plans).filter(|_| across < reply.plans.len()) {
         page.lines.push(Line::new(Tone::Good, format!("Plan {number}: {:>10}  {}", won(plan.total), plan.title)));
     }
-    let columns = (1..).zip(&reply.plans).map(|(number, plan)| {
-        let mut column = page.blank(width.min(72));
-        itinerary(&mut column, number, plan);
-        column
-    });
-    for columns in columns.collect::<Vec<_>>().chunks(across) {
-        page.lines.push(Line::default());
-        for row in 0..columns.iter().map(|column| column.lines.len()).max().unwrap_or(0) {
-            let cells = columns.iter().map(|column| fit(column.lines.get(row).map_or("", Line::text), column.width));
-            let tones: Vec<_> = columns.iter().filter_map(|column| Some(column.lines.get(row)?.tone)).collect();
-            let tone = if tones.iter().all(|tone| *tone == tones[0]) { tones[0] } else { Tone::Plain };
-            page.lines.push(Line::new(tone, cells.collect::<Vec<_>>().join(GUTTER).trim_end()));
+    let numbered: Vec<_> = (1..).zip(&reply.plans).collect();
+    for plans in numbered.chunks(across) {
+        let parts: [fn(&mut Page, usize, &Plan); 3] = [itinerary, |page, _, plan| route::map(page, plan), reason];
+        for write in parts {
+            let column = |(number, plan): &(usize, &Plan)| {
+                let mut column = page.blank(width.min(72));
+                write(&mut column, *number, plan);
+                column
+            };
+            let columns: Vec<_> = plans.iter().map(column).collect();
+            side_by_side(page, &columns);
         }
     }
     if !reply.id.is_nil() {
@@ -97,16 +113,25 @@ pub fn run(page: &mut Page, run: &PlanRun) {
     page.say(Tone::Heading, format!("{} asked at {}: {}", run.actor, page.time(run.at), run.text));
     reply(page, &run.reply);
     page.heading("Stages");
-    let stages = run
-        .trace
-        .stages
-        .iter()
-        .map(|stage| Row::new([stage.name.clone(), stage.by.clone(), format!("{:.1}", stage.millis)]));
-    page.table("STAGE|BY|MS", stages, "None.");
+    let stages = run.trace.stages.iter().map(|stage| {
+        Row::new([
+            stage.name.clone(),
+            stage.by.clone(),
+            format!("{:.1}", stage.millis),
+            stage.input_tokens.to_string(),
+            stage.output_tokens.to_string(),
+        ])
+    });
+    page.table("STAGE|BY|MS|TOKENS IN|OUT", stages, "None.");
     for draft in run.trace.drafts.iter().filter(|draft| !draft.violations.is_empty()) {
         page.say(
             Tone::Warning,
-            format!("A draft of round {} was refused: {}", draft.round, draft.violations.join("; ")),
+            format!(
+                "A draft by {} in round {} was refused: {}",
+                draft.composer,
+                draft.round,
+                draft.violations.join("; ")
+            ),
         );
     }
     page.heading(format!("Candidates for {:?}", run.trace.query));

@@ -3,11 +3,12 @@
 use waypost_shared::{command::Command, queues::LetterFilter};
 
 use super::{State, View};
-use crate::report::Subject;
+use crate::report::{Page, Subject};
 
 #[derive(Debug, Clone)]
 pub enum Deed {
-    Send(Command),
+    /// One command, or one for each marked row.
+    Send(Vec<Command>),
     /// Opens the `:` prompt with this typed, for a command that needs more words.
     Begin(String),
 }
@@ -23,7 +24,7 @@ pub struct Action {
 /// `when VIEW` is an action of the whole view; a pattern makes it one of the rows that match.
 macro_rules! action {
     ($key:literal, $label:literal, when $view:ident => $command:expr) => {
-        Action { key: $key, label: $label, deed: |state, _| (state.view == View::$view).then(|| Deed::Send($command)) }
+        Action { key: $key, label: $label, deed: |state, _| (state.view == View::$view).then(|| send($command)) }
     };
     ($key:literal, $label:literal, $state:ident, $row:pat $(if $guard:expr)? => $deed:expr) => {
         Action { key: $key, label: $label, deed: |$state, subject| match subject? { $row $(if $guard)? => Some($deed), _ => None } }
@@ -44,6 +45,10 @@ fn letters(subject: &Subject) -> LetterFilter {
     }
 }
 
+fn send(command: Command) -> Deed {
+    Send(vec![command])
+}
+
 fn is_paused(state: &State, job: &String) -> bool {
     state.summary.as_ref().is_some_and(|summary| summary.paused.contains(job))
 }
@@ -53,53 +58,58 @@ use Subject::{Cause, Hold, Job, Letter, Lock, PlanRun, Product, Snapshot};
 
 /// Enter does a row's first action if that changes nothing.
 #[rustfmt::skip]
-pub static ACTIONS: [Action; 22] = [
-    action!('t', "trace", _s, Hold(hold) => Send(Command::Trace { id: hold.hold_id.to_string(), seat: None })),
-    action!('s', "seat map", _s, Hold(hold) => Send(Command::Availability { sku_id: hold.items.first()?.sku_id.clone() })),
-    action!('e', "extend", _s, Hold(hold) => Send(Command::ExtendHold { hold_id: hold.hold_id, ttl_secs: 900 })),
-    action!('x', "release", _s, Hold(hold) => Send(Command::ReleaseHold { hold_id: hold.hold_id })),
-    action!('x', "break lock", _s, Lock(lock) => Send(Command::ReleaseLock { lock: lock.clone() })),
-    action!('z', "pause", state, Job(job) if !is_paused(state, job) => Send(Command::Pause { job: job.clone() })),
-    action!('z', "resume", state, Job(job) if is_paused(state, job) => Send(Command::Resume { job: job.clone() })),
+pub static ACTIONS: [Action; 24] = [
+    action!('t', "trace", _s, Hold(hold) => send(Command::Trace { id: hold.hold_id.to_string(), seat: None })),
+    action!('s', "seat map", _s, Hold(hold) => send(Command::Availability { sku_id: hold.items.first()?.sku_id.clone() })),
+    action!('e', "extend", _s, Hold(hold) => send(Command::ExtendHold { hold_id: hold.hold_id, ttl_secs: 900 })),
+    action!('x', "release", _s, Hold(hold) => send(Command::ReleaseHold { hold_id: hold.hold_id })),
+    action!('x', "break lock", _s, Lock(lock) => send(Command::ReleaseLock { lock: lock.clone() })),
+    action!('z', "pause", state, Job(job) if !is_paused(state, job) => send(Command::Pause { job: job.clone() })),
+    action!('z', "resume", state, Job(job) if is_paused(state, job) => send(Command::Resume { job: job.clone() })),
     action!('e', "replay", _s, Job(job) => Begin(format!("replay {} --from ", job.strip_prefix("outbox:")?))),
-    action!('o', "payload", _s, Letter(letter) => Send(Command::DeadLetter { queue: letter.queue.clone(), id: letter.id.clone() })),
-    action!('r', "retry", _s, row @ (Letter(_) | Cause(_)) => Send(Command::Retry { filter: letters(row) })),
-    action!('x', "discard", _s, row @ (Letter(_) | Cause(_)) => Send(Command::Discard { filter: letters(row) })),
-    action!('o', "compare", _s, Product(id) => Send(Command::CompareProduct { product_id: id.clone() })),
-    action!('e', "index again", _s, Product(id) => Send(Command::ReindexProduct { product_id: id.clone() })),
-    action!('s', "restore snapshot", _s, Snapshot(name) => Send(Command::Restore { snapshot: name.clone() })),
-    action!('t', "plans and trace", _s, PlanRun(id) => Send(Command::PlanRun { id: *id })),
-    action!('c', "still bookable?", _s, PlanRun(id) => Send(Command::Recheck { id: *id })),
+    action!('o', "payload", _s, Letter(letter) => send(Command::DeadLetter { queue: letter.queue.clone(), id: letter.id.clone() })),
+    action!('r', "retry", _s, row @ (Letter(_) | Cause(_)) => send(Command::Retry { filter: letters(row) })),
+    action!('n', "retry recent", _s, Cause(cause) => Begin(format!("retry --queue {} --cause {} --since 12h", cause.queue, cause.cause))),
+    action!('x', "discard", _s, row @ (Letter(_) | Cause(_)) => send(Command::Discard { filter: letters(row) })),
+    action!('o', "compare", _s, Product(id) => send(Command::CompareProduct { product_id: id.clone() })),
+    action!('e', "index again", _s, Product(id) => send(Command::ReindexProduct { product_id: id.clone() })),
+    action!('s', "restore snapshot", _s, Snapshot(name) => send(Command::Restore { snapshot: name.clone() })),
+    action!('t', "plans and trace", _s, PlanRun(id) => send(Command::PlanRun { id: *id })),
+    action!('c', "still bookable?", _s, PlanRun(id) => send(Command::Recheck { id: *id })),
     action!('w', "why this product?", _s, PlanRun(id) => Begin(format!("why {id} "))),
     action!('h', "hold a plan", _s, PlanRun(id) => Begin(format!("hold-plan {id} 1 "))),
     action!('r', "reindex", when Index => Command::Reindex),
     action!('c', "cancel rebuild", when Index => Command::CancelRebuild),
     action!('b', "roll back", when Index => Command::Rollback),
+    Action { key: 'w', label: "why missing?", deed: |state, _| (state.view == View::Index).then(|| Begin("compare ".into())) },
     action!('a', "audit", when Index => Command::Audit { repair: true }),
 ];
 
 impl State {
-    /// The actions that apply now and that this user may take.
-    pub fn actions(&self, subject: Option<&Subject>) -> Vec<(&'static Action, Deed)> {
-        let applying = ACTIONS.iter().filter_map(|action| Some((action, (action.deed)(self, subject)?)));
-        applying.filter(|(_, deed)| !matches!(deed, Send(command) if !self.may(command))).collect()
+    /// The actions that apply now and that this user may take. With rows marked, those are the changes that apply to all.
+    pub fn actions(&self, page: &Page) -> Vec<(&'static Action, Deed)> {
+        let rows = page.lines.iter().filter_map(|line| line.target.as_ref());
+        let marked: Vec<_> =
+            rows.filter(|(id, _)| self.pane().marked.contains(id)).map(|(_, subject)| subject).collect();
+        let just_planned =
+            self.pane().typed.as_ref().and_then(|(_, reply)| reply["id"].as_str()?.parse().ok()).map(PlanRun);
+        let subject = self
+            .selection(page)
+            .map(|(.., subject)| subject)
+            .or(just_planned.filter(|_| self.pane().selected.is_none()));
+        let deed = |action: &Action| match &marked[..] {
+            [] => (action.deed)(self, subject.as_ref()),
+            marked => {
+                let change = |row: &&Subject| match (action.deed)(self, Some(row))? {
+                    Send(mut commands) if (action.deed)(self, None).is_none() => {
+                        commands.pop().filter(Command::is_change)
+                    }
+                    _ => None,
+                };
+                marked.iter().map(change).collect::<Option<_>>().map(Send)
+            }
+        };
+        let applying = ACTIONS.iter().filter_map(|action| Some((action, deed(action)?)));
+        applying.filter(|(_, deed)| !matches!(deed, Send(commands) if !self.may(&commands[0]))).collect()
     }
-}
-
-/// What to ask before a command that is costly or cannot be undone. `count` is how many dead letters it touches.
-pub fn question(command: &Command, count: Option<u64>) -> Option<String> {
-    let count = count.map_or("these".into(), |count| count.to_string());
-    Some(match command {
-        Command::Reindex => "Rebuild the search index now?".into(),
-        Command::CancelRebuild => "Cancel the running rebuild?".into(),
-        Command::Rollback => "Move search back to the previous index?".into(),
-        Command::Restore { snapshot } => format!("Replace the live index with one restored from {snapshot}?"),
-        Command::Retry { .. } => format!("Retry {count} dead letters?"),
-        Command::Discard { .. } => format!("Delete {count} dead letters for good?"),
-        Command::Replay { source, .. } => format!("Send events of {source} again? Consumers will see them twice."),
-        Command::ReleaseHold { hold_id } => format!("Release hold {hold_id}? The customer loses its items."),
-        Command::ReleaseLock { lock } => format!("Take {lock} away from its owner?"),
-        Command::CancelOrder { order_no } => format!("Cancel order {order_no} and put its stock back on sale?"),
-        _ => return None,
-    })
 }

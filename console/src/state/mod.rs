@@ -1,13 +1,14 @@
 //! What the console knows and what each event does to it. It is pure: I/O comes in as events and goes out as effects.
 
 pub mod actions;
+mod friction;
 mod keys;
 mod pages;
 
 use std::collections::{HashMap, HashSet, VecDeque};
 
-pub use actions::question;
 use crossterm::event::KeyEvent;
+pub use friction::{question, typed_name};
 use serde_json::Value;
 use tui_input::Input;
 use waypost_shared::{
@@ -21,6 +22,7 @@ use waypost_shared::{
 use crate::{link::LinkError, report::Tone};
 
 const HISTORY: usize = 60;
+const HOLDS_A_PAGE: u32 = 200;
 
 named_enum! {
     View {
@@ -58,6 +60,8 @@ pub enum Purpose {
     Typed(View),
     /// How many dead letters this command would touch, before asking to confirm it.
     Count(Box<Command>),
+    /// One reading of a pasted id, with the readings to try next.
+    Guess(Vec<Command>),
     Show,
 }
 
@@ -69,7 +73,7 @@ pub enum Mode {
     Type(Prompt),
     Confirm {
         question: String,
-        command: Command,
+        commands: Vec<Command>,
     },
     Menu {
         entries: Vec<(&'static actions::Action, actions::Deed)>,
@@ -87,9 +91,14 @@ pub enum Prompt {
     Box,
     Filter,
     Command,
+    Name {
+        question: String,
+        name: friction::Name,
+        commands: Vec<Command>,
+    },
     Reason {
         question: String,
-        command: Command,
+        commands: Vec<Command>,
     },
 }
 
@@ -107,6 +116,9 @@ pub struct Pane {
     /// The first line shown.
     pub scroll: usize,
     pub filter: String,
+    pub marked: HashSet<String>,
+    /// How many holds come before the page shown.
+    pub offset: u32,
     pub list: Option<(Command, Result<Value, String>)>,
     pub typed: Option<(Command, Value)>,
 }
@@ -117,8 +129,8 @@ pub struct State {
     pub input: Input,
     pub panes: HashMap<View, Pane>,
     pub summary: Option<Summary>,
-    /// Holds, outbox backlog and indexing backlog, once for each summary.
-    pub history: VecDeque<[u64; 3]>,
+    /// Live holds, events a second, and the outboxes' and the index's lag in seconds, once for each summary.
+    pub history: VecDeque<[u64; 4]>,
     pub permission: Option<Permission>,
     pub unreachable: Option<String>,
     pub toast: Option<(Tone, String)>,
@@ -184,17 +196,23 @@ impl State {
             Event::Disconnected(why) => self.unreachable = Some(why),
             Event::Summary(_) if self.frozen_at.is_some() => {}
             Event::Summary(summary) => {
+                let sources = || summary.sources.iter();
                 self.history.push_back([
                     summary.holds.active,
-                    summary.queues.outbox.unwrap_or(0),
-                    summary.queues.indexing.unwrap_or(0),
+                    sources().map(|source| source.out_per_sec).sum::<f64>().round() as u64,
+                    sources().filter_map(|source| source.oldest_age_secs).fold(0.0, f64::max) as u64,
+                    summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64),
                 ]);
                 self.history.drain(..self.history.len().saturating_sub(HISTORY));
                 if self.summary.replace(*summary).is_none() {
                     return self.refresh();
                 }
             }
-            Event::Progress(stage) => self.stages.iter_mut().for_each(|stages| stages.push(stage.clone())),
+            Event::Progress(stage) => self
+                .stages
+                .iter_mut()
+                .filter(|stages| stages.last() != Some(&stage))
+                .for_each(|stages| stages.push(stage.clone())),
             Event::Answer { purpose, command, result } => return self.answered(purpose, command, result),
         }
         Vec::new()
@@ -204,7 +222,9 @@ impl State {
     fn refresh(&mut self) -> Vec<Effect> {
         let command = match self.view {
             View::Overview | View::Locks => return Vec::new(),
-            View::Holds => Command::Holds { filter: self.pane().filter.clone(), offset: 0, limit: 200 },
+            View::Holds => {
+                Command::Holds { filter: self.pane().filter.clone(), offset: self.pane().offset, limit: HOLDS_A_PAGE }
+            }
             View::Queues => Command::DeadLetters { filter: LetterFilter::default(), limit: 100 },
             View::Index => Command::Rebuilds { limit: 20 },
             View::Plans => Command::Plans { limit: 30 },
@@ -231,48 +251,43 @@ impl State {
                     self.pane_of(view).list = Some((command, result.map_err(|error| error.to_string())));
                 }
             }
+            (Purpose::Guess(rest), Err(LinkError::Failed(failure)))
+                if failure.code.starts_with("unknown") || failure.code == "invalid_request" =>
+            {
+                return self.guess(rest);
+            }
             (_, Err(error)) => self.toast = Some((Tone::Bad, error.to_string())),
             (Purpose::Typed(view), Ok(reply)) => {
                 let pane = self.pane_of(view);
                 (pane.typed, pane.scroll, pane.selected) = (Some((command, reply)), 0, None);
             }
             (Purpose::Count(command), Ok(reply)) if matches!(self.mode, Mode::Browse) => {
-                return self.confirm(*command, reply["total"].as_u64());
+                return self.confirm(vec![*command], reply["total"].as_u64());
             }
             (Purpose::Count(_), Ok(_)) => {}
             (Purpose::Show, Ok(reply)) if command.is_change() && reply["token"].is_null() => {
                 self.toast = Some((Tone::Good, reply["message"].as_str().unwrap_or_default().into()));
                 return self.refresh();
             }
-            (Purpose::Show, Ok(reply)) => {
+            (Purpose::Show | Purpose::Guess(_), Ok(reply)) => {
                 self.mode = Mode::Read { what: Reading::Reply(Box::new(command), reply), scroll: 0 }
             }
         }
         Vec::new()
     }
 
-    /// Sends a command, with as much friction first as its harm calls for.
-    fn attempt(&mut self, command: Command) -> Vec<Effect> {
-        if !self.may(&command) {
-            self.toast = Some((Tone::Bad, format!("That needs the {} permission.", command.permission())));
+    fn guess(&mut self, mut readings: Vec<Command>) -> Vec<Effect> {
+        readings.retain(|reading| self.may(reading));
+        if readings.is_empty() {
+            let seen = if self.permission == Some(Permission::View) {
+                "SKU or product"
+            } else {
+                "order, hold, payment, plan run, SKU or product"
+            };
+            self.toast = Some((Tone::Warning, format!("That is no command, and no {seen} that is known.")));
             return Vec::new();
         }
-        match &command {
-            Command::Retry { filter } | Command::Discard { filter } => {
-                let count = Command::DeadLetters { filter: filter.clone(), limit: 0 };
-                vec![Effect::Ask { purpose: Purpose::Count(Box::new(command)), command: count, reason: None }]
-            }
-            _ => self.confirm(command, None),
-        }
-    }
-
-    fn confirm(&mut self, command: Command, count: Option<u64>) -> Vec<Effect> {
-        match (question(&command, count), command.needs_reason()) {
-            (None, false) => return vec![Effect::Ask { purpose: Purpose::Show, command, reason: None }],
-            (Some(question), false) => self.mode = Mode::Confirm { question, command },
-            (question, true) => self.prompt(Prompt::Reason { question: question.unwrap_or_default(), command }, ""),
-        }
-        Vec::new()
+        vec![Effect::Ask { command: readings.remove(0), purpose: Purpose::Guess(readings), reason: None }]
     }
 
     fn prompt(&mut self, prompt: Prompt, text: &str) {

@@ -6,14 +6,16 @@ use super::{Reading, State, View, actions::ACTIONS};
 use crate::report::{self, Line, Page, Row, Subject, Tone, status};
 
 const SPARKS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
-const KEYS: [(&str, &str); 11] = [
+const KEYS: [(&str, &str); 13] = [
     ("1-7, Tab", "switch view"),
     ("↑ ↓, j k", "move; PgUp, PgDn, Home and End go further"),
     ("Enter", "open the row; in Plans and Index with no row selected, type in the box"),
     ("Esc", "go back, or clear the selection and filter"),
     (".", "list every action for this row and view"),
     ("/", "filter"),
-    (":", "run any subcommand, or paste an order number, hold id or payment reference"),
+    (":", "run any subcommand, or paste the id of an order, hold, payment, plan, SKU or product"),
+    ("Space", "mark the row; an action then applies to all that are marked"),
+    ("[ ]", "the previous and next 200 holds"),
     ("y", "copy the row's id"),
     ("p", "freeze the screen"),
     ("?", "this help"),
@@ -88,16 +90,17 @@ impl State {
     }
 
     fn sparklines(&self, page: &mut Page) {
-        let room = (page.width / 3).saturating_sub(11);
+        let room = (page.width / 2).saturating_sub(24);
         let spark = |(index, name): (usize, &str)| {
             let values = self.history.iter().skip(self.history.len().saturating_sub(room)).map(|sample| sample[index]);
             let most = values.clone().max().unwrap_or(0).max(1);
-            format!("{name} {}", values.map(|value| SPARKS[(value * 7).div_ceil(most) as usize]).collect::<String>())
+            let line: String = values.map(|value| SPARKS[(value * 7).div_ceil(most) as usize]).collect();
+            let now = self.history.back().map_or(0, |sample| sample[index]);
+            report::fit(&format!("{name:<13} {now:>7} {line}"), page.width / 2)
         };
-        page.lines.push(Line::new(
-            Tone::Quiet,
-            ["holds", "outbox", "indexing"].into_iter().enumerate().map(spark).collect::<Vec<_>>().join("  "),
-        ));
+        let lines: Vec<_> =
+            ["live holds", "events/s", "outbox lag, s", "index lag, s"].into_iter().enumerate().map(spark).collect();
+        page.lines.extend(lines.chunks(2).map(|pair| Line::new(Tone::Plain, pair.concat().trim_end())));
     }
 
     /// The selected row's line number, id and subject. A row that has gone selects nothing, never its neighbour.

@@ -25,6 +25,9 @@ pub fn draw(frame: &mut Frame, state: &State, area: Rect) {
         Mode::Type(Prompt::Reason { question, .. }) => {
             (" This goes in the audit ", written(&Reading::Note(format!("{question}\n "))), 0)
         }
+        Mode::Type(Prompt::Name { question, name, .. }) => {
+            (" This cannot be undone ", written(&Reading::Note(format!("{question}\nType `{name}` to go on.\n "))), 0)
+        }
         Mode::Read { what, scroll } => ("", written(what), *scroll),
         Mode::Menu { entries, at } => {
             let entry = |(index, (action, _)): (usize, &(&crate::state::actions::Action, _))| match index == *at {
@@ -44,6 +47,11 @@ pub fn draw(frame: &mut Frame, state: &State, area: Rect) {
     let inside = block.inner(frame_area);
     frame.render_widget(Paragraph::new(lines).block(block), frame_area);
     if matches!(state.mode, Mode::Type(_)) && inside.height > 0 {
-        draw_input(frame, state, "Reason: ", Rect { y: inside.bottom() - 1, height: 1, ..inside });
+        draw_input(
+            frame,
+            state,
+            if matches!(state.mode, Mode::Type(Prompt::Name { .. })) { "> " } else { "Reason: " },
+            Rect { y: inside.bottom() - 1, height: 1, ..inside },
+        );
     }
 }

@@ -26,7 +26,8 @@ fn style(tone: Tone) -> Style {
         Tone::Heading => Style::new().bold(),
         Tone::Quiet => Style::new().dim(),
         Tone::Good => Style::new().green(),
-        Tone::Warning => Style::new().yellow(),
+        // Yellow cannot be read on a light background.
+        Tone::Warning => Style::new().magenta(),
         Tone::Bad => Style::new().red().bold(),
     }
 }
@@ -42,13 +43,13 @@ pub fn draw(frame: &mut Frame, state: &State) {
         draw_box(frame, state, typing);
     }
     let selected = state.selection(&page).map(|(line, ..)| line);
-    let lines =
-        page.lines.iter().enumerate().skip(state.top(&page)).take(body.height.into()).map(
-            |(index, line)| match selected == Some(index) {
-                true => Line::styled(format!("> {}", line.text()), style(line.tone).reversed()),
-                false => Line::styled(format!("  {}", line.text()), style(line.tone)),
-            },
-        );
+    let lines = page.lines.iter().enumerate().skip(state.top(&page)).take(body.height.into()).map(|(index, line)| {
+        let mark = if line.target.as_ref().is_some_and(|(id, _)| state.pane().marked.contains(id)) { '*' } else { ' ' };
+        match selected == Some(index) {
+            true => Line::styled(format!(">{mark}{}", line.text()), style(line.tone).reversed()),
+            false => Line::styled(format!(" {mark}{}", line.text()), style(line.tone)),
+        }
+    });
     frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), body);
     draw_footer(frame, state, &page, footer);
     dialogs::draw(frame, state, typing.union(body));
@@ -133,10 +134,11 @@ fn draw_footer(frame: &mut Frame, state: &State, page: &Page, area: Rect) {
         Mode::Type(Prompt::Filter) => draw_input(frame, state, " /", upper),
         Mode::Type(Prompt::Command) => draw_input(frame, state, " :", upper),
         Mode::Browse => {
-            let actions = state.actions(state.selection(page).as_ref().map(|(.., subject)| subject));
+            let actions = state.actions(page);
             let below = page.lines.len().saturating_sub(state.top(page) + state.body_height());
             let notes = [
                 (below > 0).then(|| format!("↓ {below} more")),
+                (!state.pane().marked.is_empty()).then(|| format!("{} marked", state.pane().marked.len())),
                 Some(&state.pane().filter).filter(|filter| !filter.is_empty()).map(|filter| format!("/{filter}")),
             ];
             let parts = notes

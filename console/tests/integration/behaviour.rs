@@ -21,7 +21,7 @@ fn a_selection_and_a_dialog_keep_their_target_as_rows_move() {
     list(&mut console, &[14, 3, 2]);
     console.press("x");
     list(&mut console, &[14, 3]);
-    console.press("⏎asked to⏎");
+    console.press("yes⏎release⏎asked to⏎");
     let hold_id = hold(2, "")["hold_id"].as_str().unwrap().parse().unwrap();
     assert_eq!(console.sent, [(Command::ReleaseHold { hold_id }, Some("asked to".into()))]);
     list(&mut console, &[14, 3]);
@@ -50,4 +50,13 @@ fn a_pasted_id_is_traced_and_never_taken_for_keys() {
     let mut console = Console::new(80, 24, Permission::Operate);
     console.feed(Event::Paste("5ry-q\n".into()));
     assert_eq!(console.press("⏎").sent, [(Command::Trace { id: "5ry-q".into(), seat: None }, None)]);
+}
+
+#[test]
+fn one_answer_covers_every_marked_row_and_no_other() {
+    let mut console = Console::new(80, 24, Permission::Operate);
+    assert!(console.press("3↓ ↓ x").screen().contains("all 2 marked rows"));
+    let release =
+        |number| Command::ReleaseHold { hold_id: hold(number, "")["hold_id"].as_str().unwrap().parse().unwrap() };
+    assert_eq!(console.press("해제⏎bots⏎").sent, [1, 14].map(|number| (release(number), Some("bots".into()))));
 }

@@ -34,7 +34,10 @@ fn rebuild() -> Value {
 }
 
 fn answer(command: &Command) -> Value {
-    let item = |name: &str, category: &str| json!({"product_id": "p", "sku_id": "s", "category": category, "name": name, "start": "12:00", "units": 3, "unit_price": 11_000});
+    let item = |name: &str, category: &str| {
+        json!({"product_id": "p", "sku_id": "s", "category": category, "name": name, "start": "12:00", "units": 3, "unit_price": 11_000,
+        "lat": 35.1 + name.len() as f64 / 2000.0, "lng": 129.0 + name.len() as f64 / 800.0})
+    };
     let items = [item("송정 \u{1b}[2J돼지국밥", "food"), item("해운대 달맞이 패밀리 리조트 오션뷰 별관", "lodging")];
     let plan = json!({"title": "취향 맞춤: 해운대구", "reason": "회 제외.", "total": 66_000, "days": [{"date": "2027-08-14", "items": items}]});
     match command {
@@ -63,11 +66,13 @@ pub struct Console {
     pub state: State,
     /// Everything sent but the views' own lists.
     pub sent: Vec<(Command, Option<String>)>,
+    is_idle: bool,
 }
 
 impl Console {
     pub fn empty(width: u16, height: u16, permission: Permission) -> Self {
-        let mut console = Self { state: State::new(View::Overview, NOW.parse().unwrap()), sent: Vec::new() };
+        let mut console =
+            Self { state: State::new(View::Overview, NOW.parse().unwrap()), sent: Vec::new(), is_idle: false };
         console.feed(Event::Resize(width, height));
         console.feed(Event::Connected { now: NOW.parse().unwrap(), permission });
         console
@@ -79,13 +84,26 @@ impl Console {
         console
     }
 
+    /// A worker is running, and has nothing to show.
+    pub fn idle(width: u16, height: u16) -> Self {
+        let mut console = Self { is_idle: true, ..Self::empty(width, height, Permission::Operate) };
+        let summary = json!({"protocol": 1, "at": NOW, "environment": "staging", "workers": [{"id": "w1", "started_at": EARLIER}]});
+        console.feed(Event::Summary(serde_json::from_value(summary).unwrap()));
+        console
+    }
+
     pub fn feed(&mut self, event: Event) {
         for effect in self.state.update(event) {
             if let Effect::Ask { purpose, command, reason } = effect {
-                if matches!(purpose, Purpose::Show | Purpose::Typed(_)) {
+                if matches!(purpose, Purpose::Show | Purpose::Typed(_) | Purpose::Guess(_)) {
                     self.sent.push((command.clone(), reason));
                 }
-                self.feed(Event::Answer { purpose, result: Ok(answer(&command)), command });
+                let reply = match answer(&command) {
+                    Value::Array(_) if self.is_idle => json!([]),
+                    _ if self.is_idle => json!({"total": 0, "holds": []}),
+                    reply => reply,
+                };
+                self.feed(Event::Answer { purpose, result: Ok(reply), command });
             }
         }
     }

@@ -6,11 +6,31 @@ use crate::fixture::Console;
 #[test]
 fn each_view_looks_as_it_should_at_two_sizes() {
     for (width, height) in [(80, 24), (160, 48)] {
-        let screens = ["1", "2", "3↓", "4", "5", "6부산⏎", "7", "3↓x왜"]
+        let screens = ["1", "2", "3↓", "4", "5", "6부산⏎", "7", "3↓x해제⏎왜"]
             .map(|keys| Console::new(width, height, Permission::Operate).press(keys).screen());
         let mut lines: Vec<_> = screens.iter().flat_map(|screen| screen.lines().chain(["----"])).collect();
         lines.dedup_by(|a, b| a.is_empty() && b.is_empty());
         insta::assert_snapshot!(format!("{width}x{height}"), lines.join("\n"));
+    }
+}
+
+#[test]
+fn each_view_looks_as_it_should_with_nothing_in_it_and_once_its_data_is_stale() {
+    for (width, height) in [(80, 24), (160, 48)] {
+        let screens = |mut console: Console| {
+            "1234567"
+                .chars()
+                .map(|view| console.press(&format!("⎋{view}")).screen())
+                .collect::<Vec<_>>()
+                .join("\n----\n")
+        };
+        let mut stale = Console::new(width, height, Permission::Operate);
+        stale.state.local_now += chrono::Duration::seconds(30);
+        let all = screens(Console::idle(width, height)) + "\n----\n" + &screens(stale);
+        insta::assert_snapshot!(
+            format!("quiet-{width}x{height}"),
+            all.lines().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n")
+        );
     }
 }
 
@@ -34,7 +54,7 @@ fn the_real_cursor_is_at_the_caret_after_wide_characters() {
 
 #[test]
 fn no_run_of_keys_and_sizes_makes_it_panic() {
-    let keys: Vec<_> = "1234567↓↓↓↑⇟⏎⏎⎋⎋\t./:?pytsexzrocwhba한ㅓ\u{1b}".chars().collect();
+    let keys: Vec<_> = "1234567↓↓↓↑⇟⏎⏎⎋⎋\t./:?[] npytsexzrocwhba한ㅓ\u{1b}".chars().collect();
     let (mut random, mut console) = (fastrand::Rng::with_seed(11), Console::new(80, 24, Permission::Operate));
     for _ in 0..4000 {
         if random.u8(..20) == 0 {

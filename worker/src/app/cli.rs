@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 
+use chrono::NaiveDate;
 use clap::{Parser, Subcommand};
+
+use crate::catalog::ImportOptions;
 
 /// Waypost's worker: holds, outbox relay, indexing and trip planning.
 ///
 /// Settings come from flags, then WAYPOST_* variables, then the TOML file.
 #[derive(Parser)]
-#[command(version)]
+#[command(name = "waypost-worker", version)]
 pub struct Cli {
     /// A TOML file of settings
     #[arg(long, global = true, env = "WAYPOST_CONFIG", value_name = "FILE")]
@@ -54,10 +57,24 @@ pub enum Command {
         #[arg(long, default_value_t = 397, value_parser = clap::value_parser!(u32).range(1..=1100))]
         days: u32,
     },
-    /// Add and update products from a JSON Lines file, all or nothing
-    Import {
-        file: PathBuf,
-        /// Report what would change, and change nothing
+    /// Add and update products and SKUs from files, all or nothing
+    Import(ImportOptions),
+    /// Write the catalog in a form that imports to the same thing
+    Export {
+        /// A name that ends in .jsonl or .csv [default: JSON Lines on standard output]
+        file: Option<PathBuf>,
+    },
+    /// Generate stock from a template, for the days on which a product has none
+    Stock {
+        /// A TOML file of rules, such as the sample stock.toml
+        template: PathBuf,
+        /// The first date
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        from: NaiveDate,
+        /// The last date
+        #[arg(long, value_name = "YYYY-MM-DD")]
+        to: NaiveDate,
+        /// Report what would be added, and add nothing
         #[arg(long)]
         dry_run: bool,
     },
@@ -78,6 +95,12 @@ pub enum Command {
         #[arg(long, value_name = "ROLE")]
         grant: Option<String>,
     },
+    /// Check the settings alone, connecting to nothing
+    Check,
+    /// Print shell completions
+    Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder
+    Manual { folder: PathBuf },
     /// Print the API's OpenAPI document
     Openapi,
     /// Play a few shoppers against the API, on the seeded catalog only

@@ -2,6 +2,7 @@
 
 mod cli;
 mod doctor;
+mod files;
 mod run;
 mod supervisor;
 mod tasks;
@@ -9,7 +10,7 @@ mod traffic;
 
 use std::{io::IsTerminal, process::ExitCode};
 
-use clap::Parser;
+use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 use waypost_shared::text::{grouped, harmless};
 
@@ -37,7 +38,11 @@ pub fn main() -> ExitCode {
     });
     result.unwrap_or_else(|error| {
         eprintln!("error: {}", harmless(&error.message));
-        ExitCode::from(if error.kind == Kind::Invalid { 2 } else { 1 })
+        ExitCode::from(match error.kind {
+            Kind::Invalid => 2,
+            Kind::Refused => REFUSED,
+            _ => 1,
+        })
     })
 }
 
@@ -59,18 +64,25 @@ async fn execute(cli: Cli) -> Result<ExitCode> {
             let (products, skus) = catalog::seed(&migrated(&settings).await?, settings.today(), &size).await?;
             println!("Added {} fictional products and {} SKUs.", grouped(products as i64), grouped(skus as i64));
         }
-        Command::Import { file, dry_run } => {
-            let imported = catalog::import(&migrated(&settings()?).await?, file, *dry_run).await?;
-            if !imported.rejections.is_empty() {
-                imported.rejections.iter().for_each(|rejection| eprintln!("{:.400}", harmless(rejection)));
-                eprintln!("Nothing was imported.");
-                return Ok(REFUSED.into());
-            }
-            let prefix = if *dry_run { "Dry run, nothing written. " } else { "" };
-            println!("{prefix}Products: {}. SKUs: {}.", imported.products, imported.skus);
+        Command::Import(options) => return files::import(&migrated(&settings()?).await?, options).await,
+        Command::Export { file } => files::export(&migrated(&settings()?).await?, file.as_deref()).await?,
+        Command::Stock { template, from, to, dry_run } => {
+            let (products, skus) =
+                catalog::fill(&migrated(&settings()?).await?, template, *from, *to, *dry_run).await?;
+            let verb = if *dry_run { "Would add" } else { "Added" };
+            println!("{verb} {} generated SKUs to {} products.", grouped(skus), grouped(products));
         }
         Command::Run { .. } => run::run(settings()?).await?,
         Command::Doctor => return doctor::examine(settings()?).await,
+        Command::Check => {
+            tasks::Jobs::new(settings()?)?;
+            println!("The settings are sound.");
+        }
+        Command::Completions { shell } => {
+            clap_complete::generate(*shell, &mut Cli::command(), "waypost-worker", &mut std::io::stdout())
+        }
+        Command::Manual { folder } => clap_mangen::generate_to(Cli::command(), folder)
+            .map_err(|error| Error::fault(format!("{}: {error}", folder.display())))?,
         Command::Traffic => traffic::simulate(&settings()?).await?,
         Command::OutboxSql { table, grant } => print!("{}", outbox::setup_sql(table, grant.as_deref())?),
         Command::Openapi => println!("{}", http::openapi().to_pretty_json()?),

@@ -58,7 +58,7 @@ impl Jobs {
             required("search_url", &settings.search_url, "http://host:9200")?;
         }
         crate::http::check_address(settings)?;
-        let (engine, models, holds) = (Engine::new(settings)?, Models::new(settings), Holds::new(&platform));
+        let (engine, models, holds) = (Engine::new(settings)?, Models::new(settings)?, Holds::new(&platform));
         let kafka = needs(settings, Dependency::Kafka).then(|| Kafka::new(settings)).transpose()?;
         let store = settings.has(Role::Indexing).then(|| PartStore::new(settings)).transpose()?;
         let search = Search::new(&platform, &engine, &models);
@@ -67,7 +67,7 @@ impl Jobs {
             monitor: Arc::new(Monitor::new(&engine, kafka.as_ref())),
             sources: Sources::new(&platform)?,
             indexing: Indexing::new(&platform, &engine, &models),
-            planning: Planning::new(&platform, &search, &holds),
+            planning: Planning::new(&platform, &search, &holds)?,
             holds,
             search,
             platform,
@@ -123,7 +123,7 @@ impl Jobs {
         if let (Some(kafka), Some(store)) = (&self.kafka, &self.store) {
             repeat!(supervisor, "indexer", [indexing, kafka], |pulse| indexing.index_changes(&mut inbox),
                 with inbox = indexing.changes_inbox(&kafka), then inbox.close());
-            repeat!(supervisor, "loader", [indexing, kafka, store], |pulse| indexing.load_parts(&mut inbox, &store),
+            repeat!(supervisor, "loader", [indexing, kafka, store], |pulse| indexing.load_parts(&mut inbox, &store, &pulse),
                 with inbox = indexing.parts_inbox(&kafka), then inbox.close());
             repeat!(supervisor, "vectors", [indexing], |pulse| indexing.fill_vectors());
             repeat!(supervisor, "rebuild", [indexing, kafka, store], |pulse| indexing

@@ -66,6 +66,16 @@ pub struct Sku {
     pub unsold: i32,
 }
 
+impl Sku {
+    pub fn units_for(&self, party: u32) -> u32 {
+        party.div_ceil(self.guests as u32)
+    }
+
+    pub fn has_room_for(&self, party: u32) -> bool {
+        i64::from(self.unsold) >= self.units_for(party).into()
+    }
+}
+
 pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
     let query = db.rows(&format!("SELECT {COLUMNS} FROM @product AS p WHERE p.id = ANY ($1)"));
     Ok(query.bind(ids).fetch_all(&db.pool).await?)

@@ -3,7 +3,10 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{
+        Mutex, MutexGuard, PoisonError,
+        atomic::{AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -11,7 +14,7 @@ use chrono::Utc;
 use waypost_shared::{
     Instant, named_enum,
     queues::SourceStatus,
-    status::{Health, State},
+    status::{Health, Role, State},
 };
 
 use super::Control;
@@ -30,6 +33,8 @@ pub struct Monitor {
     kafka: Option<Kafka>,
     dependencies: Mutex<BTreeMap<Dependency, Health>>,
     sources: Mutex<BTreeMap<String, (SourceStatus, Meter)>>,
+    consumer_lag: Mutex<Option<u64>>,
+    beats: AtomicU64,
 }
 
 fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -38,12 +43,28 @@ fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 
 impl Monitor {
     pub fn new(engine: &Engine, kafka: Option<&Kafka>) -> Self {
-        let (dependencies, sources) = Default::default();
-        Self { started_at: Utc::now(), engine: engine.clone(), kafka: kafka.cloned(), dependencies, sources }
+        let (dependencies, sources, consumer_lag, beats) = Default::default();
+        Self {
+            started_at: Utc::now(),
+            engine: engine.clone(),
+            kafka: kafka.cloned(),
+            dependencies,
+            sources,
+            consumer_lag,
+            beats,
+        }
     }
 
     pub fn dependencies(&self) -> Vec<Health> {
         locked(&self.dependencies).values().cloned().collect()
+    }
+
+    pub(super) fn consumer_lag(&self) -> Option<u64> {
+        *locked(&self.consumer_lag)
+    }
+
+    pub(super) fn gauges_are_due(&self) -> bool {
+        self.beats.fetch_add(1, Ordering::Relaxed).is_multiple_of(10)
     }
 
     pub fn is_up(&self, dependency: Dependency) -> bool {
@@ -83,13 +104,26 @@ impl Control {
         let Monitor { engine, kafka, .. } = &*self.monitor;
         match (dependency, kafka) {
             (Dependency::Postgres, _) => self.read_pauses().await.map(|()| None),
-            (Dependency::Redis, _) => self.holds.eviction_warning().await,
+            (Dependency::Redis, _) => {
+                self.platform.redis.follow_failover().await?;
+                self.holds.eviction_warning().await
+            }
             (Dependency::Search, _) => engine.get("").await.map(|_| None),
             (Dependency::Kafka, Some(kafka)) if kafka.is_embedded() => {
                 Ok(Some("Kafka is the embedded broker: one worker, not durable, for trying things only".into()))
             }
             (Dependency::Kafka, Some(kafka)) => {
-                kafka.has_topic(&outbox::topic(&self.platform.settings.namespace, "product")).await.map(|_| None)
+                let topic = outbox::topic(&self.platform.settings.namespace, "product");
+                let exists =
+                    kafka.has_topic(&topic).await.inspect_err(|_| *locked(&self.monitor.consumer_lag) = None)?;
+                let lag = if exists && self.platform.settings.has(Role::Indexing) {
+                    kafka.lag("indexer", &topic).await.ok()
+                } else {
+                    None
+                };
+                lag.inspect(|lag| metrics::gauge!("waypost_index_consumer_lag").set(*lag as f64));
+                *locked(&self.monitor.consumer_lag) = lag;
+                Ok(None)
             }
             (Dependency::Kafka, None) => Ok(None),
         }

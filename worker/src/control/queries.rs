@@ -23,7 +23,7 @@ impl Control {
             Command::DeadLetters { filter, limit } => json!(self.dead_letters(&filter, limit, false).await?),
             Command::DeadLetter { queue, id } => json!(self.dead_letter(queue, id).await?),
             Command::Rebuilds { limit } => json!(indexing.rebuilds(limit).await?),
-            Command::CompareProduct { product_id } => json!(indexing.compare(&product_id).await?),
+            Command::CompareProduct { product_id } => json!(indexing.compare_named(&product_id).await?),
             Command::Search { query } => json!(search.search(&query).await?),
             Command::Suggest { prefix } => json!(search.suggest(&prefix).await?),
             Command::Plan { text, today } => {

@@ -113,7 +113,15 @@ impl Control {
             let _ = replies.send(reply).await;
         };
         let publish = async {
-            while let Some(reply) = queued.recv().await {
+            // Saying the stage again keeps the console from sending a slow command, and paying a model, twice.
+            let mut stage = String::from("waiting");
+            while let Some(reply) = tokio::time::timeout(Duration::from_secs(2), queued.recv())
+                .await
+                .unwrap_or(Some(Reply::Progress(stage.clone())))
+            {
+                if let Reply::Progress(now) = &reply {
+                    stage.clone_from(now);
+                }
                 let () = self.platform.redis.link().await?.publish(&channel, serde_json::to_string(&reply)?).await?;
             }
             Ok(())

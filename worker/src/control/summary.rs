@@ -7,7 +7,9 @@ use futures_util::future::join_all;
 use redis::AsyncCommands;
 use serde::{Deserialize, Serialize};
 use waypost_shared::{
-    PROTOCOL, keys,
+    PROTOCOL,
+    index::Phase,
+    keys,
     queues::SourceStatus,
     status::{Health, Lock, SILENCE_SECS, State, Summary, Worker},
 };
@@ -23,6 +25,8 @@ struct Heartbeat {
     worker: Worker,
     dependencies: Vec<Health>,
     sources: Vec<SourceStatus>,
+    #[serde(default)]
+    consumer_lag: Option<u64>,
 }
 
 impl Control {
@@ -33,6 +37,9 @@ impl Control {
         turn.arg(self.platform.redis.key("summary:turn")).arg(1).arg("NX").arg("PX").arg(900);
         if turn.query_async(&mut self.platform.redis.link().await?).await? {
             self.publish().await?;
+        } else if self.monitor.gauges_are_due() {
+            // Only composing a summary sets the gauges, and a worker that never gets the turn must not export old ones.
+            self.summary().await?;
         }
         Ok(Step::idle_ms(1000))
     }
@@ -49,8 +56,12 @@ impl Control {
             plans_running: self.planning.running(),
         };
         let sources = self.sources.all().filter_map(|source| self.monitor.source(&source.name)).collect();
-        let heartbeat =
-            serde_json::to_string(&Heartbeat { worker, dependencies: self.monitor.dependencies(), sources })?;
+        let heartbeat = serde_json::to_string(&Heartbeat {
+            worker,
+            dependencies: self.monitor.dependencies(),
+            sources,
+            consumer_lag: self.monitor.consumer_lag(),
+        })?;
         Ok(link.hset(platform.redis.key("workers"), &*platform.worker_id, heartbeat).await?)
     }
 
@@ -125,6 +136,19 @@ impl Control {
             ("waypost_holds_active", Some(summary.holds.active)),
             ("waypost_holds_journal", summary.queues.journal),
             ("waypost_index_backlog", summary.queues.indexing),
+            (
+                "waypost_index_behind_seconds",
+                Some(summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64)),
+            ),
+            ("waypost_dead_letters", summary.queues.dead_letters),
+            (
+                "waypost_rebuild_failed",
+                Some(summary.index.rebuild.as_ref().is_some_and(|run| run.phase == Phase::Failed).into()),
+            ),
+            (
+                "waypost_tasks_stuck",
+                Some(self.board.health().iter().filter(|task| task.state == State::Stuck).count() as u64),
+            ),
         ] {
             metrics::gauge!(name).set(value.map_or(f64::NAN, |value| value as f64));
         }
@@ -143,7 +167,8 @@ impl Control {
             }
         }
         beats.sort_by_key(|beat| *beat.worker.id != *self.platform.worker_id);
-        for Heartbeat { worker, dependencies, sources } in beats {
+        for Heartbeat { worker, dependencies, sources, consumer_lag } in beats {
+            summary.queues.consumer_lag = summary.queues.consumer_lag.or(consumer_lag);
             summary.workers.push(worker);
             for health in dependencies {
                 match summary.dependencies.iter_mut().find(|known| known.name == health.name) {

@@ -159,7 +159,14 @@ impl Holds {
     async fn try_settle(&self, mut attempt: Attempt<'_>) -> Result<Option<Outcome>> {
         if let Some(row) = attempt.hold.take() {
             let (pin_ms, limit) = (self.settings().pin_secs * 1000, self.settings().limit_per_holder);
-            let arguments = (attempt.hold_id, attempt.id.to_string(), pin_ms, serde_json::to_string(&row)?, limit);
+            let arguments = (
+                attempt.hold_id,
+                attempt.id.to_string(),
+                pin_ms,
+                serde_json::to_string(&row)?,
+                limit,
+                self.platform.today().to_string(),
+            );
             let hold: Record = match self.ask(&gate::PIN, &arguments).await {
                 Ok(answer) if answer.status == "busy" => return Ok(None),
                 Ok(answer) => answer.json()?,

@@ -13,16 +13,16 @@ pub fn blocks(seats: &[Seat], count: usize) -> Vec<Vec<String>> {
             None => rows.push((name, vec![(number.unwrap_or(0), seat)])),
         }
     }
+    rows.iter_mut().for_each(|(_, row)| row.sort_by_key(|(number, _)| *number));
     let mut found = Vec::new();
-    for (row_number, (_, row)) in rows.iter_mut().enumerate() {
-        row.sort_by_key(|(number, _)| *number);
+    for (row_number, (_, row)) in rows.iter().enumerate() {
         let twice_middle = i64::from(row[0].0) + i64::from(row[row.len() - 1].0);
         let runs = row.chunk_by(|(a, left), (b, right)| a.checked_add(1) == Some(*b) && left.state == right.state);
         for run in runs.filter(|run| run[0].1.state == SeatState::Free) {
             for (before, block) in run.windows(count).enumerate() {
                 let stranded = usize::from(before == 1) + usize::from(run.len() - before - count == 1);
                 let off_centre = (i64::from(block[0].0) + i64::from(block[count - 1].0) - twice_middle).abs();
-                found.push(((stranded, row_number, off_centre), block.to_vec()));
+                found.push(((stranded, row_number, off_centre), block));
             }
         }
     }

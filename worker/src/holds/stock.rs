@@ -77,7 +77,10 @@ impl Holds {
         // Stock that nobody has asked for stays out of Redis. A first load in flight has already listed its SKU.
         let mut link = self.platform.redis.link().await?;
         let listed: Vec<bool> = link.smismember(self.key("holds:skus"), &skus).await?;
-        let skus: Vec<_> = skus.into_iter().zip(listed).filter_map(|(sku, listed)| listed.then_some(sku)).collect();
+        // The list itself may have been evicted.
+        let versions: Vec<Option<i64>> = self.stock_field(&mut link, &skus, "version").await?;
+        let is_loaded = listed.into_iter().zip(versions).map(|(listed, version)| listed || version.is_some());
+        let skus: Vec<_> = skus.into_iter().zip(is_loaded).filter_map(|(sku, loaded)| loaded.then_some(sku)).collect();
         self.load(&mut link, &skus).await?;
         db.query("DELETE FROM @stock_change WHERE seq = ANY ($1)").bind(done).execute(&db.pool).await?;
         Ok(Step::Busy)

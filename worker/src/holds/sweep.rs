@@ -12,10 +12,12 @@ impl Holds {
     pub async fn sweep(&self) -> Result<Step> {
         let (expired, abandoned): (usize, Vec<Record>) = self.ask(&gate::SWEEP, &BATCH).await?.json()?;
         metrics::counter!("waypost_holds_expired_total").increment(expired as u64);
-        for hold in &abandoned {
-            self.lift_pin(hold).await?;
-        }
+        futures_util::future::join_all(abandoned.iter().take(4).map(|hold| self.lift_pin(hold)))
+            .await
+            .into_iter()
+            .collect::<Result<()>>()?;
         Ok(match expired {
+            _ if abandoned.len() > 4 => Step::Busy,
             0 => Step::idle_ms(100),
             BATCH => Step::Busy,
             _ => Step::Rest(std::time::Duration::from_millis(50)),

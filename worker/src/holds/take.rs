@@ -68,6 +68,11 @@ impl Holds {
             let answer = self.ask(&gate::TAKE, &arguments).await?;
             let held = match answer.status.as_str() {
                 "ok" => answer.json()?,
+                "journal_full" => {
+                    return Err(Error::outage(
+                        "a million changes to holds are waiting for PostgreSQL; see `waypost status`",
+                    ));
+                }
                 "replay" => self.replayed(&answer.body, &record).await?,
                 _ => {
                     let ours_to_choose = |obstacle: &Obstacle| {

@@ -1,4 +1,4 @@
-//! What every API request passes first: the token, the cap on concurrent requests, and a deadline.
+//! What every API request passes first: the token, the cap on concurrent requests, an id for the log, and a deadline.
 
 use std::{sync::Arc, time::Duration};
 
@@ -11,14 +11,16 @@ use axum::{
 use secrecy::ExposeSecret;
 use subtle::ConstantTimeEq;
 use tokio::sync::Semaphore;
+use tracing::Instrument;
 
 use super::Api;
 use crate::platform::{Error, Kind, Result, sha256};
 
+const REQUEST_ID: &str = "x-request-id";
 const DEADLINE: Duration = Duration::from_secs(30);
 
 pub async fn admit(
-    State((api, slots)): State<(Arc<Api>, Arc<Semaphore>)>,
+    State((api, slots)): State<(Arc<Api>, Arc<[Semaphore; 2]>)>,
     request: Request,
     next: Next,
 ) -> Result<Response> {
@@ -35,8 +37,18 @@ pub async fn admit(
         }
     }
     let busy = |_| Error { code: "overloaded", ..Error::outage("too many requests are in progress; try again") };
-    let _slot = slots.try_acquire().map_err(busy)?;
+    // Searches that wait on a dead engine must not crowd out payments.
+    let path = request.uri().path();
+    let is_plan = path == "/v1/plans";
+    let _slot =
+        slots[usize::from(is_plan || path == "/v1/search" || path == "/v1/suggest")].try_acquire().map_err(busy)?;
+    let deadline = DEADLINE + Duration::from_secs(if is_plan { api.settings.planning.model_secs } else { 0 });
+    let given = request.headers().get(REQUEST_ID).filter(|id| id.len() <= 100 && id.to_str().is_ok()).cloned();
+    let id = given.unwrap_or_else(|| fastrand::u64(..).into());
+    let span = tracing::info_span!("request", id = id.to_str().unwrap_or_default());
     let late =
         |_| Error::outage("the request took too long, and its outcome is unknown; send it again").into_response();
-    Ok(tokio::time::timeout(DEADLINE, next.run(request)).await.unwrap_or_else(late))
+    let mut response = tokio::time::timeout(deadline, next.run(request).instrument(span)).await.unwrap_or_else(late);
+    response.headers_mut().insert(REQUEST_ID, id);
+    Ok(response)
 }

@@ -94,7 +94,7 @@ pub fn router(api: Api) -> Router {
         .route("/v1/plans", post(discovery::plan))
         .route("/v1/plans/{id}/hold", post(discovery::hold_plan))
         .layer(middleware::from_fn_with_state(
-            (api.clone(), Arc::new(Semaphore::new(api.settings.http.max_concurrent))),
+            (api.clone(), Arc::new([(); 2].map(|()| Semaphore::new(api.settings.http.max_concurrent)))),
             guard::admit,
         ))
         .layer(DefaultBodyLimit::max(api.settings.http.max_body_bytes));

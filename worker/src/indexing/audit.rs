@@ -35,8 +35,10 @@ impl Indexing {
         let db = self.db();
         let overdue = db.value::<i64>(
             "SELECT CASE WHEN EXISTS (SELECT FROM @paused_job WHERE name = 'indexer')
-                           OR EXISTS (SELECT FROM @outbox WHERE aggregatetype = 'product') THEN 0
-                    ELSE (SELECT count(*) FROM @index_backlog WHERE since < now() - interval '10 seconds') END",
+                           THEN 0
+             ELSE (SELECT count(*) FROM @index_backlog WHERE since < now() - interval '10 seconds'
+                   AND product_id NOT IN (SELECT aggregateid FROM @outbox WHERE aggregatetype = 'product' AND aggregateid IS NOT NULL LIMIT 20000)
+                   AND NOT EXISTS (SELECT FROM @outbox OFFSET 20000)) END",
         );
         let overdue = overdue.fetch_one(&db.pool).await?;
         match watch.overdue {
@@ -143,7 +145,21 @@ impl Indexing {
         self.compare(&id).await
     }
 
-    pub async fn compare(&self, id: &str) -> Result<Comparison> {
+    /// `product` is an id, or part of a name.
+    pub async fn compare_named(&self, product: &str) -> Result<Comparison> {
+        let (db, product) = (self.db(), label("product_id", product)?);
+        let named = db.rows::<(String, String)>(
+            "SELECT id, name FROM @product WHERE strpos(name, $1) > 0
+             AND NOT EXISTS (SELECT FROM @product_version WHERE product_id = $1) ORDER BY length(name), id LIMIT 1",
+        );
+        let Some((id, name)) = named.bind(&product).fetch_optional(&db.pool).await? else {
+            return self.compare(&product).await;
+        };
+        let comparison = self.compare(&id).await?;
+        Ok(Comparison { verdict: format!("{name} ({id}). {}", comparison.verdict), ..comparison })
+    }
+
+    async fn compare(&self, id: &str) -> Result<Comparison> {
         let (db, id) = (self.db(), label("product_id", id)?);
         let found =
             self.engine.call(Method::Post, &format!("{}/_mget", self.engine.alias), &json!({"ids": [id]})).await?;

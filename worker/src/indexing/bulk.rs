@@ -18,6 +18,8 @@ use crate::{
 
 const REQUEST_BYTES: usize = 4 << 20;
 const LARGEST_DOCUMENT: usize = 4 << 20;
+/// The engine refuses a whole request for one longer id.
+const LONGEST_ID: usize = 512;
 const RESENDS: u32 = 5;
 
 #[derive(Deserialize)]
@@ -54,6 +56,12 @@ impl Indexing {
                     entry,
                     "too_large",
                     format!("its document is {} bytes, and the limit is 4 MiB", lines.len()),
+                ));
+            } else if entry.id.len() > LONGEST_ID {
+                rejections.push(Rejection::new(
+                    entry,
+                    "id_too_long",
+                    format!("its id is {} bytes, and the engine takes 512", entry.id.len()),
                 ));
             } else {
                 bytes += lines.len();

@@ -87,12 +87,13 @@ impl Indexing {
         Ok(())
     }
 
-    /// The row goes only once the engine has let the index go, so none is orphaned.
+    /// The row goes only once the engine has let the index go, so none is orphaned. One whose snapshot cannot be taken
+    /// is kept a day longer.
     async fn delete_indices(&self) -> Result<()> {
         let db = self.db();
         let due = db.value::<String>(
             "SELECT name FROM @search_index WHERE state IN ('previous', 'retired') AND retire_at <= now()
-               AND name NOT IN (SELECT replaced FROM @rebuild WHERE snapshot_state = 'wanted')",
+               AND name NOT IN (SELECT replaced FROM @rebuild WHERE snapshot_state = 'wanted' AND retire_at > now() - interval '1 day')",
         );
         for name in due.fetch_all(&db.pool).await? {
             // Under the alias's lock, so that a rollback cannot pick this index as it goes.

@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     catalog::COLUMNS,
-    platform::{Error, Result, crash, postgres::column},
+    platform::{Error, Result, audit, crash, postgres::column},
     search::Entry,
 };
 
@@ -44,6 +44,7 @@ impl Indexing {
             if targets.is_empty() {
                 break;
             }
+            let mut sick = None;
             for target in &targets {
                 if target.state == State::Building {
                     db.query("INSERT INTO @rebuild_queue (product_id) SELECT unnest($1::text[])")
@@ -52,16 +53,31 @@ impl Indexing {
                         .await?;
                     continue;
                 }
-                let vectors = self.vectors(&target.layout, &entries, embed).await?;
+                let can_embed = target.layout.model.as_ref().is_some_and(|model| self.models.get(model).is_ok());
+                let vectors = self.vectors(&target.layout, &entries, embed && can_embed).await?;
                 match self.write(target, &entries, &vectors, true).await {
                     Ok(bad) => rejections.extend(bad),
                     // Losing an index that nobody searches must not stop the one that they do.
                     Err(error) if error.code == "index_missing" && target.state != State::Live => {
                         self.retire(&db.pool, &target.name).await?
                     }
+                    Err(_) if target.state == State::Previous => sick = Some(target.name.clone()),
                     Err(error) => return Err(error),
                 }
-                owed.extend(self.owe_vectors(&target.layout, &entries, &vectors).await?);
+                if can_embed || target.state != State::Previous {
+                    owed.extend(self.owe_vectors(&target.layout, &entries, &vectors).await?);
+                }
+            }
+            // The live index took what the previous one would not, so that one is no longer fit to roll back to.
+            if let Some(name) = sick {
+                self.retire(&db.pool, &name).await?;
+                audit::note(
+                    db,
+                    &db.pool,
+                    "retire index",
+                    &format!("{name} stopped taking writes, so it cannot be rolled back to"),
+                )
+                .await?;
             }
             written.extend(targets);
         }

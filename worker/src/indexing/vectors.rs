@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use super::Indexing;
+use super::{Indexing, targets::State};
 use crate::{
     platform::{Result, postgres::column, sha256, task::Step},
     search::{Entry, Layout},
@@ -75,7 +75,9 @@ impl Indexing {
         if !owed.fetch_one(&db.pool).await? {
             return Ok(Step::idle_ms(200));
         }
-        for model in self.targets(&db.pool).await?.iter().filter_map(|target| target.layout.model.as_ref()) {
+        let mut targets = self.targets(&db.pool).await?;
+        targets.retain(|target| target.state != State::Previous);
+        for model in targets.iter().filter_map(|target| target.layout.model.as_ref()) {
             // The model's own task reports why it is not there.
             if self.models.get(model).is_err() {
                 return Ok(Step::idle_ms(200));

@@ -1,10 +1,11 @@
-//! Embedding models.
+//! Models: the embedder inside the worker, and hosted ones that embed, extract or compose.
 //!
 //! Promise: nobody waits for a model. One that is not loaded yet answers with an outage, and its users go on without
 //! vectors. It uses only the platform.
 
 mod bert;
 mod download;
+mod hosted;
 mod local;
 mod tensor;
 
@@ -16,7 +17,11 @@ use std::{
 
 use serde::{Deserialize, Serialize};
 
-pub use self::local::LocalModel;
+use self::hosted::HostedEmbedder;
+pub use self::{
+    hosted::{Chat, Prompt, Tokens},
+    local::LocalModel,
+};
 use crate::platform::{
     Error, Result,
     settings::{EmbedProvider, Settings},
@@ -43,10 +48,14 @@ impl ModelSpec {
     /// `None` if vectors are switched off.
     pub fn configured(settings: &Settings) -> Option<Self> {
         let embedder = settings.embedder.clone();
-        let revision = if embedder.model.is_none() { DEFAULT_REVISION } else { "main" };
+        let (model, revision) = match embedder.provider {
+            EmbedProvider::Local if embedder.model.is_none() => (DEFAULT_MODEL, DEFAULT_REVISION),
+            EmbedProvider::Bedrock => ("amazon.titan-embed-text-v2:0", "main"),
+            _ => ("", "main"),
+        };
         (embedder.provider != EmbedProvider::Off).then(|| Self {
             provider: embedder.provider,
-            model: embedder.model.unwrap_or_else(|| DEFAULT_MODEL.into()),
+            model: embedder.model.unwrap_or_else(|| model.into()),
             revision: embedder.revision.unwrap_or_else(|| revision.into()),
             dimensions: embedder.dimensions,
             query_prefix: embedder.query_prefix,
@@ -63,7 +72,13 @@ impl ModelSpec {
 enum Slot {
     Wanted,
     Failed(Error, Instant),
-    Ready(Arc<LocalModel>),
+    Ready(Embedder),
+}
+
+#[derive(Clone)]
+pub enum Embedder {
+    Local(Arc<LocalModel>),
+    Hosted(Arc<HostedEmbedder>),
 }
 
 #[derive(Clone)]
@@ -73,8 +88,11 @@ pub struct Models {
 }
 
 impl Models {
-    pub fn new(settings: &Arc<Settings>) -> Self {
-        Self { settings: settings.clone(), slots: Arc::default() }
+    pub fn new(settings: &Arc<Settings>) -> Result<Self> {
+        if let Some(spec) = ModelSpec::configured(settings).filter(|spec| spec.provider != EmbedProvider::Local) {
+            HostedEmbedder::new(&settings.providers, &spec)?;
+        }
+        Ok(Self { settings: settings.clone(), slots: Arc::default() })
     }
 
     fn slots(&self) -> MutexGuard<'_, HashMap<ModelSpec, Slot>> {
@@ -82,7 +100,7 @@ impl Models {
     }
 
     /// The model if it is loaded. Asking is what makes [`Self::load_wanted`] load it.
-    pub fn get(&self, spec: &ModelSpec) -> Result<Arc<LocalModel>> {
+    pub fn get(&self, spec: &ModelSpec) -> Result<Embedder> {
         match self.slots().entry(spec.clone()).or_insert(Slot::Wanted) {
             Slot::Ready(model) => Ok(model.clone()),
             Slot::Failed(error, _) => Err(error.clone()),
@@ -93,14 +111,21 @@ impl Models {
     }
 
     pub async fn embed_query(&self, spec: &ModelSpec, text: &str) -> Result<Vec<f32>> {
-        let mut vectors = self.embed(spec, vec![format!("{}{text}", spec.query_prefix)]).await?;
+        let mut vectors =
+            self.embed_within(spec, vec![format!("{}{text}", spec.query_prefix)], Duration::from_secs(2)).await?;
         Ok(vectors.swap_remove(0))
     }
 
     /// The texts already carry their prefix.
     pub async fn embed(&self, spec: &ModelSpec, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
-        let model = self.get(spec)?;
-        tokio::task::spawn_blocking(move || model.embed(&texts)).await?
+        self.embed_within(spec, texts, Duration::from_secs(15)).await
+    }
+
+    async fn embed_within(&self, spec: &ModelSpec, texts: Vec<String>, patience: Duration) -> Result<Vec<Vec<f32>>> {
+        match self.get(spec)? {
+            Embedder::Local(model) => tokio::task::spawn_blocking(move || model.embed(&texts)).await?,
+            Embedder::Hosted(model) => model.embed(texts, patience).await,
+        }
     }
 
     /// One step of the task that downloads and loads models.
@@ -127,7 +152,10 @@ impl Models {
         failure.map_or(Ok(Step::idle_ms(100)), Err)
     }
 
-    async fn load(&self, spec: &ModelSpec, pulse: &Pulse) -> Result<Arc<LocalModel>> {
+    async fn load(&self, spec: &ModelSpec, pulse: &Pulse) -> Result<Embedder> {
+        if spec.provider != EmbedProvider::Local {
+            return Ok(Embedder::Hosted(Arc::new(HostedEmbedder::new(&self.settings.providers, spec)?)));
+        }
         let folder = download::folder(&self.settings, spec, |progress| pulse.beat(progress)).await?;
         let model = tokio::task::spawn_blocking(move || LocalModel::open(&folder)).await??;
         if model.dimensions() != spec.dimensions {
@@ -137,6 +165,6 @@ impl Models {
             ));
         }
         tracing::info!(model = spec.model, "embedding model loaded");
-        Ok(Arc::new(model))
+        Ok(Embedder::Local(Arc::new(model)))
     }
 }

@@ -54,11 +54,16 @@ impl Lease {
         Ok(self.standing)
     }
 
-    /// Lets another worker take over at once.
-    pub async fn hand_back(&self, source: &Source, worker: &str) -> Result<()> {
+    /// Lets another worker take over at once. This one does not ask for it again for a second.
+    pub async fn hand_back(&mut self, source: &Source, worker: &str) -> Result<()> {
+        (self.standing, self.asked_at) = (Standing::Waiting, Some(Instant::now()));
         let end =
             source.query("UPDATE {relay} SET holder = NULL, lease_until = NULL, sent = sent + $2 WHERE holder = $1");
-        end.bind(worker).bind(self.sent as i64).execute(&source.db.pool).await.map_err(|error| source.failed(error))?;
+        end.bind(worker)
+            .bind(std::mem::take(&mut self.sent) as i64)
+            .execute(&source.db.pool)
+            .await
+            .map_err(|error| source.failed(error))?;
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
 //! The loop that moves one source's events to Kafka.
 
 use std::{
-    collections::HashMap,
+    collections::{HashMap, HashSet},
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -25,6 +25,11 @@ const LARGEST_WINDOW: usize = 3000;
 const READING_LIFE: Duration = Duration::from_millis(700);
 /// How long the events of a topic that cannot be had are left out before it is tried again.
 const TOPIC_RETRY: Duration = Duration::from_secs(3);
+/// The same for a topic that was silent while others were acknowledged.
+const SILENT_TOPIC_RETRY: Duration = Duration::from_secs(20);
+/// A source that hangs is an outage, and must not look like a stuck worker.
+const LONGEST_STEP: Duration = Duration::from_secs(45);
+const TURN_WHILE_FAILING: Duration = Duration::from_secs(12);
 
 pub struct Relay {
     platform: Platform,
@@ -34,9 +39,10 @@ pub struct Relay {
     sender: Option<Sender>,
     /// Shrinks when the broker refuses a batch, until the event at fault stands alone.
     window: usize,
-    /// Aggregate types whose topic cannot be had.
+    /// Aggregate types whose topic cannot be had, and until when they are left out.
     skipped: HashMap<String, (Instant, Error)>,
     last_event: Instant,
+    failing_since: Option<Instant>,
     last_pruning: Option<Instant>,
 }
 
@@ -59,12 +65,15 @@ impl Relay {
             skipped: HashMap::new(),
             last_event: Instant::now(),
             last_pruning: None,
+            failing_since: None,
         }
     }
 
     pub async fn run(mut self, mut pulse: Pulse) {
         loop {
-            let result = self.step().await;
+            let silent = Error::outage(format!("outbox source {} does not answer", self.source.name));
+            let result = tokio::time::timeout(LONGEST_STEP, self.step()).await.unwrap_or(Err(silent));
+            self.make_way_if_failing(result.is_err()).await;
             let skipped = self.skipped.values().next().map(|(_, error)| error);
             self.lease.error = result.as_ref().err().or(skipped).map(ToString::to_string);
             if !pulse.next(result).await {
@@ -73,6 +82,19 @@ impl Relay {
         }
         if let Err(error) = self.lease.hand_back(&self.source, &self.platform.worker_id).await {
             tracing::warn!(source = self.source.name, "{error}; the lease is left to lapse");
+        }
+    }
+
+    /// The fault may be this worker's alone, such as its route to Kafka, so another gets a turn.
+    async fn make_way_if_failing(&mut self, failed: bool) {
+        self.failing_since = self.failing_since.or(Some(Instant::now())).filter(|_| failed);
+        if self.failing_since.is_some_and(|since| since.elapsed() > TURN_WHILE_FAILING) {
+            self.failing_since = None;
+            let _ = tokio::time::timeout(
+                Duration::from_secs(5),
+                self.lease.hand_back(&self.source, &self.platform.worker_id),
+            )
+            .await;
         }
     }
 
@@ -102,7 +124,7 @@ impl Relay {
     /// Sends one reading, and returns how many events it read. While a window is with Kafka, the one before is marked
     /// sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
     async fn drain(&mut self, source: &Arc<Source>, retention: Duration) -> Result<usize> {
-        self.skipped.retain(|_, (since, _)| since.elapsed() < TOPIC_RETRY);
+        self.skipped.retain(|_, (until, _)| *until > Instant::now());
         let mut reading = source.reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>()).await?;
         let (started, mut asked, mut read) = (Instant::now(), self.window, 0);
         let (mut window, mut done) = (reading.next(asked).await?, Outcome::default());
@@ -150,6 +172,23 @@ impl Relay {
             self.kafka.forget_topics();
             sender.close().await?;
         }
+        if matches!(delivery.trouble, Some(Trouble::Silence)) {
+            let (heard, silent): (Vec<_>, Vec<_>) =
+                events.iter().zip(&delivery.acknowledged).partition(|(_, heard)| **heard);
+            let kinds = |events: Vec<(&Event, _)>| {
+                events.iter().map(|(event, _)| event.aggregatetype.clone()).collect::<HashSet<_>>()
+            };
+            let (heard, silent) = (kinds(heard), kinds(silent));
+            // With every topic silent it is the cluster that is down, and that is soon tried again.
+            let wait = if heard.is_subset(&silent) { TOPIC_RETRY } else { SILENT_TOPIC_RETRY };
+            for kind in silent {
+                self.skip(
+                    &kind,
+                    Error::outage(format!("Kafka is not acknowledging events of topic {}", topics[&kind])),
+                    wait,
+                );
+            }
+        }
         let error = match delivery.trouble {
             Some(trouble) => self.handle(trouble, &events).await.err(),
             None => {
@@ -165,7 +204,7 @@ impl Relay {
     /// The topic of each aggregate type that can be sent now. Events with an illegal topic are parked.
     async fn topics(&mut self, events: &[Event]) -> Result<HashMap<String, String>> {
         let mut topics = HashMap::new();
-        let mut parked = std::collections::HashSet::new();
+        let mut parked = HashSet::new();
         for event in events {
             let kind = &event.aggregatetype;
             if topics.contains_key(kind) || self.skipped.contains_key(kind) {
@@ -181,18 +220,18 @@ impl Relay {
             }
             match self.kafka.ensure_topic(&topic).await {
                 Ok(()) => drop(topics.insert(kind.clone(), topic)),
-                Err(error) if error.kind == Kind::Refused => self.skip(kind, error),
+                Err(error) if error.kind == Kind::Refused => self.skip(kind, error, TOPIC_RETRY),
                 Err(error) => return Err(error),
             }
         }
         Ok(topics)
     }
 
-    fn skip(&mut self, kind: &str, error: Error) {
+    fn skip(&mut self, kind: &str, error: Error, wait: Duration) {
         if self.lease.error.as_ref() != Some(&error.message) {
             tracing::warn!(source = self.source.name, "{error}");
         }
-        self.skipped.insert(kind.into(), (Instant::now(), error));
+        self.skipped.insert(kind.into(), (Instant::now() + wait, error));
     }
 
     /// Parks an event only when it is certain that the event itself is at fault.
@@ -211,7 +250,7 @@ impl Relay {
             | Code::UnknownTopic
             | Code::UnknownTopicOrPartition
             | Code::InvalidTopic => {
-                self.skip(&event.aggregatetype, Error::outage(format!("Kafka topic {topic}: {code}")));
+                self.skip(&event.aggregatetype, Error::outage(format!("Kafka topic {topic}: {code}")), TOPIC_RETRY);
                 return Ok(());
             }
             _ => return Err(Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}"))),

@@ -44,7 +44,7 @@ impl Source {
         let failed = |error| self.failed(error);
         // An adapted table may keep its id as text or its payload as json.
         let types = self.db.value(
-            "SELECT array_agg(format_type(atttypid, NULL) ORDER BY attname) FROM pg_attribute
+            "SELECT array_agg(format_type(atttypid, atttypmod) ORDER BY attname) FROM pg_attribute
              WHERE attrelid = $1::regclass AND attname IN ('aggregateid', 'id', 'payload')",
         );
         let [key, id, payload]: [String; 3] =

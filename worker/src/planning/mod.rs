@@ -1,11 +1,13 @@
 //! Turns a sentence into three itineraries that can be booked.
 //!
 //! Promise: every plan shown passed every rule against live stock; otherwise the reply says why, and what would work.
-//! It uses search, holds and the catalog. Planning takes no holds.
+//! It uses search, holds, models and the catalog. Planning takes no holds.
 
 mod compose;
 pub mod extract;
 mod history;
+mod hosted;
+mod recorder;
 mod refusal;
 mod retrieve;
 mod run;
@@ -13,11 +15,19 @@ mod stock;
 mod validate;
 mod wording;
 
-use std::{sync::Arc, time::Instant};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use tokio::sync::{Mutex, Semaphore};
 
-use crate::{holds::Holds, platform::Platform, search::Search};
+use crate::{
+    holds::Holds,
+    models::Chat,
+    platform::{Platform, Result, settings::Settings},
+    search::Search,
+};
 
 type Districts = Arc<Vec<(String, String)>>;
 
@@ -26,6 +36,8 @@ pub struct Planning {
     platform: Platform,
     search: Search,
     holds: Holds,
+    extractor: Option<Arc<Chat>>,
+    composer: Option<Arc<Chat>>,
     /// One permit for each run that is working or waiting.
     admitted: Arc<Semaphore>,
     working: Arc<Semaphore>,
@@ -36,16 +48,24 @@ pub struct Planning {
 const QUEUE_FACTOR: usize = 16;
 
 impl Planning {
-    pub fn new(platform: &Platform, search: &Search, holds: &Holds) -> Self {
-        let most = platform.settings.planning.max_concurrent;
-        Self {
+    pub fn new(platform: &Platform, search: &Search, holds: &Holds) -> Result<Self> {
+        let Settings { planning, providers, .. } = &*platform.settings;
+        let most = planning.max_concurrent;
+        Ok(Self {
+            extractor: Chat::new(providers, "planning.extractor", &planning.extractor, "claude-haiku-5-5")?
+                .map(Arc::new),
+            composer: Chat::new(providers, "planning.composer", &planning.composer, "claude-sonnet-5-5")?.map(Arc::new),
             platform: platform.clone(),
             search: search.clone(),
             holds: holds.clone(),
             admitted: Arc::new(Semaphore::new(most * QUEUE_FACTOR)),
             working: Arc::new(Semaphore::new(most)),
             districts: Arc::default(),
-        }
+        })
+    }
+
+    fn model_time(&self) -> Duration {
+        Duration::from_secs(self.platform.settings.planning.model_secs)
     }
 
     /// Runs that are working or waiting.

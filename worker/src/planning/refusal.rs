@@ -11,8 +11,8 @@ use waypost_shared::{
 use super::{
     Planning,
     extract::Reading,
+    recorder::Recorder,
     retrieve::Question,
-    run::Recorder,
     wording::{names, say},
 };
 use crate::platform::Result;

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use chrono::{Days, NaiveDate};
 use futures_util::future::try_join_all;
 use waypost_shared::{
-    plan::{Candidate, Conditions},
+    plan::{Candidate, Conditions, Plan},
     search::Category,
 };
 
@@ -28,6 +28,8 @@ pub struct Question<'a> {
     pub vector: Option<&'a [f32]>,
     /// The first and last possible start.
     pub window: [NaiveDate; 2],
+    /// Plans that a model wrote, to be kept if they still hold and made up to three.
+    pub drafted: &'a [Plan],
 }
 
 #[derive(Default)]
@@ -53,7 +55,7 @@ pub fn query_text(conditions: &Conditions, unread: &[String]) -> String {
 /// Why a product cannot be in any plan for these conditions.
 pub fn unfit(place: &Place, conditions: &Conditions) -> Option<String> {
     let (product, party) = (&place.product, conditions.party());
-    let has_room = |sku: &crate::catalog::Sku| i64::from(sku.unsold) >= party.div_ceil(sku.guests as u32).into();
+
     if let Some(excluded) = conditions.exclude.iter().find(|excluded| place.has(excluded)) {
         Some(format!("excluded: {excluded}"))
     } else if Some(places::usual_name(&product.region)) != conditions.region.as_deref() {
@@ -64,7 +66,7 @@ pub fn unfit(place: &Place, conditions: &Conditions) -> Option<String> {
         Some("it has no position".into())
     } else if product.opening_hours().is_err() {
         Some("its hours cannot be read".into())
-    } else if !place.skus.iter().any(has_room) {
+    } else if !place.skus.iter().any(|sku| sku.has_room_for(party)) {
         Some(format!("no stock for {party} on these dates"))
     } else {
         None

@@ -7,12 +7,13 @@ use std::{
 
 use chrono::{Days, NaiveDate, Utc};
 use uuid::Uuid;
-use waypost_shared::plan::{Conditions, Draft, Plan, PlanReply, PlanRun, PlanTrace, Stage};
+use waypost_shared::plan::{Conditions, Draft, Plan, PlanReply, PlanRun};
 
 use super::{
     Districts, Planning,
     compose::compose,
     extract::{Reading, extract},
+    recorder::Recorder,
     refusal::{self, LONGEST_REQUEST},
     retrieve::{Question, query_text},
     validate::violations,
@@ -26,30 +27,6 @@ use crate::{
 const OPEN_WINDOW_DAYS: u64 = 21;
 const DISTRICTS_LIFE: Duration = Duration::from_secs(10);
 
-/// Notes each stage in the trace, and tells whoever is watching.
-pub(super) struct Recorder<'a> {
-    trace: PlanTrace,
-    progress: &'a (dyn Fn(&str) + Sync),
-    since: Instant,
-}
-
-impl<'a> Recorder<'a> {
-    pub fn new(progress: &'a (dyn Fn(&str) + Sync)) -> Self {
-        Self { trace: PlanTrace::default(), progress, since: Instant::now() }
-    }
-
-    fn begin(&mut self, name: &str, by: &str) {
-        self.end();
-        (self.progress)(name);
-        self.trace.stages.push(Stage { name: name.into(), by: by.into(), ..Stage::default() });
-    }
-
-    fn end(&mut self) {
-        let elapsed = std::mem::replace(&mut self.since, Instant::now()).elapsed();
-        self.trace.stages.last_mut().into_iter().for_each(|stage| stage.millis += elapsed.as_secs_f64() * 1000.0);
-    }
-}
-
 impl Planning {
     /// Compiles the grammar, so that the first request does not wait for it.
     pub fn warm_up(&self) {
@@ -58,29 +35,44 @@ impl Planning {
 
     /// Only reads the request. The reply has no plans, and a refusal if the request could not be planned at all.
     pub async fn understand(&self, text: &str, today: Option<NaiveDate>) -> Result<PlanReply> {
-        Ok(self.read(text, today.unwrap_or(self.platform.today())).await?.0)
+        let _turn = self.turn().await?;
+        Ok(self.read(text, today.unwrap_or(self.platform.today()), &mut Recorder::new(&|_| ())).await?.0)
     }
 
-    async fn read(&self, text: &str, today: NaiveDate) -> Result<(PlanReply, bool)> {
+    /// Waits to be one of the runs that may work at once.
+    async fn turn(&self) -> Result<impl Sized> {
+        let admitted =
+            self.admitted.try_acquire().map_err(|_| Error::outage("too many plans are waiting; try again shortly"))?;
+        Ok((admitted, self.working.acquire().await))
+    }
+
+    async fn read(&self, text: &str, today: NaiveDate, recorder: &mut Recorder<'_>) -> Result<(PlanReply, bool)> {
         if !(2000..2190).contains(&chrono::Datelike::year(&today)) {
             return Err(Error::invalid("today", "expected a year from 2000 to 2189"));
         }
         let head: String = text.chars().take(LONGEST_REQUEST).collect();
+        let mut districts = self.districts(false).await?;
+        let by_grammar = |districts: &Districts| {
+            let (head, districts) = (head.clone(), districts.clone());
+            tokio::task::spawn_blocking(move || extract(&head, today, &districts))
+        };
+        let (mut reading, mut notes) = (by_grammar(&districts).await?, Vec::new());
         // A region that was imported a moment ago must not be refused from an old list.
-        let mut fresh = false;
-        loop {
-            let (head, districts) = (head.clone(), self.districts(fresh).await?);
-            let known = districts.clone();
-            let reading = tokio::task::spawn_blocking(move || extract(&head, today, &known)).await?;
-            let mut regions: Vec<_> = districts.iter().map(|(region, _)| region.as_str()).collect();
-            regions.dedup();
-            let refusal = refusal::of_request(text, &reading, today, &regions);
-            if fresh || refusal.as_ref().is_none_or(|refusal| !refusal.code.ends_with("_region")) {
-                let Reading { conditions, assumed, unread, korean, .. } = reading;
-                return Ok((PlanReply { conditions, assumed, unread, refusal, ..PlanReply::default() }, korean));
-            }
-            fresh = true;
+        if districts.iter().all(|(region, _)| Some(region) != reading.conditions.region.as_ref()) {
+            districts = self.districts(true).await?;
+            reading = by_grammar(&districts).await?;
         }
+        let mut regions: Vec<_> = districts.iter().map(|(region, _)| region.as_str()).collect();
+        regions.dedup();
+        if let Some(model) = self.extractor.as_ref().filter(|_| head == text && !text.trim().is_empty()) {
+            match self.extract_with(model, text, today, &regions, reading.korean, recorder).await {
+                Ok(theirs) => reading = theirs,
+                Err(why) => notes.push(format!("the built-in extractor stood in for {}: {why}", model.model)),
+            }
+        }
+        let refusal = refusal::of_request(text, &reading, today, &regions);
+        let Reading { conditions, assumed, unread, korean, .. } = reading;
+        Ok((PlanReply { conditions, assumed, unread, refusal, notes, ..PlanReply::default() }, korean))
     }
 
     async fn districts(&self, fresh: bool) -> Result<Districts> {
@@ -109,13 +101,11 @@ impl Planning {
         today: Option<NaiveDate>,
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<PlanReply> {
-        let _admitted =
-            self.admitted.try_acquire().map_err(|_| Error::outage("too many plans are waiting; try again shortly"))?;
-        let _working = self.working.acquire().await;
+        let _turn = self.turn().await?;
         let today = today.unwrap_or(self.platform.today());
         let mut recorder = Recorder::new(progress);
         recorder.begin("extract", "builtin");
-        let (mut reply, korean) = self.read(text, today).await?;
+        let (mut reply, korean) = self.read(text, today, &mut recorder).await?;
         reply.id = id;
         if reply.refusal.is_none() {
             self.fill(&mut reply, today, korean, &mut recorder).await?;
@@ -149,7 +139,7 @@ impl Planning {
         };
         let text = query_text(conditions, &reply.unread);
         recorder.trace.query.clone_from(&text);
-        recorder.begin("embed", "local");
+        recorder.begin("embed", self.platform.settings.embedder.provider.as_str());
         let vector = self
             .search
             .query_vector(&text)
@@ -157,8 +147,21 @@ impl Planning {
             .map_err(|why| reply.notes.push(format!("ranked by words alone: {why}")))
             .ok();
 
-        let question = Question { conditions, text: &text, vector: vector.as_deref(), window };
+        let question = Question { conditions, text: &text, vector: vector.as_deref(), window, drafted: &[] };
         reply.plans = self.attempt(&question, korean, recorder).await?;
+        // A model is asked only for dates that are known to work. It takes a while, so stock is then read afresh.
+        if let (Some(model), [first, _, _]) = (&self.composer, &reply.plans[..]) {
+            let start = first.days[0].date;
+            let dated = Conditions { start_date: Some(start), ..conditions.clone() };
+            let places = self.retrieve(&Question { window: [start; 2], ..question }, 1).await?.places;
+            let (drafted, trouble) = self.compose_with(model, &dated, &places, korean, recorder).await;
+            reply.notes.extend(trouble.map(|why| format!("the built-in composer stood in for {}: {why}", model.model)));
+            reply.plans =
+                self.attempt(&Question { window: [start; 2], drafted: &drafted, ..question }, korean, recorder).await?;
+            if reply.plans.len() < 3 {
+                reply.plans = self.attempt(&question, korean, recorder).await?;
+            }
+        }
         if reply.plans.len() < 3 {
             recorder.begin("explain", "builtin");
             reply.refusal = Some(self.explain(&question, reply.plans.len(), today, korean).await?);
@@ -197,9 +200,12 @@ impl Planning {
             let found = self.retrieve(question, breadth).await?;
             recorder.begin("compose", "builtin");
             let (mut conditions, window, places) = (question.conditions.clone(), question.window, found.places);
-            let asked = conditions.clone();
+            let (asked, mut drafted) = (conditions.clone(), question.drafted.to_vec());
+            conditions.start_date = Some(window[0]);
+            drafted.retain(|plan| violations(plan, &conditions, &places, &[]).is_empty());
             let (drafts, places) =
-                tokio::task::spawn_blocking(move || (compose(&asked, &places, window, korean), places)).await?;
+                tokio::task::spawn_blocking(move || (compose(&asked, &places, window, &drafted, korean), places))
+                    .await?;
 
             recorder.begin("validate", "builtin");
             conditions.start_date = drafts.first().and_then(|plan| plan.days.first()).map(|day| day.date);
@@ -207,7 +213,9 @@ impl Planning {
             for draft in drafts {
                 let violations = violations(&draft, &conditions, &places, &plans);
                 let is_valid = violations.is_empty();
-                recorder.trace.drafts.push(Draft { composer: draft.composer.clone(), round, violations });
+                if !question.drafted.contains(&draft) {
+                    recorder.trace.drafts.push(Draft { composer: draft.composer.clone(), round, violations });
+                }
                 plans.extend(is_valid.then_some(draft));
             }
             recorder.trace.candidates = found.candidates;

@@ -3,10 +3,14 @@
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
+use waypost_shared::{
+    plan::{Conditions, Item},
+    search::Category,
+};
 
 use super::Planning;
 use crate::{
-    catalog::{self, Hours, Product, Sku, concepts},
+    catalog::{self, Hours, Minute, Product, Sku, concepts},
     platform::Result,
 };
 
@@ -31,6 +35,25 @@ impl Place {
         Self { concepts: product.concepts(), hours, product, skus: Vec::new(), relevance: 0.0 }
     }
 
+    /// Its line in a plan. Names and prices come from the catalog, never from a composer.
+    pub fn item(&self, sku: &Sku, party: u32, start: i32) -> Item {
+        let (product, timed) = (&self.product, self.product.category != Category::Lodging);
+        Item {
+            product_id: product.id.clone(),
+            sku_id: sku.id.clone(),
+            category: product.category,
+            name: product.name.clone(),
+            start: timed.then(|| Minute(start).to_string()),
+            end: timed.then(|| Minute(start + product.duration()).to_string()),
+            units: sku.units_for(party),
+            unit_price: sku.price,
+            district: product.district.clone(),
+            lat: product.lat.unwrap_or(0.0),
+            lng: product.lng.unwrap_or(0.0),
+            hours_unknown: timed && self.hours.is_none() && sku.start.is_none(),
+        }
+    }
+
     /// `wish` is a concept's name, or the request's own word.
     pub fn has(&self, wish: &str) -> bool {
         match concepts::named(wish) {
@@ -40,7 +63,7 @@ impl Place {
     }
 }
 
-pub fn youngest(conditions: &waypost_shared::plan::Conditions) -> u32 {
+pub fn youngest(conditions: &Conditions) -> u32 {
     let unstated = (conditions.children as usize > conditions.child_ages.len()).then_some(CHILD_AGE);
     // Adults are of age for anything but a senior's product.
     conditions.child_ages.iter().copied().chain(unstated).min().unwrap_or(ADULT_AGE + 1)

@@ -57,6 +57,7 @@ pub fn describe(
         Character::Best => "best",
         Character::Compact => "compact",
         Character::Thrifty => "thrifty",
+        Character::Drafted => "drafted",
     };
     let parts = [
         district.or(conditions.region.as_deref()).unwrap_or_default().to_owned(),

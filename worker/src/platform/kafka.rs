@@ -1,18 +1,19 @@
 //! Kafka clients and topics.
 
 use std::{
-    collections::HashSet,
+    collections::{HashMap, HashSet, hash_map::Entry},
     sync::{Arc, Mutex, PoisonError},
     time::Duration,
 };
 
 use rdkafka::{
-    ClientConfig, ClientContext,
+    ClientConfig, ClientContext, TopicPartitionList,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
     config::RDKafkaLogLevel,
-    consumer::{Consumer, ConsumerContext, StreamConsumer},
+    consumer::{BaseConsumer, Consumer, ConsumerContext, StreamConsumer},
     error::{KafkaError, RDKafkaErrorCode},
     producer::{BaseProducer, Producer},
+    topic_partition_list::TopicPartitionListElem,
 };
 use secrecy::ExposeSecret;
 
@@ -81,6 +82,7 @@ struct Inner {
     /// The client that hosts librdkafka's in-process broker.
     embedded: Option<BaseProducer>,
     known_topics: Mutex<HashSet<String>>,
+    observers: Mutex<HashMap<String, BaseConsumer<Quiet>>>,
 }
 
 impl Kafka {
@@ -123,6 +125,7 @@ impl Kafka {
             admin,
             embedded,
             known_topics: Mutex::default(),
+            observers: Mutex::default(),
         })))
     }
 
@@ -169,6 +172,38 @@ impl Kafka {
             Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}"))
         })?;
         Ok(metadata.topics().iter().any(|topic| topic.error().is_none() && !topic.partitions().is_empty()))
+    }
+
+    /// How many messages of the topic the namespace's group of this name has yet to finish.
+    pub async fn lag(&self, group: &str, topic: &str) -> Result<u64> {
+        let (kafka, topic, group) = (self.clone(), topic.to_owned(), format!("{}.{group}", self.0.settings.namespace));
+        let measure = move || -> Result<u64> {
+            // It never subscribes, so it is no member of the group.
+            let mut observers = kafka.0.observers.lock().unwrap_or_else(PoisonError::into_inner);
+            let observer = match observers.entry(group.clone()) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(new) => {
+                    new.insert(kafka.0.common.clone().set("group.id", group).create_with_context(Quiet)?)
+                }
+            };
+            while observer.poll(Duration::ZERO).is_some() {}
+            let (metadata, mut partitions) =
+                (observer.fetch_metadata(Some(&topic), TIMEOUT)?, TopicPartitionList::new());
+            metadata
+                .topics()
+                .iter()
+                .flat_map(|topic| topic.partitions())
+                .for_each(|partition| drop(partitions.add_partition(&topic, partition.id())));
+            if partitions.count() == 0 {
+                return Ok(0);
+            }
+            let behind = |committed: &TopicPartitionListElem| {
+                let (first, end) = observer.fetch_watermarks(&topic, committed.partition(), TIMEOUT)?;
+                Ok((end - committed.offset().to_raw().unwrap_or(0).max(first)).max(0) as u64)
+            };
+            observer.committed_offsets(partitions, TIMEOUT)?.elements().iter().map(behind).sum()
+        };
+        tokio::task::spawn_blocking(measure).await?
     }
 
     /// Creates the topic if it is missing. `Kind::Refused` means that this topic, and only this one, cannot be had.

@@ -11,8 +11,9 @@ use sqlx::{
 
 use super::postgres::Tx;
 
-/// If this process freezes, the server ends the transaction, so that its locks cannot stop the other workers.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'";
+/// If this process freezes, the server ends the transaction, so that its locks cannot stop the other workers. Nor does it
+/// wait long for someone else's lock, or a few requests for one row would take the whole pool.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '4s'";
 const BEGIN_PATIENTLY: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 #[derive(Debug, Clone)]

@@ -10,11 +10,12 @@ use std::{
 
 use chrono::DateTime;
 use redis::{
-    AsyncConnectionConfig, Cmd, InfoDict, Pipeline, RedisError, RedisFuture, Value,
+    AsyncConnectionConfig, Cmd, InfoDict, Pipeline, RedisError, RedisFuture, TlsMode, Value,
     aio::{ConnectionLike, MultiplexedConnection},
+    sentinel::{Sentinel, SentinelNodeConnectionInfo},
 };
 use tokio::sync::Mutex;
-use waypost_shared::{Instant, ids::Namespace};
+use waypost_shared::{Instant, ids::Namespace, sentinel::SentinelUrl};
 
 use super::{
     Error, Result,
@@ -28,6 +29,8 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 #[derive(Clone)]
 pub struct Redis {
     client: Option<redis::Client>,
+    /// With Sentinels, `client` only lends its credentials to whichever server they name.
+    sentinels: Option<Arc<SentinelUrl>>,
     namespace: Namespace,
     current: Arc<Mutex<Current>>,
 }
@@ -43,6 +46,7 @@ enum Current {
 pub struct Link {
     connection: MultiplexedConnection,
     broken: Arc<AtomicBool>,
+    address: Arc<str>,
     /// Changes when the server restarts or a replica is promoted: whenever writes may have been lost.
     pub epoch: Arc<str>,
 }
@@ -53,8 +57,15 @@ impl Redis {
             let wrong = |error| Error::setting("redis_url", format!("{error}; expected redis://host:port"));
             redis::Client::open(url).map_err(wrong)
         };
-        let client = required("redis_url", &settings.redis_url, "").ok().map(open).transpose()?;
-        Ok(Self { client, namespace: settings.namespace.clone(), current: Arc::new(Mutex::new(Current::None)) })
+        let url = required("redis_url", &settings.redis_url, "").ok();
+        let sentinels = url.and_then(SentinelUrl::parse).map(Arc::new);
+        let client = sentinels.as_ref().map(|url| &*url.node).or(url).map(open).transpose()?;
+        Ok(Self {
+            client,
+            sentinels,
+            namespace: settings.namespace.clone(),
+            current: Arc::new(Mutex::new(Current::None)),
+        })
     }
 
     /// The same server over another connection, for blocking commands.
@@ -91,15 +102,42 @@ impl Redis {
         Ok(link)
     }
 
-    async fn connect(&self) -> Result<Link> {
+    /// Leaves a server that the Sentinels no longer name, even while it still takes writes.
+    pub async fn follow_failover(&self) -> Result<()> {
+        let link = self.link().await?;
+        if self.master().await.is_ok_and(|master| master.get_connection_info().addr().to_string() != *link.address) {
+            link.broken.store(true, Ordering::Relaxed);
+        }
+        Ok(())
+    }
+
+    async fn master(&self) -> Result<redis::Client> {
         let unset = || Error::setting("redis_url", "it is not set; expected something like redis://host:6379");
-        let client = self.client.as_ref().ok_or_else(unset)?;
+        let client = self.client.clone().ok_or_else(unset)?;
+        let Some(url) = &self.sentinels else { return Ok(client) };
+        let mut node = SentinelNodeConnectionInfo::default()
+            .set_redis_connection_info(client.get_connection_info().redis_settings().clone());
+        if url.node.starts_with("rediss") {
+            node = node.set_tls_mode(TlsMode::Secure);
+        }
+        let mut sentinels = Sentinel::build(url.sentinels.iter().map(String::as_str).collect())?;
+        let asked = tokio::time::timeout(RESPONSE_TIMEOUT, sentinels.async_master_for(&url.master, Some(&node))).await;
+        Ok(asked.map_err(|_| Error::outage("Redis (WAYPOST_REDIS_URL): its Sentinels do not answer"))??)
+    }
+
+    async fn connect(&self) -> Result<Link> {
+        let client = self.master().await?;
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(RESPONSE_TIMEOUT));
         let config = config.set_connection_timeout(Some(Duration::from_secs(2)));
         let mut connection = client.get_multiplexed_async_connection_with_config(&config).await.map_err(|error| {
             Error::outage(format!("Redis (WAYPOST_REDIS_URL) at {}: {error}", client.get_connection_info().addr()))
         })?;
-        Ok(Link { epoch: epoch(&mut connection).await?, connection, broken: Arc::default() })
+        Ok(Link {
+            epoch: epoch(&mut connection).await?,
+            connection,
+            broken: Arc::default(),
+            address: client.get_connection_info().addr().to_string().into(),
+        })
     }
 }
 

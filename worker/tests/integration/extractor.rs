@@ -1,41 +1,18 @@
 //! The grammar against model-labelled requests, read with today as 2027-06-01.
 
-use serde_json::{Value, json};
+use serde_json::Value;
+use waypost_shared::{
+    case::Case,
+    plan::{PlanReply, Refusal},
+};
 use waypost_worker::planning::extract::extract;
 
-/// How the reading differs from the case's labels.
-fn misses(case: &Value) -> Vec<String> {
-    let reading = extract(case["text"].as_str().unwrap(), "2027-06-01".parse().unwrap(), &[]);
-    let (conditions, mut read) = (&reading.conditions, json!(reading.conditions));
-    read["party"] = conditions.party().into();
-    read["child_age"] = conditions.child_ages.iter().min().copied().into();
-    let wrong = |(field, expected): (&String, &Value)| {
-        let window = conditions
-            .start_between
-            .or(conditions.start_date.map(|date| [date; 2]))
-            .map(|window| window.map(|date| date.to_string()));
-        let inside = |[first, last]: [String; 2]| {
-            Some(&*first.max("2027-06-02".into())) >= expected[0].as_str() && Some(&*last) <= expected[1].as_str()
-        };
-        let right = if field == "start_between" { window.is_some_and(inside) } else { read[field] == *expected };
-        (!right).then(|| format!("{field} is {}, not {expected}", read[field]))
-    };
-    let mut misses: Vec<_> = case["expect"].as_object().unwrap().iter().filter_map(wrong).collect();
-    for (label, found) in [("exclude", &conditions.exclude), ("must", &conditions.include)] {
-        let expected = case[label].as_array().unwrap();
-        if case["feasible"] == true
-            && (expected.len() != found.len() || found.iter().any(|wish| !expected.contains(&json!(wish))))
-        {
-            misses.push(format!("{label} is {found:?}, not {}", case[label]));
-        }
-    }
-    misses.extend(
-        reading.contradiction.filter(|_| case["feasible"] == true).map(|parts| format!("a contradiction in {parts:?}")),
-    );
-    misses.extend(
-        reading.impossible_date.filter(|_| case["feasible"] == true).map(|date| format!("an impossible date {date}")),
-    );
-    misses
+fn misses(case: &Case) -> Vec<String> {
+    let today = "2027-06-01".parse().unwrap();
+    let reading = extract(&case.text, today, &[]);
+    let code = reading.contradiction.map(|parts| format!("contradiction {parts:?}")).or(reading.impossible_date);
+    let refusal = code.map(|code| Refusal { code, reason: String::new(), suggestions: Vec::new() });
+    case.misses(&PlanReply { conditions: reading.conditions, refusal, ..PlanReply::default() }, today)
 }
 
 /// `REQUESTS=file` scores another file in the same format.
@@ -43,12 +20,12 @@ fn misses(case: &Value) -> Vec<String> {
 fn every_labelled_request_is_read_wholly_right() {
     let path = std::env::var("REQUESTS")
         .unwrap_or_else(|_| concat!(env!("CARGO_MANIFEST_DIR"), "/tests/data/plan-requests.jsonl").into());
-    let cases: Vec<Value> =
+    let cases: Vec<Case> =
         std::fs::read_to_string(path).unwrap().lines().map(|line| serde_json::from_str(line).unwrap()).collect();
-    let report = |case: &Value| {
+    let report = |case: &Case| {
         Some(misses(case))
             .filter(|misses| !misses.is_empty())
-            .map(|misses| format!("{}\n    {}", case["text"], misses.join("; ")))
+            .map(|misses| format!("{}\n    {}", case.text, misses.join("; ")))
     };
     let missed: Vec<_> = cases.iter().filter_map(report).collect();
     assert!(missed.is_empty(), "{} of {} were misread:\n{}", missed.len(), cases.len(), missed.join("\n"));

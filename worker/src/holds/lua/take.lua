@@ -7,6 +7,9 @@ if replay_key then
   if earlier then return { 'replay', earlier } end
 end
 
+-- PostgreSQL is down or nobody stores the journal. Holds that are already taken can still be changed.
+if call('XLEN', prefix .. 'holds:journal') >= 1000000 then return { 'journal_full', '' } end
+
 local obstacles = {}
 for _, item in ipairs(hold.items) do
   local found, stock = obstacle(item, hold.holder, tonumber(ARGV[6]))

@@ -51,12 +51,24 @@ impl Indexing {
                 .call(Method::Post, &format!("_snapshot/{}/{snapshot}/_restore", self.repository()), &body)
                 .await?;
         }
-        let restored = |shards: Value| {
+        let restored = |shards: &Value| {
             shards
                 .as_array()
                 .is_some_and(|shards| shards.iter().all(|shard| shard["prirep"] == "r" || shard["state"] == "STARTED"))
         };
-        while !restored(self.engine.get(&format!("_cat/shards/{name}?format=json")).await?) {
+        while let shards =
+            self.engine.get(&format!("_cat/shards/{name}?format=json&h=prirep,state,unassigned.reason")).await?
+            && !restored(&shards)
+        {
+            if shards.as_array().into_iter().flatten().any(|shard| {
+                shard["prirep"] == "p"
+                    && shard["state"] == "UNASSIGNED"
+                    && shard["unassigned.reason"] == "ALLOCATION_FAILED"
+            }) {
+                return Err(Error::fault(format!(
+                    "the engine could not restore snapshot {snapshot}; it may be damaged"
+                )));
+            }
             tokio::time::sleep(Duration::from_millis(200)).await;
         }
         self.engine.call(Method::Put, &format!("{name}/_alias/{}", write_alias(name)), &Value::Null).await?;

@@ -7,7 +7,11 @@ use futures_util::{StreamExt, TryStreamExt, stream};
 use super::{PartStore, parts::Line};
 use crate::{
     indexing::{Inbox, Indexing, targets::Target},
-    platform::{Error, Kind, Result, crash, kafka::Kafka, task::Step},
+    platform::{
+        Error, Kind, Result, crash,
+        kafka::Kafka,
+        task::{Pulse, Step},
+    },
 };
 
 const CHUNK: usize = 1000;
@@ -17,13 +21,13 @@ impl Indexing {
         Inbox::new(kafka, "loader", self.parts_topic())
     }
 
-    pub async fn load_parts(&self, inbox: &mut Inbox, store: &PartStore) -> Result<Step> {
+    pub async fn load_parts(&self, inbox: &mut Inbox, store: &PartStore, pulse: &Pulse) -> Result<Step> {
         let parallelism = self.settings().parallelism;
         let keys = inbox.batch(parallelism * 4, Duration::from_millis(20)).await?;
         let parts = keys.iter().filter_map(|key| key.split_once('/'));
         let parts: Vec<(i64, i32)> = parts.filter_map(|(run, part)| run.parse().ok().zip(part.parse().ok())).collect();
         let load = |(run, part)| async move {
-            match self.load_part(store, run, part).await {
+            match self.load_part(store, run, part, pulse).await {
                 Err(error) if error.kind != Kind::Outage => self.fail(run, &error).await,
                 other => other,
             }
@@ -33,7 +37,7 @@ impl Indexing {
         Ok(if keys.is_empty() { Step::idle_ms(0) } else { Step::Busy })
     }
 
-    async fn load_part(&self, store: &PartStore, run: i64, part: i32) -> Result<()> {
+    async fn load_part(&self, store: &PartStore, run: i64, part: i32, pulse: &Pulse) -> Result<()> {
         let db = self.db();
         let target = db.rows::<Target>(
             "SELECT i.* FROM @rebuild_part AS p JOIN @rebuild AS r ON r.id = p.rebuild_id JOIN @search_index AS i ON i.name = r.index_name
@@ -52,6 +56,7 @@ impl Indexing {
             if entries.is_empty() {
                 break;
             }
+            pulse.beat("loading");
             let bad = self.write_cached(&target, &entries, false).await?;
             (loaded, parked) = (loaded + entries.len() - bad, parked + bad);
         }

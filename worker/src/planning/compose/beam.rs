@@ -35,7 +35,7 @@ pub struct Style {
 impl Style {
     pub fn new(character: Character, thrift: f64, lean: bool) -> Self {
         let (per_km, per_price) = match character {
-            Character::Best => (0.16, 0.03),
+            Character::Best | Character::Drafted => (0.16, 0.03),
             Character::Compact => (0.45, 0.06),
             Character::Thrifty => (0.16, 0.7),
         };
@@ -72,7 +72,8 @@ struct Route<'a> {
 pub struct Search<'a, 'm> {
     pub menu: &'m Menu<'a>,
     pub style: Style,
-    pub others: &'m [Vec<Stop<'a>>],
+    /// The places of the plans so far.
+    pub others: &'m [HashSet<usize>],
 }
 
 fn products(stops: &[Stop]) -> HashSet<usize> {
@@ -82,7 +83,7 @@ fn products(stops: &[Stop]) -> HashSet<usize> {
 impl<'a> Search<'a, '_> {
     pub fn best(&self) -> Option<Vec<Stop<'a>>> {
         use Slot::{Dinner, Lunch, Outing};
-        let (menu, others) = (self.menu, &self.others.iter().map(|other| products(other)).collect::<Vec<_>>());
+        let (menu, others) = (self.menu, self.others);
         let (most, slots): (usize, &[Slot]) = match menu.conditions.pace {
             Pace::Relaxed => (2, &[Outing(810), Lunch, Outing(1200), Outing(1200), Dinner, Outing(1439)]),
             Pace::Normal => (3, &[Outing(810), Lunch, Outing(1200), Outing(1200), Dinner, Outing(1439)]),

@@ -3,14 +3,11 @@
 use chrono::{Days, NaiveDate};
 use waypost_shared::{
     Won,
-    plan::{Conditions, Day, Item, Plan},
+    plan::{Conditions, Day, Plan},
     search::Category,
 };
 
-use crate::{
-    catalog::{Minute, Sku},
-    planning::stock::Place,
-};
+use crate::{catalog::Sku, planning::stock::Place};
 
 const KM_PER_DEGREE: f64 = 111.2;
 
@@ -18,7 +15,7 @@ const KM_PER_DEGREE: f64 = 111.2;
 pub struct Offer<'a> {
     pub place: usize,
     pub sku: &'a Sku,
-    pub units: u32,
+
     pub cost: Won,
 }
 
@@ -112,10 +109,10 @@ impl<'a> Menu<'a> {
         for (index, place) in places.iter().enumerate() {
             let mut least = None;
             for sku in &place.skus {
-                let units = conditions.party().div_ceil(sku.guests as u32);
+                let units = sku.units_for(conditions.party());
                 let day = usize::try_from((sku.date - start).num_days()).ok().and_then(|day| days.get_mut(day));
-                let Some(day) = day.filter(|_| i64::from(sku.unsold) >= units.into()) else { continue };
-                let offer = Offer { place: index, sku, units, cost: sku.price * Won::from(units) };
+                let Some(day) = day.filter(|_| sku.has_room_for(conditions.party())) else { continue };
+                let offer = Offer { place: index, sku, cost: sku.price * Won::from(units) };
                 least = Some(least.unwrap_or(Won::MAX).min(offer.cost));
                 match place.product.category {
                     Category::Lodging => day.lodgings.push(offer),
@@ -165,26 +162,9 @@ impl<'a> Menu<'a> {
             && self.least_total() <= self.conditions.budget.unwrap_or(Won::MAX).min(Won::MAX / 128)
     }
 
-    /// Names and prices come from the catalog, never from the search.
     pub fn plan(&self, route: &[Stop]) -> Plan {
-        let item = |stop: &Stop| {
-            let (Place { product, hours, .. }, Offer { sku, units, .. }) = (&self.places[stop.offer.place], stop.offer);
-            let timed = product.category != Category::Lodging;
-            Item {
-                product_id: product.id.clone(),
-                sku_id: sku.id.clone(),
-                category: product.category,
-                name: product.name.clone(),
-                start: timed.then(|| Minute(stop.start).to_string()),
-                end: timed.then(|| Minute(stop.start + product.duration()).to_string()),
-                units,
-                unit_price: sku.price,
-                district: product.district.clone(),
-                lat: product.lat.unwrap_or(0.0),
-                lng: product.lng.unwrap_or(0.0),
-                hours_unknown: timed && hours.is_none() && sku.start.is_none(),
-            }
-        };
+        let item =
+            |stop: &Stop| self.places[stop.offer.place].item(stop.offer.sku, self.conditions.party(), stop.start);
         let day = |date| {
             let mut stops: Vec<_> = route.iter().filter(|stop| stop.offer.sku.date == date).collect();
             stops.sort_by_key(|stop| stop.start);

@@ -4,7 +4,7 @@ mod beam;
 mod menu;
 
 use chrono::{Datelike, Days, NaiveDate};
-use waypost_shared::plan::{Conditions, Plan};
+use waypost_shared::plan::{Conditions, Item, Plan};
 
 use self::{
     beam::{Search, Style},
@@ -22,10 +22,19 @@ pub enum Character {
     /// Least travel.
     Compact,
     Thrifty,
+    /// Written by a hosted model.
+    Drafted,
 }
 
 /// Up to three plans that start on the same date in the window: the first date, weekends first, that has three.
-pub fn compose(conditions: &Conditions, places: &[Place], window: [NaiveDate; 2], korean: bool) -> Vec<Plan> {
+/// They begin with the `drafted` ones.
+pub fn compose(
+    conditions: &Conditions,
+    places: &[Place],
+    window: [NaiveDate; 2],
+    drafted: &[Plan],
+    korean: bool,
+) -> Vec<Plan> {
     let on_weekend = |start: NaiveDate| {
         start.iter_days().take(conditions.days as usize).filter(|day| day.weekday().number_from_monday() > 5).count()
     };
@@ -40,7 +49,7 @@ pub fn compose(conditions: &Conditions, places: &[Place], window: [NaiveDate; 2]
     let (mut best, mut tried) = (Vec::new(), 0);
     while let Some(menu) = tries.pop().filter(|_| tried < MOST_STARTS) {
         for lean in [false, true] {
-            let plans = three(&menu, lean, korean);
+            let plans = three(&menu, drafted, lean, korean);
             if plans.len() > best.len() {
                 best = plans;
             }
@@ -56,16 +65,17 @@ pub fn compose(conditions: &Conditions, places: &[Place], window: [NaiveDate; 2]
 }
 
 /// `lean` plans have only what the rules ask for, which leaves more of a small catalog or budget for the others.
-fn three(menu: &Menu, lean: bool, korean: bool) -> Vec<Plan> {
-    let (mut found, mut plans) = (Vec::new(), Vec::new());
-    for character in [Character::Best, Character::Compact, Character::Thrifty] {
+fn three(menu: &Menu, drafted: &[Plan], lean: bool, korean: bool) -> Vec<Plan> {
+    let mut plans = drafted.to_vec();
+    for character in [Character::Best, Character::Compact, Character::Thrifty].into_iter().skip(drafted.len()) {
+        let place = |item: &Item| menu.places.iter().position(|place| place.product.id == item.product_id);
+        let found: Vec<_> = plans.iter().map(|plan| plan.items().filter_map(place).collect()).collect();
         let thrifts: &[f64] = if menu.conditions.budget.is_some() { &[1.0, 6.0, 40.0, 2000.0] } else { &[1.0] };
         let search = |thrift: &f64| Search { menu, style: Style::new(character, *thrift, lean), others: &found }.best();
         let Some(route) = thrifts.iter().find_map(search) else { break };
         let plan = menu.plan(&route);
         let places: Vec<_> = route.iter().map(|stop| &menu.places[stop.offer.place]).collect();
         plans.push(wording::describe(plan, character, &places, menu.conditions, korean));
-        found.push(route);
     }
     plans
 }

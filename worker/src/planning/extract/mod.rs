@@ -15,7 +15,8 @@ use waypost_shared::plan::{Conditions, Pace};
 
 use self::grammar::{READ, Text, WISH, list};
 
-const DEFAULT_DAYS: u32 = 3;
+pub const DEFAULT_DAYS: u32 = 3;
+pub const DEFAULT_ADULTS: u32 = 2;
 
 /// The catalog's own regions, each with one of its districts.
 pub type Districts = [(String, String)];

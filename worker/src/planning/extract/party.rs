@@ -6,7 +6,6 @@ use super::{
 };
 
 const ADULT_AGE: i64 = 19;
-const DEFAULT_ADULTS: i64 = 2;
 
 pub fn read(text: &mut Text, reading: &mut Reading) {
     let childless = !text.take("{no_children}").is_empty();
@@ -75,7 +74,7 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
         }
         _ => {
             reading.assume("adults");
-            DEFAULT_ADULTS
+            super::DEFAULT_ADULTS.into()
         }
     };
     if numbered == 0 && children > 1 && stated.zip(total).is_none() {

@@ -58,6 +58,9 @@ impl Settings {
             ("indexing.keep_snapshots_hours", indexing.keep_snapshots_hours, 0.0, 1e5),
             ("embedder.dimensions", self.embedder.dimensions as f64, 1.0, 4096.0),
             ("planning.max_concurrent", self.planning.max_concurrent as f64, 1.0, 256.0),
+            ("planning.model_secs", self.planning.model_secs as f64, 1.0, 600.0),
+            ("planning.rewrites", self.planning.rewrites.into(), 0.0, 10.0),
+            ("providers.retries", self.providers.retries as f64, 0.0, 10.0),
             // Payment callbacks are retried for four days, and must still find their hold.
             ("retention.holds_days", self.retention.holds_days.into(), 5.0, 36_500.0),
             ("retention.plans_days", self.retention.plans_days.into(), 1.0, 36_500.0),

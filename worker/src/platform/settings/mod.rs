@@ -51,6 +51,7 @@ table!(Settings {
     indexing: Indexing = Indexing::default(),
     embedder: Embedder = Embedder::default(),
     planning: Planning = Planning::default(),
+    providers: Providers = Providers::default(),
     retention: Retention = Retention::default(),
 });
 
@@ -106,7 +107,7 @@ table!(S3 {
     instance_credentials: bool = false,
 });
 
-named_enum!(EmbedProvider { Local = "local", Off = "off" });
+named_enum!(EmbedProvider { Local = "local", Bedrock = "bedrock", OpenAi = "openai", Off = "off" });
 
 table!(Embedder {
     provider: EmbedProvider = EmbedProvider::Local,
@@ -118,7 +119,36 @@ table!(Embedder {
     hub_url: String = "https://huggingface.co".into(),
 });
 
-table!(Planning { max_concurrent: usize = 4 });
+table!(Planning {
+    max_concurrent: usize = 4,
+    model_secs: u64 = 60,
+    rewrites: u32 = 2,
+    extractor: Writer = Writer::default(),
+    composer: Writer = Writer::default(),
+});
+
+named_enum!(ChatProvider { Builtin = "builtin", Anthropic = "anthropic", Bedrock = "bedrock", OpenAi = "openai" });
+
+named_enum!(Structure { Schema = "schema", Tool = "tool", Prompt = "prompt" });
+
+table!(Writer {
+    provider: ChatProvider = ChatProvider::Builtin,
+    model: Option<String> = None,
+    output: Structure = Structure::Schema,
+    max_tokens: u32 = 16_000,
+    effort: Option<String> = None,
+});
+
+table!(Providers {
+    retries: usize = 2,
+    anthropic_url: String = "https://api.anthropic.com".into(),
+    anthropic_api_key: Option<SecretString> = None,
+    bedrock_url: String = "https://bedrock-runtime.ap-northeast-2.amazonaws.com".into(),
+    bedrock_api_key: Option<SecretString> = None,
+    openai_url: Option<String> = None,
+    openai_api_key: Option<SecretString> = None,
+    openai_limit_field: String = "max_completion_tokens".into(),
+});
 
 table!(Retention { holds_days: u32 = 90, plans_days: u32 = 30, audit_days: u32 = 365 });
 

@@ -1,0 +1,25 @@
+-- $1 is the rules, and $2 and $3 are the first and last date. A day on which the product is closed gets nothing.
+WITH rules AS (
+    SELECT * FROM ROWS FROM (jsonb_to_recordset($1) AS (
+        category text, region text, products text[], tags text[], skip boolean, price bigint, price_up_to bigint,
+        capacity integer, guests integer, start time, weekdays text[])) WITH ORDINALITY
+), added AS (
+    INSERT INTO @sku (id, product_id, date, start, price, guests, capacity)
+    SELECT 'generated-' || left(p.id, 180) || to_char(day, '-YYYYMMDD'), p.id, day, r.start,
+           r.price + ('x' || left(md5(p.id), 7))::bit(28)::bigint % ((coalesce(r.price_up_to, r.price) - r.price) / 1000 + 1) * 1000,
+           coalesce(r.guests, 1), r.capacity
+    FROM @product AS p, LATERAL (
+        SELECT * FROM rules
+        WHERE coalesce(category = p.category, true) AND coalesce(region = p.region, true)
+          AND coalesce(p.id = ANY (products), true) AND coalesce(p.tags && tags, true)
+        ORDER BY ordinality LIMIT 1
+    ) AS r, LATERAL (
+        SELECT $2::date + n AS day, to_char($2::date + n, 'dy') AS weekday FROM generate_series(0, $3::date - $2::date) AS n
+    ) AS days
+    WHERE NOT r.skip AND coalesce(weekday = ANY (r.weekdays), true)
+      AND (p.hours IS NULL OR p.category = 'lodging' OR p.hours -> weekday <> '[]')
+      AND NOT EXISTS (SELECT FROM @sku WHERE product_id = p.id AND date = day)
+    ON CONFLICT DO NOTHING
+    RETURNING product_id
+)
+SELECT count(DISTINCT product_id), count(*) FROM added
