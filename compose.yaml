@@ -95,7 +95,32 @@ services:
       <<: *healthcheck
       test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:8333/healthz"]
 
+  # WAYPOST_API_TOKEN=… docker compose --profile worker up. It will not start without a token.
+  worker:
+    profiles: [worker]
+    build: .
+    command: [sh, -c, waypost-worker migrate && exec waypost-worker run]
+    environment:
+      WAYPOST_DATABASE_URL: postgres://waypost@postgres/postgres
+      WAYPOST_REDIS_URL: redis://redis
+      WAYPOST_KAFKA_BROKERS: kafka:9094
+      WAYPOST_SEARCH_URL: http://search:9200
+      WAYPOST_HTTP_LISTEN: 0.0.0.0:8080
+      WAYPOST_API_TOKEN: ${WAYPOST_API_TOKEN:-}
+    depends_on:
+      postgres: { condition: service_healthy }
+      redis: { condition: service_healthy }
+      kafka: { condition: service_healthy }
+      search: { condition: service_healthy }
+    ports: ["127.0.0.1:${STACK_HTTP_PORT:-8080}:8080"]
+    volumes: ["worker:/var/lib/waypost"]
+    stop_grace_period: 35s
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8080/readyz"]
+
 volumes:
+  worker:
   postgres:
   redis:
   kafka:

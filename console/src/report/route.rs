@@ -28,6 +28,9 @@ pub fn map(page: &mut Page, plan: &Plan) {
         points.iter().fold([f64::MAX, f64::MIN], |[least, most], point| [least.min(point[axis]), most.max(point[axis])])
     };
     let (area, [east, north]) = (Rect::new(0, 0, page.width as u16, HEIGHT), [0, 1].map(ends));
+    if east[0] == east[1] && north[0] == north[1] {
+        return;
+    }
     // A cell is about twice as high as it is wide.
     let room = [f64::from(area.width), 2.0 * f64::from(HEIGHT)];
     let km_a_column = ((east[1] - east[0]) / room[0]).max((north[1] - north[0]) / room[1]).max(0.01) * 1.05;

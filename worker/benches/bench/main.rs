@@ -1,10 +1,16 @@
 //! Benchmarks, each beside its baseline in the same run. `scripts/bench NAME` runs one.
 
+mod chaos;
+mod console;
 mod embedder;
 mod holds;
+mod import;
 mod pgsync;
+mod picture;
+mod plans;
 mod rebuild;
 mod relay;
+mod relevance;
 #[allow(dead_code, unused_imports, reason = "the tests use the rest")]
 #[path = "../../tests/integration/rig/mod.rs"]
 mod rig;
@@ -23,6 +29,11 @@ impl Figures {
         self.0.insert(name.into(), json!((value * 100.0).round() / 100.0));
         value
     }
+
+    fn count(&mut self, name: &str, value: i64, meaning: &str) {
+        println!("{value:>14}  {meaning}");
+        self.0.insert(name.into(), value.into());
+    }
 }
 
 fn percentile(samples: &mut [Duration], share: f64) -> f64 {
@@ -31,10 +42,15 @@ fn percentile(samples: &mut [Duration], share: f64) -> f64 {
 }
 
 fn peak_megabytes(pid: u32) -> f64 {
-    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+    megabytes(pid, "VmHWM")
+}
+
+/// 0 once the process has ended.
+fn megabytes(pid: u32, field: &str) -> f64 {
+    let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
     let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse::<f64>().ok());
-    kilobytes.unwrap() / 1024.0
+        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+    kilobytes.unwrap_or(0.0) / 1024.0
 }
 
 /// Polls briskly and without a deadline, where the tests' `until` backs off.
@@ -56,7 +72,17 @@ async fn main() {
         Some("rebuild") => rebuild::run(&mut figures, size.unwrap_or(100_000)).await,
         Some("pgsync") => pgsync::run(&mut figures, size.unwrap_or(100_000)).await,
         Some("embedder") => embedder::run(&mut figures, size.unwrap_or(900)).await,
+        Some("plans") => plans::run(&mut figures, size.unwrap_or(10_000)).await,
+        Some("console") => console::run(&mut figures, size.unwrap_or(100_000)).await,
+        Some("import") => import::run(&mut figures, size.unwrap_or(1_000_000)).await,
+        Some("relevance") => relevance::run(&mut figures).await,
+        Some(name @ ("chaos" | "unguarded")) => {
+            chaos::faults(&mut figures, size.unwrap_or(1), args[2].parse().unwrap(), name == "chaos").await
+        }
+        Some("soak") => chaos::soak(&mut figures, size.unwrap_or(20)).await,
+        Some("picture") => return picture::run().await,
         _ => return eprintln!("run this through scripts/bench"),
     }
-    println!("{}", Value::Object(figures.0));
+    println!("{}", json!(figures.0));
+    std::process::exit(figures.0.get("violations").is_some_and(|count| *count != 0).into());
 }

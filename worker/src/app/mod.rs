@@ -14,7 +14,8 @@ use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 use waypost_shared::text::{grouped, harmless};
 
-use self::cli::{Cli, Command};
+pub use self::cli::Cli;
+use self::cli::Command;
 use crate::{
     catalog::{self, SeedSize},
     http, outbox,

@@ -44,8 +44,8 @@ pub struct Jobs {
     pub control: Control,
     pub models: Models,
     pub engine: Engine,
-    kafka: Option<Kafka>,
-    store: Option<PartStore>,
+    pub kafka: Option<Kafka>,
+    pub store: Option<PartStore>,
 }
 
 impl Jobs {

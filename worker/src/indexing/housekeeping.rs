@@ -24,11 +24,11 @@ impl Indexing {
         self.settings().snapshot_repository.clone().unwrap_or_else(|| self.platform.settings.namespace.to_string())
     }
 
-    /// With no repository named in the settings, one is made under the engine's `path.repo`, if it has that.
-    async fn ensure_repository(&self) -> Result<bool> {
-        let (name, path) = (self.repository(), format!("_snapshot/{}", self.repository()));
-        if self.engine.find(&path).await?.is_some() {
-            return Ok(true);
+    /// Why no snapshot can be taken, if none can.
+    pub async fn snapshot_warning(&self) -> Result<Option<String>> {
+        let name = self.repository();
+        if self.engine.find(&format!("_snapshot/{name}")).await?.is_some() {
+            return Ok(None);
         } else if self.settings().snapshot_repository.is_some() {
             return Err(Error::setting(
                 "indexing.snapshot_repository",
@@ -36,10 +36,19 @@ impl Indexing {
             ));
         }
         let nodes = self.engine.get("_nodes/settings?filter_path=nodes.*.settings.path.repo").await?;
-        if nodes["nodes"].is_null() {
-            return Ok(false);
+        Ok(nodes["nodes"]
+            .is_null()
+            .then(|| "the engine has no path.repo, and indexing.snapshot_repository is not set".into()))
+    }
+
+    /// With no repository named in the settings, one is made under the engine's `path.repo`, if it has that.
+    async fn ensure_repository(&self) -> Result<bool> {
+        let (name, is_possible) = (self.repository(), self.snapshot_warning().await?.is_none());
+        let path = format!("_snapshot/{name}");
+        if is_possible && self.engine.find(&path).await?.is_none() {
+            self.engine.call(Method::Put, &path, &json!({"type": "fs", "settings": {"location": name}})).await?;
         }
-        self.engine.call(Method::Put, &path, &json!({"type": "fs", "settings": {"location": name}})).await.map(|_| true)
+        Ok(is_possible)
     }
 
     async fn tend_snapshots(&self) -> Result<()> {

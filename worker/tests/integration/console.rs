@@ -1,11 +1,5 @@
 //! The console against a real worker: on a real terminal, and at the level of the protocol.
 
-use std::{
-    io::{Read, Write},
-    process::{Command, Stdio},
-    sync::{Arc, Mutex},
-};
-
 use futures_util::StreamExt;
 use redis::AsyncCommands;
 use serde_json::{Value, json};
@@ -13,60 +7,49 @@ use uuid::Uuid;
 
 use crate::{
     planning::busan,
-    rig::{Servers, Shop, until},
+    rig::{Servers, Shop, Terminal, until},
 };
 
 #[tokio::test]
 async fn on_a_real_terminal_it_plans_shows_holds_and_reindexes() {
     let (shop, worker) = busan(&[]).await;
-    // util-linux's `script` gives the console a terminal.
-    let program = shop.command("waypost");
-    let mut script = Command::new("script");
-    script.args([
-        "--quiet",
-        "--return",
-        "--command",
-        &format!("stty cols 150 rows 45; exec '{}'", program.get_program().display()),
-        "/dev/null",
-    ]);
-    script.envs(&shop.env).env("TERM", "xterm").env("SHELL", "/bin/sh");
-    let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-    let (mut keyboard, mut output, screen) = (
-        child.stdin.take().unwrap(),
-        child.stdout.take().unwrap(),
-        Arc::new(Mutex::new(vt100::Parser::new(45, 150, 0))),
-    );
-    let painted = screen.clone();
-    let painter = std::thread::spawn(move || {
-        let mut buffer = [0; 4096];
-        while let Ok(length @ 1..) = output.read(&mut buffer) {
-            painted.lock().unwrap().process(&buffer[..length]);
-        }
-    });
-    let mut press = async |keys: &str, expected: &str| {
-        keyboard.write_all(keys.as_bytes()).unwrap();
-        until(&format!("the screen shows {expected:?}"), async || {
-            screen.lock().unwrap().screen().contents().contains(expected)
-        })
-        .await;
-    };
-    press("", &format!(":{}:", worker.pid())).await;
-    press("8월에 부산, 아이랑 느긋하게, 회는 빼고\r", "Understood: 부산").await;
-    press("6\r부산 2099년 8월, 아이랑 느긋하게, 회는 빼고", "2099년").await;
-    press("\r", "3. 알뜰하게").await;
+    let mut terminal = Terminal::open(&shop, 150, 45, &[]);
+    terminal.press("", &format!(":{}:", worker.pid())).await;
+    terminal.press("8월에 부산, 아이랑 느긋하게, 회는 빼고\r", "Understood: 부산").await;
+    terminal.press("6\r부산 2099년 8월, 아이랑 느긋하게, 회는 빼고", "2099년").await;
+    terminal.press("\r", "3. 알뜰하게").await;
     worker
         .api
         .hold("buyer", json!([{"sku_id": shop.value("SELECT max(id) FROM sku").await, "quantity": 1}]), 900)
         .await;
-    press("3", "14:5").await;
-    press("2", "outbox:main").await;
-    press("4", "None are parked").await;
-    press("5r", "Rebuild the search index now?").await;
-    press("y", " done ").await;
-    keyboard.write_all(b"q").unwrap();
-    assert!(child.wait().unwrap().success());
-    painter.join().unwrap();
-    assert!(!screen.lock().unwrap().screen().alternate_screen());
+    terminal.press("3", "14:5").await;
+    terminal.press("2", "outbox:main").await;
+    terminal.press("4", "None are parked").await;
+    terminal.press("5r", "Rebuild the search index now?").await;
+    terminal.press("y", " done ").await;
+    terminal.press(":demo-busan-001\r", "In step").await;
+    terminal.send("qq");
+    assert!(terminal.child.wait().unwrap().success());
+    until("the terminal is restored", async || !terminal.parser().screen().alternate_screen()).await;
+}
+
+#[tokio::test]
+async fn it_obeys_no_color_and_restores_the_terminal_after_a_signal() {
+    let shop = Shop::new().await;
+    for (env, is_coloured) in [(&[][..], true), (&[("NO_COLOR", "1")], false)] {
+        let mut terminal = Terminal::open(&shop, 80, 24, env);
+        terminal.press("", "No worker is running").await;
+        let colour = terminal.parser().screen().cell(2, 2).unwrap().fgcolor();
+        assert_eq!(colour != vt100::Color::Default, is_coloured);
+        assert!(
+            std::process::Command::new("sh")
+                .args(["-c", &format!("kill {}", terminal.pid())])
+                .status()
+                .unwrap()
+                .success()
+        );
+        until("the terminal is restored", async || !terminal.parser().screen().alternate_screen()).await;
+    }
 }
 
 /// Puts a request on a stream as any client could, and returns the reply.

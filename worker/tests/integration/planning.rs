@@ -1,8 +1,8 @@
-use std::collections::HashSet;
-
 use serde_json::{Value, json};
+use waypost_shared::search::Category;
+use waypost_worker::catalog::concepts::recognise;
 
-use crate::rig::{Shop, Worker, until};
+use crate::rig::{Shop, Worker, items, public_data, skip, until};
 
 pub const ROLES: &str = "http,holds,relay,indexing,search,planning";
 
@@ -17,29 +17,9 @@ pub async fn busan(settings: &[(&str, &str)]) -> (Shop, Worker) {
     (shop, worker)
 }
 
-async fn plan(shop: &Shop, text: &str) -> (i32, Value) {
+pub async fn plan(shop: &Shop, text: &str) -> (i32, Value) {
     let output = shop.cli(&["plan", text, "--today", "2099-06-01", "--json"]).await;
     (output.code, output.json())
-}
-
-fn items(plan: &Value) -> impl Iterator<Item = &Value> {
-    plan["days"].as_array().unwrap().iter().flat_map(|day| day["items"].as_array().unwrap())
-}
-
-/// The plan rules again, in SQL over the catalog, so that a fault shared by the composer and the validator shows.
-async fn assert_three_valid_plans(shop: &Shop, reply: &Value) {
-    let plans = reply["plans"].as_array().unwrap();
-    assert!(plans.len() == 3 && reply["refusal"].is_null(), "{}", reply["refusal"]);
-    for plan in plans {
-        let broken =
-            sqlx::query_scalar::<_, String>(include_str!("plan_rules.sql")).bind(plan).bind(&reply["conditions"]);
-        assert_eq!(broken.fetch_all(&shop.db).await.unwrap(), [""; 0], "{plan}");
-    }
-    let products: Vec<HashSet<_>> =
-        plans.iter().map(|plan| items(plan).map(|item| item["product_id"].as_str()).collect()).collect();
-    for (a, b) in [(0, 1), (0, 2), (1, 2)].map(|(a, b)| (&products[a], &products[b])) {
-        assert!(2 * a.intersection(b).count() <= a.len().min(b.len()));
-    }
 }
 
 #[tokio::test]
@@ -48,7 +28,7 @@ async fn the_sentence_gives_three_plans_that_can_really_be_booked() {
     worker.logs("embedding model loaded").await;
     until("some products have vectors", async || shop.count("vector_backlog").await < 150).await;
     let (code, reply) = plan(&shop, "8월에 부산, 아이랑 느긋하게, 회는 빼고").await;
-    assert_three_valid_plans(&shop, &reply).await;
+    shop.assert_three_valid_plans(&reply).await;
     let conditions = &reply["conditions"];
     assert_eq!(
         json!([
@@ -107,7 +87,7 @@ async fn varied_requests_get_valid_plans_on_words_alone_when_the_model_cannot_be
         "부산 8월 3일부터 일주일 어른 아홉",
     ] {
         let (_, reply) = plan(&shop, text).await;
-        assert_three_valid_plans(&shop, &reply).await;
+        shop.assert_three_valid_plans(&reply).await;
         assert!(reply["notes"][0].as_str().unwrap().contains("words alone"));
     }
 }
@@ -134,7 +114,7 @@ async fn a_refusal_has_a_code_and_a_suggestion_that_works() {
 
     let refusal = plan(&shop, "Busan Aug 6 for 3 days, 3 adults, under 30,000 won").await.1["refusal"].take();
     let budget = refusal["suggestions"][0].as_str().unwrap().split(' ').find(|word| word.starts_with('₩')).unwrap();
-    assert_three_valid_plans(&shop, &plan(&shop, &format!("Busan Aug 6 for 3 days, 3 adults, under {budget}")).await.1)
+    shop.assert_three_valid_plans(&plan(&shop, &format!("Busan Aug 6 for 3 days, 3 adults, under {budget}")).await.1)
         .await;
 
     // Live holds, and not sales, take every room on one night.
@@ -145,4 +125,79 @@ async fn a_refusal_has_a_code_and_a_suggestion_that_works() {
         refusal["code"] == "no_stock" && refusal["suggestions"][0].as_str().unwrap().starts_with("2099-08-"),
         "{refusal}"
     );
+}
+
+#[tokio::test]
+async fn support_can_keep_cases_and_export_a_plan() {
+    let (shop, _worker) = busan(&[]).await;
+    let cases = shop.file("cases.jsonl", r#"{"text": "부산 혼자", "expect": {"adults": 2}}"#);
+    shop.cli(&["save-case", &cases, "부산 추석 다음날 1박, 회는 빼고", "--today", "2027-06-01"])
+        .await
+        .exits(0)
+        .says("2027-09-16");
+    shop.cli(&["run-cases", &cases])
+        .await
+        .exits(1)
+        .says("line 1: 부산 혼자")
+        .says("adults is 1, not 2")
+        .says("1 of 2 cases passed");
+
+    shop.sql("UPDATE product SET name = name || ' |<b>, x'").await;
+    let reply = plan(&shop, "부산 8월 14일 1박2일").await.1;
+    let (id, second) = (reply["id"].as_str().unwrap(), &reply["plans"][1]);
+    let markdown = shop.cli(&["export-plan", id, "2"]).await.exits(0).says("## 2099-08-15").stdout;
+    assert_eq!(markdown.matches(r" \|\<b\>, x |").count(), items(second).count());
+    let calendar = shop
+        .cli(&["export-plan", id, "2", "--format", "ical"])
+        .await
+        .exits(0)
+        .says("DTSTART;VALUE=DATE:20990814")
+        .stdout;
+    let hour: u32 = second["days"][0]["items"][0]["start"].as_str().unwrap()[..2].parse().unwrap();
+    assert!(
+        calendar.contains(&format!("DTSTART:20990814T{:02}", hour - 9)) && calendar.ends_with("END:VCALENDAR\r\n"),
+        "{calendar}"
+    );
+    assert_eq!(calendar.matches("BEGIN:VEVENT").count(), items(second).count());
+}
+
+#[tokio::test]
+async fn the_real_busan_files_give_three_plans_without_raw_fish() {
+    let Some(folder) = public_data() else { return skip("it needs the public tourism data") };
+    let shop = Shop::new().await;
+    shop.import_busan(&folder).await.says("Products: 1116 added");
+    let template = crate::rig::root().join("worker/stock.toml");
+    shop.admin(&["stock", template.to_str().unwrap(), "--from", "2099-08-01", "--to", "2099-08-10"]).await.exits(0);
+    let _worker = shop.worker(ROLES).await;
+    shop.until_count("index_backlog", 0).await;
+    let reply = plan(&shop, "8월에 부산, 아이랑 느긋하게, 회는 빼고").await.1;
+    shop.assert_three_valid_plans(&reply).await;
+    let planned: Vec<_> = reply["plans"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .flat_map(items)
+        .map(|item| format!("'{}'", item["product_id"].as_str().unwrap()))
+        .collect();
+    assert_eq!(
+        shop.count(&format!(
+            "product WHERE name || description ~ '횟|물회|사시미|초밥|스시' AND id IN ({})",
+            planned.join(",")
+        ))
+        .await,
+        0
+    );
+
+    let is_raw = |text: &Value| recognise(Category::Food, text.as_str().unwrap()).contains(&"raw_fish");
+    for (condition, expected) in [
+        ("~ '횟집|물회|사시미|초밥' AND text !~ '(유부|육|고기|한우) ?(사시미|초밥)'", true),
+        ("~ '연회석' AND replace(text, '연회', '') !~ '[회횟]|초밥|스시|사시미'", false),
+    ] {
+        let texts = format!(
+            "SELECT jsonb_agg(text) FROM (SELECT name || ' ' || description AS text FROM product WHERE category = 'food') AS p WHERE text {condition}"
+        );
+        for text in shop.value(&texts).await.as_array().unwrap() {
+            assert_eq!(is_raw(text), expected, "{text}");
+        }
+    }
 }

@@ -59,6 +59,7 @@ async fn a_bad_setting_or_a_dead_server_is_named_without_its_password() {
         (format!("doctor --search-url http://u:hunter2@{dead}"), "Connection refused"),
         (format!("doctor --kafka-brokers {dead}"), "WAYPOST_KAFKA_BROKERS"),
         ("migrate --namespace Shop-1".into(), "is not a namespace"),
+        ("check --set planning.composer.provider=anthropic".into(), "providers.anthropic_api_key"),
         ("run --roles relay,boat".into(), "\"boat\" is not one of"),
         ("run --set holds.ttl_secs=soon".into(), "holds.ttl_secs"),
         ("run --set indexing.rebuild_cron=nightly".into(), "indexing.rebuild_cron"),
@@ -73,6 +74,12 @@ async fn a_bad_setting_or_a_dead_server_is_named_without_its_password() {
     join_all(cases.iter().map(check)).await;
     shop.cli(&["status", "--redis-url", &format!("redis://{dead}")]).await.exits(1).says("WAYPOST_REDIS_URL");
     shop.admin(&["doctor"]).await.exits(0);
+    shop.admin(&["doctor", "--set", "kafka.create_topics=false", "--set", "indexing.snapshot_repository=none"])
+        .await
+        .exits(1)
+        .says(".outbox.event.hold")
+        .says("Create them")
+        .says("has no repository");
     shop.sql("INSERT INTO _sqlx_migrations VALUES (9999, '', now(), true, '', 0)").await;
     shop.admin(&["run"]).await.exits(1).says("upgrade waypost-worker");
     shop.set("databse_url", "x");

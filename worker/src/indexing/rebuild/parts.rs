@@ -85,7 +85,7 @@ impl Line {
 }
 
 impl Indexing {
-    pub(super) fn parts_topic(&self) -> String {
+    pub fn parts_topic(&self) -> String {
         format!("{}.rebuild.parts", self.platform.settings.namespace)
     }
 

@@ -43,6 +43,13 @@ impl PartStore {
         format!("{}/part-{part:06}.csv", self.folder(run)).into()
     }
 
+    /// Writes, reads and deletes a part of a run that never exists.
+    pub async fn probe(&self) -> Result<()> {
+        self.put(0, 0, Vec::new()).await?;
+        self.get(0, 0).await?;
+        self.delete_run(0).await
+    }
+
     pub(super) async fn put(&self, run: i64, part: i32, csv: Vec<u8>) -> Result<()> {
         self.objects.put(&self.path(run, part), csv.into()).await.map(drop).map_err(failed)
     }

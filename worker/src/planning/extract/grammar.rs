@@ -47,7 +47,12 @@ pub fn value(list: &str, word: &str) -> Option<i64> {
 pub fn number(text: &str) -> Option<i64> {
     let digits =
         text.bytes().all(|byte| byte.is_ascii_digit()).then(|| text.parse().unwrap_or(i64::MAX).min(1_000_000));
-    digits.or_else(|| value("count", text)).or_else(|| value("sino", text))
+    let tens = || {
+        let (tens, ones) = text.split_once('십')?;
+        let digit = |word: &str, unstated| if word.is_empty() { Some(unstated) } else { value("sino", word) };
+        Some(digit(tens, 1)? * 10 + digit(ones, 0)?)
+    };
+    digits.or_else(|| value("count", text)).or_else(|| value("sino", text)).or_else(tens)
 }
 
 /// Any one of the entries, the longest first.
@@ -157,7 +162,7 @@ impl Text {
 
     /// Takes a match of a rule that begins with `^`, at this place.
     pub fn take_at(&mut self, at: usize, pattern: &'static str) -> Option<Found> {
-        let found = self.find(&rule(pattern), at).pop()?;
+        let found = self.find(&rule(pattern), at).pop().filter(|found| !found.text.trim().is_empty())?;
         self.blank(found.span.clone(), READ);
         Some(found)
     }
@@ -176,7 +181,7 @@ impl Text {
     pub fn rejects(&mut self, span: &Range<usize>) -> bool {
         self.take_at(
             span.end,
-            r"^ (?:부터|으로|에서|[은는이가로에거건것])* (?:이미|벌써|저번에|작년에)? {rejected_after}[가-힣]?",
+            r"^ (?:부터|으로|에서|출발|[은는이가로에거건것])* (?:이미|벌써|저번에|작년에|지난번에|전에|\x02+에)? {rejected_after}[가-힣]?",
         )
         .is_some()
             || self.take_before(span.start, r"{rejected_before} (?:on|in|for)? $")

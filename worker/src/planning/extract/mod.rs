@@ -3,6 +3,7 @@
 //! Nothing is dropped silently. What was defaulted is in `assumed`, and what no rule read is in `unread`.
 
 mod budget;
+mod calendar;
 mod dates;
 mod grammar;
 mod party;
@@ -68,6 +69,8 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
 
     let budget = budget::read(&mut text, &mut reading);
     let places = place::mentions(&mut text, districts);
+    let things = wishes::long_names(&mut text);
+    text.take("하루 하루");
     dates::read(&mut text, today, &mut reading);
     if reading.conditions.days == 0 {
         reading.conditions.days = DEFAULT_DAYS;
@@ -77,17 +80,20 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
     reading.conditions.budget = budget.map(|budget| budget.total(&reading.conditions));
     read_pace(&mut text, &mut reading);
     place::read(&mut text, places, &mut reading);
-    wishes::read(&mut text, &mut reading);
+    wishes::read(&mut text, things, &mut reading);
     reading.unread.extend(leftovers(&text));
     reading
 }
 
 fn read_pace(text: &mut Text, reading: &mut Reading) {
-    let mut mentions = text.read("{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?", |_| Some(Pace::Relaxed));
+    let neither = text.read("{both_paces}[가-힣]*", |_| Some(Pace::Normal));
+    // Each list also holds the denials of the other's words, which must be taken whole.
+    let mut mentions = text.read("(?=(?:느긋|여유|느슨|널널)){packed}[가-힣]{0,2}", |_| Some(Pace::Packed));
+    mentions.extend(text.read("{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?", |_| Some(Pace::Relaxed)));
     mentions.extend(text.read("{packed}[가-힣]{0,2}", |_| Some(Pace::Packed)));
     // "적당히 여유 있게" is relaxed.
     let normal = text.read("{normal}[가-힣]{0,2}", |_| Some(Pace::Normal));
-    let pace = reading.agreed(text.settle(mentions)).or(normal.first().map(|(_, pace)| *pace));
+    let pace = reading.agreed(text.settle(mentions)).or(normal.first().or(neither.first()).map(|(_, pace)| *pace));
     if pace.is_none() {
         reading.assume("pace");
     }

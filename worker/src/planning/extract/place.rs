@@ -86,6 +86,12 @@ pub fn read(text: &mut Text, mut mentions: Vec<Mention>, reading: &mut Reading) 
     mentions.retain(|mention| !(mention.weak && any_strong));
     mentions.iter().for_each(|mention| text.blank(mention.span.clone(), READ));
     mentions.retain(|mention| !text.rejects(&mention.span));
+    let is_behind = |mention: &Mention| {
+        matches(r"^[은는도][가-힣\s]{0,8}(?:가 봤|다녀왔|갔다 왔|갔었)", &text.whole[mention.span.end..])
+    };
+    if !mentions.iter().all(is_behind) {
+        mentions.retain(|mention| !is_behind(mention));
+    }
     for leaving in ["^(?:에서|에)? {origin_after}[가-힣]*", "^ (?:에서|서(?![가-힣])|→|->|to(?![a-z]))"] {
         let mut kept = mentions.clone();
         kept.retain(|mention| {
@@ -95,6 +101,10 @@ pub fn read(text: &mut Text, mut mentions: Vec<Mention>, reading: &mut Reading) 
         if !kept.is_empty() && mentions.iter().any(|mention| mention.region != mentions[0].region) {
             mentions = kept;
         }
+    }
+    let is_chosen = |mention: &Mention| matches("^ {chosen_after}", &text.rest[mention.span.end..]);
+    if mentions.iter().any(is_chosen) {
+        mentions.retain(is_chosen);
     }
     let region = reading
         .agreed(text.settle(mentions.iter().map(|mention| (mention.span.clone(), mention.region.clone())).collect()));

@@ -29,13 +29,21 @@ enum Reach {
     Either,
 }
 
-struct Thing {
+pub struct Thing {
     span: Range<usize>,
     name: String,
     wish: Option<Wish>,
+    /// Its wish came from a Korean word before it, so a cue after it says more.
+    led: bool,
 }
 
-const CUES: [(&str, Wish, Reach); 8] = [
+const CUES: [(&str, Wish, Reach); 10] = [
+    ("{exclude_label}", Wish::Exclude, Reach::Forward),
+    (
+        "(?:안|못) [가-힣]{1,5}(?: [가-힣]{1,3})?는 (?:게|건|거|것이) 아니[라고],? (?:꼭|반드시|무조건)",
+        Wish::Must,
+        Reach::Back,
+    ),
     ("{taste_after}[가-힣]*", Wish::Allowed, Reach::Back),
     ("{must_after}[가-힣]*", Wish::Must, Reach::Back),
     ("{must_before}", Wish::Must, Reach::Forward),
@@ -59,7 +67,7 @@ static SAID: LazyLock<(Regex, HashMap<String, &'static str>)> = LazyLock::new(||
         said.iter().map(|(word, _)| *word).partition(|word| word.chars().count() == 1);
     let long: Vec<_> = long.iter().map(|word| spelling(word)).collect();
     // A one-syllable name counts only as a word of its own: 절 is a temple, and 절대 is not.
-    let alone = "(?:(?<![가-힣0-9])|(?<=[고랑와과]))";
+    let alone = "(?:(?<![가-힣0-9])|(?<=[고랑와과꼭])|(?<=필수))";
     let ends = "(?=$|[^가-힣]|[은는을를이가도만랑과와나에]|하고|빼|꼭|제외|필수|금지|불가|못|안|싫|말고|없|먹|마시|좋|무조건|같은)";
     let pattern = format!("{}|{alone}{}{ends}", any_of(long.iter().map(String::as_str)), any_of(short.into_iter()));
     (Regex::new(&pattern).expect("tested"), said.into_iter().map(|(word, name)| (squeezed(word), name)).collect())
@@ -83,9 +91,18 @@ fn misspelt(word: &str) -> Option<&'static str> {
         .min()
 }
 
-fn things(text: &mut Text) -> Vec<Thing> {
+/// Taken before dates and people, as names such as 한우 and "night market" hold their words. A one-syllable name, or one
+/// inside a word, can be told only once its neighbours are read.
+pub fn long_names(text: &mut Text) -> Vec<Thing> {
+    things(text, true)
+}
+
+fn things(text: &mut Text, only_clear: bool) -> Vec<Thing> {
     let mut things = Vec::new();
     for found in text.find(&SAID.0, 0) {
+        if only_clear && (found.text.chars().count() == 1 || matches("[가-힣]$", &text.rest[..found.span.start])) {
+            continue;
+        }
         let word = squeezed(&found.text);
         let forms = [Some(&*word), word.strip_suffix('s'), word.strip_suffix("es")];
         let Some(name) = forms.into_iter().flatten().find_map(|form| SAID.1.get(form)) else { continue };
@@ -94,13 +111,14 @@ fn things(text: &mut Text) -> Vec<Thing> {
             span.end = tail.span.end;
         }
         text.blank(span.clone(), WISH);
-        things.push(Thing { span, name: (*name).into(), wish: None });
+        things.push(Thing { span, name: (*name).into(), wish: None, led: false });
     }
     things
 }
 
-pub fn read(text: &mut Text, reading: &mut Reading) {
-    let mut things = things(text);
+pub fn read(text: &mut Text, mut things: Vec<Thing>, reading: &mut Reading) {
+    things.extend(self::things(text, false));
+    things.sort_by_key(|thing| thing.span.start);
     let mut cues = Vec::new();
     for (pattern, wish, reach) in CUES {
         cues.extend(text.take(pattern).into_iter().map(|found| (found.span, wish, reach)));
@@ -170,13 +188,24 @@ impl Cue {
     fn attach_back(&self, text: &Text, things: &mut [Thing], reach: Reach) -> bool {
         let Some(last) = things.iter().rposition(|thing| thing.span.end <= self.span.start) else { return false };
         let between = &text.rest[things[last].span.end..self.span.start];
-        let is_open = things[last].wish.is_none_or(|wish| wish == Wish::Taste && self.wish != Wish::Taste);
+        let is_open = things[last].led && reach == Reach::Back
+            || things[last].wish.is_none_or(|wish| wish == Wish::Taste && self.wish != Wish::Taste);
         let leads_another = things.get(last + 1).is_some_and(|next| {
             next.span.start < self.next && !ends_clause(&text.rest[self.span.end..next.span.start])
         });
         let is_english = text.whole[self.span.clone()].is_ascii();
         // "오이는 빼고" is about 오이, whatever came before it.
-        let has_own_subject = words(between).any(|(_, word)| !is_filler(word) && word.ends_with(['은', '는']));
+        // The word right after it is only part of its name, as in "한우 회식은".
+        let has_own_subject =
+            words(between).any(|(at, word)| at > 1 && !is_filler(word) && word.ends_with(['은', '는']));
+        // "싫은 건 아니지만 빼주세요" ends as an exclusion.
+        let is_open = is_open
+            || things[last].wish == Some(Wish::Allowed)
+                && matches(
+                    "(?:지만|는데|닌데|니까|어서|으니|되니)",
+                    &text.whole[things[last].span.end..self.span.start],
+                )
+                && words(between).all(|(_, word)| is_filler(word));
         if reach == Reach::Either
             && (ends_clause(between) && (leads_another || is_english) || is_english && leads_another)
             || has_own_subject
@@ -194,7 +223,7 @@ impl Cue {
         if !is_open && !was_led {
             return false;
         }
-        things[last].wish = Some(self.wish);
+        (things[last].wish, things[last].led) = (Some(self.wish), false);
         for index in (0..last).rev() {
             let gap = &text.rest[things[index].span.end..things[index + 1].span.start];
             if things[index].wish.is_some()
@@ -219,7 +248,8 @@ impl Cue {
         {
             return things[first].wish.is_some() && !ends_clause(between) || overruled && !ends_clause(between);
         }
-        things[first].wish = Some(self.wish);
+        (things[first].wish, things[first].led) =
+            (Some(self.wish), self.wish != Wish::Exclude && !text.whole[self.span.clone()].is_ascii());
         for index in first + 1..things.len() {
             if !joined(text, &things[index - 1], &things[index]) {
                 break;
@@ -246,7 +276,13 @@ impl Cue {
             own.drain(..own.len().saturating_sub(listed + 1));
         }
         // A longer stretch is more likely a remark than a thing, and is left to be quoted as unread.
+        let is_no_thing = !matches("{names_a_thing}", &text.whole[self.span.clone()])
+            || own.iter().any(|(_, word)| word.starts_with(|c: char| c.is_ascii_digit()));
+        // What is left of a name whose beginning was read, such as 경주월드, is not a thing either.
+        let is_no_thing = is_no_thing
+            || own.iter().any(|(start, _)| matches("[가-힣]$", &text.whole[..from + start]) && self.wish == Wish::Must);
         if own.is_empty()
+            || is_no_thing
             || own.len() > 3
             || !matches!(self.wish, Wish::Must | Wish::Exclude)
             || forward && own.len() > 1
@@ -259,7 +295,12 @@ impl Cue {
             .collect();
         for (span, name) in own {
             text.blank(span.clone(), WISH);
-            things.push(Thing { span, name: misspelt(&name).map_or(name, String::from), wish: Some(self.wish) });
+            things.push(Thing {
+                span,
+                name: misspelt(&name).map_or(name, String::from),
+                wish: Some(self.wish),
+                led: false,
+            });
         }
         things.sort_by_key(|thing| thing.span.start);
         true

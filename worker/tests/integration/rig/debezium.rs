@@ -21,7 +21,7 @@ impl Debezium {
     /// Routes the namespace's `table` to `<namespace>.peer.<aggregatetype>`, and returns once it is streaming.
     pub async fn start(shop: &Shop, table: &str) -> Self {
         let (name, folder) = (&shop.name, shop.folder.path().display());
-        let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+        let port = super::free_port();
         // Strings skip the JSON converter's parsing, so this is its fastest set-up.
         let worker = format!(
             "bootstrap.servers={}\nlisteners=http://127.0.0.1:{port}\noffset.storage.file.filename={folder}/offsets\nplugin.discovery=service_load

@@ -95,6 +95,18 @@ impl Topic {
         }
     }
 
+    /// Everything that is in it now. It must not have been read from yet.
+    pub async fn all(&self) -> Vec<Received> {
+        let size = |partition: &rdkafka::topic_partition_list::TopicPartitionListElem| {
+            self.consumer
+                .fetch_watermarks(partition.topic(), partition.partition(), PATIENCE)
+                .map(|(first, end)| end - first)
+                .unwrap()
+        };
+        let count: i64 = self.consumer.assignment().unwrap().elements().iter().map(size).sum();
+        self.take(count as usize).await
+    }
+
     pub async fn take(&self, count: usize) -> Vec<Received> {
         let mut messages = Vec::new();
         while messages.len() < count {

@@ -1,8 +1,11 @@
 //! What the tests and benchmarks share: a namespace, its workers, and servers that may be broken.
 
+pub mod chaos;
 mod debezium;
 mod kafka;
+mod plans;
 mod servers;
+mod terminal;
 mod worker;
 
 use std::{
@@ -14,10 +17,12 @@ use std::{
 
 pub use debezium::Debezium;
 pub use kafka::Received;
+pub use plans::{items, public_data};
 use redis::aio::MultiplexedConnection;
 use serde_json::{Value, json};
-pub use servers::Servers;
+pub use servers::{Servers, free_port};
 use sqlx::{AssertSqlSafe, PgPool, postgres::PgPoolOptions};
+pub use terminal::Terminal;
 pub use worker::{Api, Worker};
 
 const PATIENCE: Duration = Duration::from_secs(100);

@@ -4,9 +4,13 @@ use std::{path::PathBuf, process::Command};
 
 use super::root;
 
+pub fn free_port() -> u16 {
+    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
 pub struct Servers {
     instance: String,
-    kafka_properties: String,
+    pub kafka_properties: String,
 }
 
 impl Servers {

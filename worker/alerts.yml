@@ -1,0 +1,81 @@
+# Prometheus rules. They expect the workers to be scraped as job "waypost".
+groups:
+  - name: waypost
+    rules:
+      - alert: WaypostWorkerDown
+        expr: up{job="waypost"} == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.instance }} does not answer"
+          runbook: docs/runbook.md#no-worker
+      - alert: WaypostDependencyDown
+        expr: min by (name) (waypost_dependency_up) == 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "{{ $labels.name }} is unreachable"
+          runbook: docs/runbook.md#a-server-is-down
+      - alert: WaypostTaskStuck
+        expr: waypost_tasks_stuck > 0
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "A task on {{ $labels.instance }} is stuck"
+          runbook: docs/runbook.md#a-task-is-stuck-or-failing
+      - alert: WaypostTaskFailing
+        expr: sum by (task) (rate(waypost_task_failures_total[5m])) > 0
+        for: 10m
+        labels: { severity: ticket }
+        annotations:
+          summary: "{{ $labels.task }} keeps failing"
+          runbook: docs/runbook.md#a-task-is-stuck-or-failing
+      - alert: WaypostOutboxBehind
+        expr: max by (source) (waypost_outbox_oldest_age_seconds) > 300
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "Outbox {{ $labels.source }} is five minutes behind"
+          runbook: docs/runbook.md#an-outbox-is-behind
+      - alert: WaypostDeadLetters
+        expr: max(waypost_dead_letters) > 0
+        for: 15m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Dead letters are parked"
+          runbook: docs/runbook.md#dead-letters
+      - alert: WaypostIndexBehind
+        expr: max(waypost_index_behind_seconds) > 300
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Catalog changes are not reaching search"
+          runbook: docs/runbook.md#search-is-stale
+      - alert: WaypostRebuildFailed
+        expr: max(waypost_rebuild_failed) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "The last rebuild failed"
+          runbook: docs/runbook.md#a-rebuild-failed
+      - alert: WaypostJournalGrowing
+        expr: max(waypost_holds_journal) > 10000
+        for: 2m
+        labels: { severity: page }
+        annotations:
+          summary: "Holds are not reaching PostgreSQL"
+          runbook: docs/runbook.md#the-hold-journal-is-growing
+      - alert: WaypostRefundsRequired
+        expr: sum(increase(waypost_payments_total{outcome!="confirmed"}[15m])) > 20
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Many payments need a refund"
+          runbook: docs/runbook.md#paid-but-no-seat
+      - alert: WaypostModelFailing
+        expr: sum by (provider) (increase(waypost_model_failures_total[15m])) > 10
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Calls to {{ $labels.provider }} are failing"
+          runbook: docs/runbook.md#a-model-is-failing
