@@ -171,7 +171,8 @@ impl Link {
         let (mut resend, mut sent) = (true, false);
         while let Some(left) = self.patience.checked_sub(started.elapsed()) {
             if resend {
-                let command = serde_json::to_value(command).map_err(LinkError::unreadable)?;
+                let (is_change, command) =
+                    (command.is_change(), serde_json::to_value(command).map_err(LinkError::unreadable)?);
                 let request = Request {
                     id,
                     protocol: PROTOCOL,
@@ -189,7 +190,9 @@ impl Link {
                     .await
                 {
                     // Once it may have been taken, an outage no longer means that nothing happened.
-                    Err(error) if !sent => return Err(error),
+                    Err(error) if !sent && (!is_change || matches!(error, LinkError::Failed(_))) => {
+                        return Err(error);
+                    }
                     _ => sent = true,
                 }
             }

@@ -37,6 +37,8 @@ pub struct Options {
     /// [default: waypost]
     #[arg(long, global = true, env = "WAYPOST_NAMESPACE")]
     pub namespace: Option<Namespace>,
+    #[arg(skip)]
+    pub namespace_is_flag: bool,
     /// A TOML file of settings [default: ~/.config/waypost/console.toml]
     #[arg(long, global = true, env = "WAYPOST_CONSOLE_CONFIG", value_name = "FILE")]
     pub config: Option<PathBuf>,

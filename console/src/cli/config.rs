@@ -57,7 +57,12 @@ pub fn place(options: &Options) -> Result<(Option<String>, Namespace, String), S
         .filter(|name| !name.is_empty());
     Ok((
         context.redis_url.or(options.redis_url.clone()).or(file.redis_url),
-        context.namespace.or(options.namespace.clone()).or(file.namespace).unwrap_or_default(),
+        context
+            .namespace
+            .filter(|_| !options.namespace_is_flag)
+            .or(options.namespace.clone())
+            .or(file.namespace)
+            .unwrap_or_default(),
         actor.unwrap_or_else(|| "unnamed".into()),
     ))
 }

@@ -10,7 +10,7 @@ use std::{
     time::Duration,
 };
 
-use clap::{CommandFactory, Parser};
+use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 use serde_json::{Value, json};
 use waypost_shared::{
     command::Command,
@@ -68,7 +68,14 @@ fn print(text: impl std::fmt::Display) {
 
 #[tokio::main(flavor = "current_thread")]
 pub async fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let matches = Cli::command().get_matches();
+    let mut cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let is_flag = |name| matches.value_source(name) == Some(ValueSource::CommandLine);
+    // A flag that says where to connect outranks a context from the environment.
+    if is_flag("redis_url") && !is_flag("context") {
+        cli.options.context = None;
+    }
+    cli.options.namespace_is_flag = is_flag("namespace");
     let json = cli.options.json;
     ExitCode::from(run(cli).await.unwrap_or_else(|Exit(status, code, message)| {
         eprintln!("error: {}", harmless(&message));

@@ -98,7 +98,9 @@ impl State {
             .map(|(.., subject)| subject)
             .or(just_planned.filter(|_| self.pane().selected.is_none()));
         let deed = |action: &Action| match &marked[..] {
-            [] => (action.deed)(self, subject.as_ref()),
+            [] if self.pane().marked.is_empty() => (action.deed)(self, subject.as_ref()),
+            // The marked rows have gone, and the selected one was never meant.
+            [] => (action.deed)(self, None),
             marked => {
                 let change = |row: &&Subject| match (action.deed)(self, Some(row))? {
                     Send(mut commands) if (action.deed)(self, None).is_none() => {

@@ -48,6 +48,12 @@ pub fn usual_name(spelling: &str) -> &str {
     region(spelling).map_or(spelling.trim(), |region| region.name)
 }
 
+/// Every way that plain SQL may have written this region.
+pub fn spellings(name: &str) -> Vec<String> {
+    let known = region(name).into_iter().flat_map(|region| &region.spellings).map(|spelling| (*spelling).into());
+    known.chain(["", "시", "군"].map(|ending| format!("{name}{ending}"))).collect()
+}
+
 /// The region and district that an address begins with. A listed city wins over its province, as travellers name it.
 pub fn locate(address: &str) -> Option<(&'static str, &str)> {
     static DISTRICT: LazyLock<Regex> = LazyLock::new(|| {

@@ -1,6 +1,7 @@
 //! Commands that change something. Each is audited, and its id commits with it, so a resend gets the first answer.
 
 use serde_json::{Value, json};
+use tokio::sync::Semaphore;
 use waypost_shared::command::{Command, Receipt, Request};
 
 use super::{Control, PAUSABLE};
@@ -21,6 +22,9 @@ impl Control {
         if command.needs_reason() && reason.is_none() {
             return Err(Error::invalid("reason", "this action needs one, for the audit"));
         }
+        // A change holds one connection while it uses another, so a crowd of them could take the whole pool.
+        static TURNS: Semaphore = Semaphore::const_new(3);
+        let _turn = TURNS.acquire().await;
         let mut tx = db.begin_patiently().await?;
         // A resend that arrives while the first is at work waits here for its row.
         let claim =
@@ -35,11 +39,18 @@ impl Control {
             .rows_affected()
             == 0
         {
-            return Ok(db
-                .value("SELECT receipt FROM @audit WHERE id = $1")
-                .bind(request.id)
-                .fetch_one(&mut *tx)
-                .await?);
+            let first: Value =
+                db.value("SELECT receipt FROM @audit WHERE id = $1").bind(request.id).fetch_one(&mut *tx).await?;
+            // Anyone can read a request's id in the audit, so a token is never given out twice.
+            if let (Command::HoldPlan { .. }, Some(hold)) = (command, first["id"].as_str()) {
+                return Err(Error::refused(
+                    "token_lost",
+                    format!(
+                        "hold {hold} was taken, but the reply with its token was lost; release it, and hold the plan again"
+                    ),
+                ));
+            }
+            return Ok(first);
         }
         let note = format!("by {actor}: {}", reason.as_deref().unwrap_or("no reason given"));
         let receipt = self.act(&mut tx, request, command, &note).await?;
@@ -89,13 +100,20 @@ impl Control {
             }
             Command::Retry { filter } | Command::Discard { filter } => {
                 let (is_retry, mut count) = (matches!(command, Command::Retry { .. }), 0);
+                let mut what = String::from(if is_retry {
+                    "dead letters will be tried again."
+                } else {
+                    "dead letters were discarded."
+                });
+                // What one queue has done must reach the audit even if the next is down.
                 for queue in self.queues(filter)? {
-                    count += if is_retry { queue.retry(filter).await? } else { queue.discard(filter).await? };
+                    match if is_retry { queue.retry(filter).await } else { queue.discard(filter).await } {
+                        Ok(taken) => count += taken,
+                        Err(error) if filter.queue.is_some() => return Err(error),
+                        Err(error) => what += &format!(" {} was left as it is: {error}.", queue.name),
+                    }
                 }
-                Receipt::counted(
-                    count,
-                    if is_retry { "dead letters will be tried again." } else { "dead letters were discarded." },
-                )
+                Receipt::counted(count, &what)
             }
             Command::Replay { source, from, to } => {
                 Receipt::counted(self.sources.named(source)?.replay(*from, *to).await?, "events will be sent again.")

@@ -108,7 +108,7 @@ impl Control {
                 self.platform.redis.follow_failover().await?;
                 self.holds.eviction_warning().await
             }
-            (Dependency::Search, _) => engine.get("").await.map(|_| None),
+            (Dependency::Search, _) => engine.get("_cluster/health?local=true").await.map(|_| None),
             (Dependency::Kafka, Some(kafka)) if kafka.is_embedded() => {
                 Ok(Some("Kafka is the embedded broker: one worker, not durable, for trying things only".into()))
             }

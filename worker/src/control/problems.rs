@@ -68,7 +68,7 @@ pub fn find(summary: &Summary) -> Vec<Problem> {
                     "It keeps trying. Mend the cause named.",
                 );
             }
-        } else if age > LATE_SECS && source.parked == 0 {
+        } else if age > LATE_SECS && source.backlog > source.parked {
             let drain = source
                 .drain_secs
                 .map_or("is not draining".into(), |seconds| format!("drains in {}", span(seconds as i64)));

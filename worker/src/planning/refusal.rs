@@ -103,6 +103,18 @@ impl Planning {
             }
         }
 
+        let wishes: Vec<_> = asked.include.iter().chain(&asked.exclude).cloned().chain(asked.budget.map(won)).collect();
+        let bare = Conditions { budget: None, include: Vec::new(), exclude: Vec::new(), ..asked.clone() };
+        if wishes.len() > 1 && attempt(bare, question.window).await?.is_some() {
+            let all = names(korean, &wishes);
+            return Ok(refusal(
+                korean,
+                "too_many_conditions",
+                &[&all, &made],
+                vec![say(korean, "drop_condition", &[&all])],
+            ));
+        }
+
         let [first, last] = question.window;
         let later =
             self.first_stock(asked, last + Days::new(1)).await?.map(|from| [from, from + Days::new(NEARBY_DAYS)]);

@@ -146,10 +146,14 @@ impl Planning {
                  SELECT p.*, row_number() OVER (PARTITION BY category ORDER BY cost, id) AS place FROM @product AS p, LATERAL (
                      SELECT min(price * ceil($4::numeric / guests)) AS cost FROM @sku
                      WHERE product_id = p.id AND date BETWEEN $2 AND $3 AND (capacity - sold)::bigint * guests >= $4) AS s
-                 WHERE region = $1 AND cost IS NOT NULL
+                 WHERE region = ANY ($1) AND cost IS NOT NULL
              ) AS ranked WHERE place <= $5 ORDER BY place",
         );
-        let cheap = cheap.bind(&conditions.region).bind(dates.0).bind(dates.1).bind(i64::from(conditions.party()));
+        let cheap = cheap
+            .bind(places::spellings(conditions.region.as_deref().unwrap_or_default()))
+            .bind(dates.0)
+            .bind(dates.1)
+            .bind(i64::from(conditions.party()));
         let cheap = cheap.bind(i64::from(conditions.days) * 6 + 4).fetch_all(&db.pool).await?;
         let mut found = self.stocked(cheap.into_iter().map(|hit| hit.0).collect(), conditions, dates).await?;
         found.places.iter_mut().for_each(|place| place.relevance = 0.0);

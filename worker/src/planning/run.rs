@@ -19,7 +19,7 @@ use super::{
     validate::violations,
 };
 use crate::{
-    catalog::places::usual_name,
+    catalog::places::{spellings, usual_name},
     platform::{Error, Result},
 };
 
@@ -182,9 +182,13 @@ impl Planning {
     pub(super) async fn first_stock(&self, conditions: &Conditions, from: NaiveDate) -> Result<Option<NaiveDate>> {
         let first = self.platform.db.value(
             "SELECT min((SELECT min(date) FROM @sku WHERE product_id = p.id AND date >= $2))
-             FROM (SELECT id FROM @product WHERE region = $1 AND category = 'food' LIMIT 200) AS p",
+             FROM (SELECT id FROM @product WHERE region = ANY ($1) AND category = 'food' LIMIT 200) AS p",
         );
-        Ok(first.bind(&conditions.region).bind(from).fetch_one(&self.platform.db.pool).await?)
+        Ok(first
+            .bind(spellings(conditions.region.as_deref().unwrap_or_default()))
+            .bind(from)
+            .fetch_one(&self.platform.db.pool)
+            .await?)
     }
 
     /// The valid plans for these conditions, looking wider if the first candidates do not give three.

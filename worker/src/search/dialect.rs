@@ -29,14 +29,15 @@ pub struct Layout {
 impl Engine {
     /// The layout for a new index.
     pub async fn new_layout(&self, settings: &Settings) -> Result<Layout> {
-        let has_knn = |plugins: Value| {
-            plugins.as_array().into_iter().flatten().any(|plugin| plugin["component"] == "opensearch-knn")
-        };
+        let nodes = self.get("_nodes/_local/plugins").await?;
+        let node = nodes["nodes"].as_object().and_then(|nodes| nodes.values().next()).unwrap_or(&Value::Null);
+        let has_knn = node["plugins"].as_array().into_iter().flatten().any(|plugin| plugin["name"] == "opensearch-knn");
+        // Only Elasticsearch comes in flavours.
         let dialect = if settings.indexing.exact_vectors {
             Dialect::Script
-        } else if self.get("").await?["version"]["distribution"] != "opensearch" {
+        } else if node["build_flavor"].is_string() {
             Dialect::Elasticsearch
-        } else if has_knn(self.get("_cat/plugins?format=json").await?) {
+        } else if has_knn {
             Dialect::OpenSearch
         } else {
             tracing::warn!("OpenSearch has no k-NN plugin, so vectors will be scored exactly by script");

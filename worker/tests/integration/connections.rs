@@ -141,7 +141,8 @@ async fn every_server_can_be_reached_over_tls_with_a_password_and_an_unknown_cer
     let _redis = RedisServer::start(&shop, redis_plain, &tls, &[]).await;
     let listeners = format!("PLAINTEXT://{},SASL_SSL://127.0.0.1:{kafka_port}", servers.address("kafka"));
     servers.kafka_properties = format!(
-        "listeners={listeners},CONTROLLER://{}\nadvertised.listeners={listeners}\nssl.keystore.type=PEM\nssl.keystore.location={both}\nsasl.enabled.mechanisms=PLAIN
+        "listeners={listeners},CONTROLLER://{}\nadvertised.listeners={listeners}\nlistener.security.protocol.map=PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT
+         ssl.keystore.type=PEM\nssl.keystore.location={both}\nsasl.enabled.mechanisms=PLAIN
          listener.name.sasl_ssl.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required user_shop=\"secret\";",
         servers.address("controller")
     );

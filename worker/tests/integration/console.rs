@@ -27,7 +27,9 @@ async fn on_a_real_terminal_it_plans_shows_holds_and_reindexes() {
     terminal.press("4", "None are parked").await;
     terminal.press("5r", "Rebuild the search index now?").await;
     terminal.press("y", " done ").await;
-    terminal.press(":demo-busan-001\r", "In step").await;
+    terminal
+        .press(&format!(":{}\r", shop.value("SELECT min(id) FROM product").await.as_str().unwrap()), "In step")
+        .await;
     terminal.send("qq");
     assert!(terminal.child.wait().unwrap().success());
     until("the terminal is restored", async || !terminal.parser().screen().alternate_screen()).await;

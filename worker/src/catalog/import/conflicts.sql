@@ -9,3 +9,6 @@ UNION ALL
 SELECT n.place, format('column seats: "%s" of SKU "%s" is sold, so it cannot be removed', o.seat, n.id)
 FROM pg_temp.new_sku AS n JOIN @order_seat AS o ON o.sku_id = n.id
 WHERE o.seat <> ALL (n.seats)
+UNION ALL
+SELECT place, format('column capacity: "%s" is not the number of named seats that SKU "%s" has', capacity, id)
+FROM pg_temp.new_sku WHERE capacity <> cardinality(seats)

@@ -5,10 +5,11 @@ use std::{
     sync::LazyLock,
 };
 
+use regex::Regex;
 use serde::Deserialize;
 use waypost_shared::{named_enum, search::Category};
 
-use super::values::folded;
+use super::values::{folded, pattern};
 use crate::platform::{Error, Result};
 
 named_enum!(#[serde(try_from = "String")] Field {
@@ -197,6 +198,15 @@ impl Mappings {
             let mut columns: Vec<_> = (0..keys.len()).filter(|at| usual_field(&keys[*at]) == Some(*field)).collect();
             if columns.len() > 1 && columns.iter().any(|at| keys[*at] == key(field.as_str())) {
                 columns.retain(|at| keys[*at] == key(field.as_str()));
+            }
+            let is_amount = matches!(field, Field::Price | Field::DurationMin);
+            let in_other_unit = |at: &&usize| {
+                is_amount
+                    && pattern!(r"[(\[].*(?:[천만백] ?원|시간|hour|usd|jpy|eur|cny|달러|엔|[$€¥])")
+                        .is_match(&folded(&header[**at]))
+            };
+            if let Some(at) = columns.iter().find(in_other_unit) {
+                return Err(format!("column {:?} is in another unit; convert it to won or minutes", header[*at]));
             }
             match columns[..] {
                 [a, b, ..] => Err(format!(

@@ -47,10 +47,12 @@ fn weekday(text: &str) -> Option<usize> {
 fn token(found: &Captures) -> Option<Option<Token>> {
     let part = |name| found.name(name).map(|part| part.as_str());
     let token = if let Some((opens, closes)) = part("opens").zip(part("closes")) {
+        let is_morning = closes.starts_with('0') || closes.contains(['a', '전', '익', '새']);
         let (opens, closes) = (minute(opens).filter(|opens| *opens < DAY)?, minute(closes)?);
-        // "10:00-9:00" is more likely an evening without its "pm" than 23 hours.
+        // "10:00-6:00" is more likely an evening without its "pm" than twenty hours.
         let closes = if closes <= opens {
-            Some(closes + DAY).filter(|_| closes <= 540 && closes + DAY - opens <= 1320 || closes == opens)?
+            Some(closes + DAY)
+                .filter(|_| closes + 720 <= opens || is_morning && closes + DAY - opens <= 1320 || closes == opens)?
         } else {
             closes
         };
@@ -101,6 +103,7 @@ pub fn read(text: &str) -> Option<Hours> {
     loop {
         use Token::{Break, Closed, Days, Span, Stop};
         rest = match *rest {
+            [] if fresh => return None,
             [] => break,
             [Days(off), Closed, ..] | [Closed, Days(off), ..] => {
                 closed |= off;
@@ -114,6 +117,8 @@ pub fn read(text: &str) -> Option<Hours> {
                 chosen(days).for_each(|day| breaks[day].push((from, to)));
                 &rest[2..]
             }
+            // Days in a bracket after their hours would be taken for the days of what follows.
+            [Span(..), Days(_), Stop, ..] => return None,
             [Days(group), ..] => {
                 (days, fresh) = (group, true);
                 &rest[1..]
@@ -183,6 +188,8 @@ mod tests {
             "13:00 / 19:00",
             "11:00-소진 시",
             "10:00-9:00",
+            "9시~6시",
+            "09:00-18:00(평일) 10:00-14:00(주말)",
             "하절기 09:00-19:00",
             "09:00-18:00\n10:00-20:00",
             "09:00-18:00 휴업중",

@@ -9,7 +9,7 @@ use super::{
     Options,
     mapping::Mappings,
     scan::{Scanned, place},
-    source::{Event, Outcome, Source},
+    source::{Event, Outcome, REJECTS_COLUMN, Source},
 };
 use crate::catalog::spreadsheet::Sheet;
 
@@ -28,11 +28,8 @@ pub fn write(path: &Path, options: &Options, mappings: &Mappings, scanned: &Scan
                 let Some(why) = scanned.rejections.get(&place) else { return Ok(()) };
                 let names = keys.unwrap_or_else(|| header.clone());
                 if written.as_ref() != Some(&names) {
-                    let titles: Vec<Value> = ["rejected_because"]
-                        .into_iter()
-                        .chain(names.iter().map(String::as_str))
-                        .map(Value::from)
-                        .collect();
+                    let titles: Vec<Value> =
+                        [REJECTS_COLUMN].into_iter().chain(names.iter().map(String::as_str)).map(Value::from).collect();
                     sheet.row(&titles).map_err(failed)?;
                     written = Some(names);
                 }

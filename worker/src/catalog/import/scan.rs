@@ -118,8 +118,8 @@ struct Scanner<'a> {
     scanned: Scanned,
     batch: Batch,
     layout: Option<Layout<'a>>,
-    /// A sheet with one row for each SKU repeats the product.
-    last_product: Option<NewProduct>,
+    /// A sheet with one row for each SKU repeats the product, whose doubts count once.
+    last_id: String,
     remarks: BTreeSet<String>,
 }
 
@@ -136,7 +136,7 @@ pub fn scan(
         scanned: Scanned::default(),
         batch: Batch::default(),
         layout: None,
-        last_product: None,
+        last_id: String::new(),
         remarks: BTreeSet::new(),
     };
     for path in &options.files {
@@ -169,7 +169,6 @@ impl<'a> Scanner<'a> {
                 let layout = self.lay_out(header).and_then(|layout| layout.lacks().map_or(Ok(layout), Err));
                 let layout = layout.map_err(|why| format!("{sheet}{why}"))?;
                 let is_absent = |field: &Field| match field {
-                    Field::Seats => false,
                     Field::District => !layout.has(*field) && !layout.has(Field::Address),
                     _ => !layout.has(*field),
                 };
@@ -207,9 +206,11 @@ impl<'a> Scanner<'a> {
         }
         let (layout, mut doubts) = (self.layout.as_ref().ok_or("it has no header")?, self.scanned.doubts);
         let (product, skus) = Row { layout, cells }.read(self.mappings, &mut doubts)?;
-        if let Some(product) = product.filter(|product| self.last_product.as_ref() != Some(product)) {
+        if let Some(product) = product {
             self.batch.add_product(place, &product);
-            (self.last_product, self.scanned.doubts) = (Some(product), doubts);
+            if self.last_id != product.id {
+                (self.last_id, self.scanned.doubts) = (product.id, doubts);
+            }
         }
         skus.iter().for_each(|sku| self.batch.add_sku(place, sku));
         Ok(())

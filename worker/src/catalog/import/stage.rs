@@ -34,7 +34,7 @@ pub const PRODUCT: Table = Table {
 pub const SKU: Table = Table {
     name: "sku",
     columns: "product_id, date, start, price, guests, capacity, seats, holder_limit",
-    optional: &["start", "guests", "holder_limit"],
+    optional: &["start", "guests", "seats", "holder_limit"],
     has_sales: "t.sold > 0",
 };
 
@@ -95,11 +95,10 @@ impl<'a> Stage<'a> {
             let (later, first) = (table.of("n"), table.of("f"));
             self.run(&format!(
                 "CREATE TEMP TABLE repeated_{name} ON COMMIT DROP AS
-                 SELECT n.ctid AS address, n.place, n.id, f.place AS first, {later} IS DISTINCT FROM {first} AS differs
+                 SELECT n.place, n.id, f.place AS first, {later} IS DISTINCT FROM {first} AS differs
                  FROM (SELECT id, min(ctid) AS address FROM pg_temp.new_{name} GROUP BY id HAVING count(*) > 1) AS d
                  JOIN pg_temp.new_{name} AS f ON f.ctid = d.address
-                 JOIN pg_temp.new_{name} AS n ON n.id = d.id AND n.ctid <> d.address;
-                 DELETE FROM pg_temp.new_{name} WHERE ctid = ANY (ARRAY(SELECT address FROM pg_temp.repeated_{name}))"
+                 JOIN pg_temp.new_{name} AS n ON n.id = d.id AND n.ctid <> d.address"
             ))
             .await?;
             let why = format!(
@@ -111,7 +110,13 @@ impl<'a> Stage<'a> {
         let orphans = r#"SELECT place, format('column product_id: "%s" is no product in the catalog or these files', product_id)
             FROM pg_temp.new_sku AS n WHERE NOT EXISTS (SELECT FROM @product WHERE id = n.product_id)
             AND NOT EXISTS (SELECT FROM pg_temp.new_product WHERE id = n.product_id)"#;
-        self.reject(orphans, scanned).await
+        self.reject(orphans, scanned).await?;
+        // Of rows that say the same, the first that is still there stays.
+        for name in ["product", "sku"] {
+            self.run(&format!("DELETE FROM pg_temp.new_{name} WHERE ctid = ANY (ARRAY(
+                     SELECT unnest((array_agg(ctid))[2:]) FROM pg_temp.new_{name} WHERE id IN (SELECT id FROM pg_temp.repeated_{name}) GROUP BY id))")).await?;
+        }
+        Ok(())
     }
 
     async fn keep_absent_columns(&mut self, table: &Table, scanned: &Scanned) -> Result<()> {

@@ -95,7 +95,10 @@ pub fn age(text: &str) -> Read<i64> {
         ("고등", 16),
         ("성인", 19),
     ];
-    let named = words.iter().find(|(word, _)| text.starts_with(word)).map(|(_, age)| Ok(*age));
+    let named = words
+        .iter()
+        .find(|(word, _)| text.starts_with(word) && !pattern!("이하|미만|취학전|학년").is_match(&text))
+        .map(|(_, age)| Ok(*age));
     named.unwrap_or_else(|| whole(&text).map_err(|_| "is not an age, such as 8 or 8세 이상".into()))
 }
 

@@ -84,10 +84,11 @@ impl Calendar {
             dates.extend(text.read(pattern, |found| read(found).map(day)));
         }
         let eve = |found: &Found| {
-            Duration::days(if found.get("before").is_some() { -1 } else { found.get("after").is_some().into() })
+            let count = found.number("n").or(found.value("day_count")).unwrap_or(1).min(99);
+            Duration::days(count * if found.get("before").is_some() { -1 } else { found.get("after").is_some().into() })
         };
         dates.extend(text.read(
-            r"(?<before1>day before )?(?<after1>day after )?(?:(?<holiday>{holiday})|(?<lunar>{lunar}|설(?= 연휴)))(?: (?:(?<before>전 날|전야|eve(?![a-z]))|(?<after>다음 날)|(?<break>연휴(?: 첫 날)?|holidays?)|당일|날))?",
+            r"(?:(?:(?<n1>{n}) days|day) (?:(?<before1>before)|(?<after1>after)) )?(?:(?<holiday>{holiday})|(?<lunar>{lunar}|설(?= 연휴)))(?: (?:(?<before>전 날|전야|eve(?![a-z]))|(?<after>다음 날|연휴 (?:마지막|끝) 날)|(?:(?<n>[0-9]) 일|(?<day_count>{day_count})) (?:(?<before2>전)|(?<after2>뒤|후))|(?<break>연휴(?: 첫 날)?|holidays?)|당일|날))?",
             |found| {
                 let fixed = found.value("holiday").and_then(|holiday| self.date(None, holiday / 100, holiday % 100));
                 let lunar = found.get("lunar").and_then(|name| self.lunar(value("lunar", name).unwrap_or(101)));
@@ -223,7 +224,7 @@ impl Calendar {
             .pop()
             .filter(is_end);
         near.iter().for_each(|found| text.blank(found.span.clone(), READ));
-        let found = near.or_else(|| text.take_at( span.end, r"^ (?:{through} (?<weekday>{weekday})|[가-힣,\s]{0,8}?(?<weekday1>{weekday}) (?:에|날)? {returning}|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}(?= 일 까지)|1[5-9]|[23][0-9]) 일|[가-힣,\s]{0,8}(?<d2>[0-9]{1,2}) 일 (?:{weekday})? (?:에|날)? {returning}|(?!부터|에서){through} (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|(?=[a-z]){adult}))(?: 일|st|nd|rd|th)?)"))?;
+        let found = near.or_else(|| text.take_at( span.end, r"^ (?:{through} (?<weekday>{weekday})|[가-힣,\s]{0,8}?(?<weekday1>{weekday}) (?:에|날)? (?:{returning}|[와오올옵옴])|[~-] (?<day_letter>{day_letter})(?![가-힣])|(?:부터|에서) (?<d>[0-9]{1,2}(?= 일 까지)|1[5-9]|[23][0-9]) 일|[가-힣,\s]{0,8}(?<d2>[0-9]{1,2}) 일 (?:{weekday})? (?:에|날)? {returning}|(?!부터|에서)(?:{through}|and(?= [0-9]{1,2}(?:st|nd|rd|th)? (?:$|[,.]|for))) (?:the)? (?<d1>[0-9]{1,2})(?![0-9]| (?:{people}|(?=[a-z]){adult}))(?: 일|st|nd|rd|th)?)"))?;
         span.end = found.span.end;
         match found.value("weekday").or(found.value("day_letter")) {
             Some(weekday) => Some(self.coming(first, weekday)),

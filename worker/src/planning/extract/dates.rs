@@ -42,6 +42,12 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
     dates.extend(calendar.loose(text));
     dates.extend(calendar.day_alone(text, &dates));
     dates.sort_by_key(|(span, _)| span.start);
+    dates.dedup_by(|later, earlier| {
+        later.1 == earlier.1 && {
+            earlier.0.end = later.0.end;
+            true
+        }
+    });
     // In "8월 광복절" the month only repeats the date.
     let exact: Vec<_> = dates.iter().filter(|(_, (first, last))| first == last).map(|(_, when)| when.0).collect();
     dates.retain(|(_, (first, last))| first == last || !exact.iter().any(|date| (first..=last).contains(&date)));
@@ -124,7 +130,7 @@ fn stays(text: &mut Text) -> Mentions<i64> {
         r"(?<nights>{n}|{sino}) 박(?!물)(?: (?<days>[0-9]{1,2}|{sino}) 일)?",
         r"(?<days>{n})[\s-]*(?:days?|d)(?![a-z]) (?:,|/|and)? (?<nights>{n})[\s-]*(?:nights?|n)(?![a-z])",
         r"(?<nights>{n})[\s-]*(?:nights?|nites?|n|밤)(?![a-z])(?: (?:,|/|and)? (?<days>{n})[\s-]*(?:days?|d)(?![a-z]))?",
-        r"(?:(?<month>{month}) (?=[0-9]+ day trip))?(?<!in\s)(?<days>{n})[\s-]*(?:full)? days?(?![a-z]| (?:from|later|after|before))(?: trip)?",
+        r"(?:(?<month>{month}) (?=[0-9]+ day trip))?(?<!in\s)(?<days>{n})[\s-]*(?:full)? days?(?![a-z]| (?:from (?:now|today)|later|after|before))(?: trip)?",
         r"(?<!월)(?<!월\s)(?<days>{n}|{sino}) 일 (?:간|동안|짜리)",
     ] {
         lengths.extend(text.read(pattern, |found| {

@@ -67,10 +67,10 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
     let korean = count(|c| ('가'..='힣').contains(c)) * 3 >= count(char::is_ascii_alphabetic);
     let mut reading = Reading { korean, ..Reading::default() };
 
-    let budget = budget::read(&mut text, &mut reading);
     let places = place::mentions(&mut text, districts);
     let things = wishes::long_names(&mut text);
-    text.take("하루 하루");
+    let budget = budget::read(&mut text, &mut reading);
+    text.take("하루 (?:하루|종일)");
     dates::read(&mut text, today, &mut reading);
     if reading.conditions.days == 0 {
         reading.conditions.days = DEFAULT_DAYS;

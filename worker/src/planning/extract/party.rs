@@ -10,6 +10,10 @@ const ADULT_AGE: i64 = 19;
 pub fn read(text: &mut Text, reading: &mut Reading) {
     let childless = !text.take("{no_children}").is_empty();
     text.take(r"[0-9]0 대(?![인중])|in (?:their|our|my) [0-9]0s");
+    // 부모님 already counts as two, and the writer may be going as well.
+    if matches("부모님 두 분 (?:[과와,]|이랑|하고|모시)", &text.rest) {
+        text.take("두 분");
+    }
     text.take(r"{n} 명[이은]? (?:더 )?(?:늘|줄|빠[져지졌])[가-힣]*");
     let mut ages = ages(text);
     let grades = text.read(
@@ -134,14 +138,15 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
 
 fn ages(text: &mut Text) -> Vec<i64> {
     let mut ages: Vec<_> = text
-        .read(r"(?<n>[0-9]+) (?:개월|[\s-]*months?[\s-]*old)|돌 ?쟁이(?: [01] 살)?", |found| {
+        .read(r"(?<n>[0-9]+) (?:개월|[\s-]*months?[\s-]*old)|돌 ?쟁이(?: \(? [01] [살세] \)?)?", |found| {
             Some(vec![found.number("n").unwrap_or(12) / 12])
         });
     for pattern in [
         r"(?:만 )?(?<list>(?:(?<![0-9가-힣])(?<![가-힣]\s)[0-9]{1,2}[,·/] |(?<=[,·/]\s)[0-9]{1,2}[,·/] |(?<=[은는이]\s)(?<!아이\s)[0-9]{1,2}[,·/] )*{n}) (?:살|(?<=[0-9])세|(?<=[0-9]\s)세(?![가-힣]| 명))(?: 짜리)?",
         r"(?<list>(?:{n}-?, (?=[0-9a-z]+-? (?:and|&) {n}))?(?:{n}-? (?:and|&) )?{n})[\s-]*(?:(?:years?|yrs?)[\s-]*olds?|y/?o(?![a-z]))",
         r"(?<![a-z])age[ds]? (?<list>{n}(?: (?:,|and|&|, and) {n}(?! (?:{adult}|{people})))*)",
-        r"\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
+        r"(?<![a-z])(?:kid|child|son|daughter|she|he|who)(?:'s| is) (?<list>[0-9]{1,2})(?![0-9])",
+r"\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
         r"(?:(?<=kids)|(?<=children)|(?<=sons)|(?<=daughters)|(?<=boys)|(?<=girls)|(?<=teens)|(?<=twins))[,:]? (?:are)? (?<list>(?:[0-9]{1,2}, )*[0-9]{1,2},? (?:and|&) [0-9]{1,2})(?![0-9]| (?:{adult}|{people}))",
     ] {
         let listed = |found: &Found| {

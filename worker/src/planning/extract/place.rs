@@ -102,6 +102,15 @@ pub fn read(text: &mut Text, mut mentions: Vec<Mention>, reading: &mut Reading) 
             mentions = kept;
         }
     }
+    // 남산 is in 서울, and in "경주 남산" it is not.
+    if let Some(named) = mentions.iter().find(|mention| mention.area.is_none()).cloned() {
+        mentions.retain(|mention| {
+            mention.area.is_none()
+                || mention.span.start > named.span.end + 1
+                || mention.span.start < named.span.end
+                || mention.region == named.region
+        });
+    }
     let is_chosen = |mention: &Mention| matches("^ {chosen_after}", &text.rest[mention.span.end..]);
     if mentions.iter().any(is_chosen) {
         mentions.retain(is_chosen);

@@ -91,7 +91,7 @@ fn misspelt(word: &str) -> Option<&'static str> {
         .min()
 }
 
-/// Taken before dates and people, as names such as 한우 and "night market" hold their words. A one-syllable name, or one
+/// Taken before numbers, as names such as 한우, 온천 and "night market" hold their words. A one-syllable name, or one
 /// inside a word, can be told only once its neighbours are read.
 pub fn long_names(text: &mut Text) -> Vec<Thing> {
     things(text, true)
@@ -175,7 +175,7 @@ struct Cue {
 
 fn joined(text: &Text, left: &Thing, right: &Thing) -> bool {
     matches(
-        r"^ (?:(?:{joins}|a|an|any|the|some)(?![a-z]) )*$",
+        r"^(?:\s?[가-힣]{1,4}?(?=랑|이랑|[과와]\s))? (?:(?:{joins}|a|an|any|the|some)(?![a-z]) )*$",
         text.rest.get(left.span.end..right.span.start).unwrap_or("."),
     )
 }
@@ -196,8 +196,12 @@ impl Cue {
         let is_english = text.whole[self.span.clone()].is_ascii();
         // "오이는 빼고" is about 오이, whatever came before it.
         // The word right after it is only part of its name, as in "한우 회식은".
-        let has_own_subject =
-            words(between).any(|(at, word)| at > 1 && !is_filler(word) && word.ends_with(['은', '는']));
+        let has_own_subject = words(between).any(|(at, word)| {
+            at > 1
+                && !is_filler(word)
+                && word.ends_with(['은', '는'])
+                && !matches("^ [건것거게곳데]", &between[at + word.len()..])
+        });
         // "싫은 건 아니지만 빼주세요" ends as an exclusion.
         let is_open = is_open
             || things[last].wish == Some(Wish::Allowed)

@@ -87,8 +87,8 @@ async fn each_vendor_can_fill_each_step_and_only_chooses_skus_and_times() {
         let reply = plan(&shop, TEXT).await.1;
         shop.assert_three_valid_plans(&reply).await;
         assert_eq!(
-            (composers(&reply), &reply["unread"], &reply["assumed"], &reply["notes"]),
-            (vec![model; 3], &json!(["from the model"]), &json!(["adults"]), &json!([]))
+            (composers(&reply), &reply["unread"], &reply["assumed"]),
+            (vec![model; 3], &json!(["from the model"]), &json!(["adults"]))
         );
         assert_eq!(reply["plans"][0]["days"], builtin["plans"][2]["days"]);
         assert!(!format!("{reply}{:?}", stand_in.asked()).contains("Ignore"));

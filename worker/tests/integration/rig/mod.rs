@@ -121,7 +121,23 @@ impl Shop {
         let db = PgPoolOptions::new().max_connections(6).connect_lazy_with(options);
         let shop = Self { name, env, db, folder: tempfile::tempdir().unwrap() };
         shop.admin(&["migrate"]).await.exits(0);
+        if settings.contains(&("embedder.provider", "local")) && !shop.env.contains_key("WAYPOST_EMBEDDER__MODEL") {
+            shop.download_model().await;
+        }
         shop
+    }
+
+    /// Once, and with more patience than a test has: a new machine must fetch half a gigabyte.
+    async fn download_model(&self) {
+        static DONE: tokio::sync::OnceCell<()> = tokio::sync::OnceCell::const_new();
+        let download = async || {
+            let (worker, started) = (self.spawn("search", &[]), Instant::now());
+            while !worker.log().contains("embedding model loaded") {
+                assert!(started.elapsed() < PATIENCE * 12, "the model could not be downloaded");
+                tokio::time::sleep(Duration::from_millis(200)).await;
+            }
+        };
+        DONE.get_or_init(download).await;
     }
 
     /// For the processes started from now on.

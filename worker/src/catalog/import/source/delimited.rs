@@ -4,10 +4,19 @@ use std::io::Read;
 
 use csv::{ReaderBuilder, StringRecord, Terminator};
 
-use super::{Event, MOST_TITLE_ROWS, NO_HEADER, Outcome, Source, Text};
+use super::{Event, MOST_TITLE_ROWS, NO_HEADER, Outcome, REJECTS_COLUMN, Source, Text};
 
 /// Added after the last row. The parser takes an open quote to the end without complaint, and would swallow this.
 const END: &str = "\u{4}end";
+
+/// Whether two cells look like `11,000` written without its quotes.
+fn is_split_number(record: &StringRecord) -> bool {
+    let digits = |cell: &str| cell.bytes().take_while(u8::is_ascii_digit).count();
+    record
+        .iter()
+        .zip(record.iter().skip(1))
+        .any(|(left, right)| left.ends_with(|c: char| c.is_ascii_digit()) && digits(right) == 3)
+}
 
 impl Source<'_> {
     pub(super) fn delimited(&mut self, text: Text<impl Read>) -> Outcome {
@@ -25,6 +34,10 @@ impl Source<'_> {
         };
         let (_, delimiter, titles) = b",;\t|".iter().copied().filter_map(header_with).max().ok_or(NO_HEADER)?;
 
+        let table = |names: &StringRecord| Event::Table {
+            sheet: None,
+            header: names.iter().map(|name| name.trim().into()).collect(),
+        };
         let ending = format!("{0}{END}{0}", char::from(newline));
         let mut reader = builder(delimiter).from_reader(text.all.chain(ending.as_bytes()));
         let (mut record, mut header, mut number, mut inner_lines) = (StringRecord::new(), StringRecord::new(), 0, 0);
@@ -44,15 +57,18 @@ impl Source<'_> {
             } else if index <= titles {
                 if index == titles {
                     header.clone_from(&record);
-                    (self.sink)(Event::Table {
-                        sheet: None,
-                        header: record.iter().map(|name| name.trim().into()).collect(),
-                    })?;
+                    (self.sink)(table(&record))?;
                 }
                 continue;
             } else if record.as_slice().trim().is_empty() || record == header {
                 continue;
+            } else if &record[0] == REJECTS_COLUMN {
+                // A file of rejected rows has a header for each table that they came from.
+                header.clone_from(&record);
+                (self.sink)(table(&record))?;
+                continue;
             } else if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty())
+                || record.len() > header.len() && is_split_number(&record)
                 || record.len() < header.len() && lines > 0
             {
                 Some(format!(

@@ -57,7 +57,11 @@ impl Source<'_> {
     fn is_record(&self, value: &Value) -> bool {
         let Some(record) = value.as_object() else { return false };
         let wraps = |(key, value): (&String, &Value)| value[0].is_object() && self.mappings.known([key.as_str()]) == 0;
-        self.mappings.known(record.keys().map(String::as_str)) >= 3 && !record.iter().any(wraps)
+        self.names_in(value) >= 3 && !record.iter().any(wraps)
+    }
+
+    fn names_in(&self, value: &Value) -> usize {
+        self.mappings.known(value.as_object().into_iter().flat_map(|record| record.keys().map(String::as_str)))
     }
 
     /// Reads every list that begins with a record, or this one whatever it begins with if `is_wanted`.
@@ -83,7 +87,7 @@ impl Source<'_> {
                 let mut before = Vec::new();
                 while reader.has_next().map_err(explain)? {
                     let value: Value = reader.deserialize_next().map_err(explain)?;
-                    is_wanted = is_wanted || self.is_record(&value);
+                    is_wanted = is_wanted || self.names_in(&value) >= 3;
                     before.push(value);
                     if is_wanted {
                         used.set(0);
@@ -92,6 +96,9 @@ impl Source<'_> {
                             self.record(*count, value)?;
                         }
                     }
+                }
+                if before.iter().any(Value::is_object) {
+                    (self.sink)(Event::Note("a list of objects with other keys was not read".into()))?;
                 }
                 reader.end_array().map_err(explain)
             }

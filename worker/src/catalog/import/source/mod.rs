@@ -20,6 +20,7 @@ use serde_json::Value;
 
 use super::mapping::Mappings;
 
+pub const REJECTS_COLUMN: &str = "rejected_because";
 const LONGEST_ROW: usize = 4 << 20;
 /// How much is looked at to tell the encoding, the format and the header.
 const HEAD: u64 = 256 << 10;
@@ -144,7 +145,8 @@ impl Source<'_> {
     /// Which of the first rows is the header, and how many of its names are known.
     fn header_among(&self, rows: &[Vec<String>]) -> Option<(usize, usize)> {
         let known = rows.iter().map(|row| self.mappings.known(row.iter().map(String::as_str))).enumerate();
-        known.filter(|(_, known)| *known >= 2).min_by_key(|(_, known)| std::cmp::Reverse(*known))
+        // Three names make a header. Two may be a title such as "지역, 날짜", so they count only if nothing has more.
+        known.filter(|(_, known)| *known >= 2).min_by_key(|(_, known)| std::cmp::Reverse(*known.min(&3)))
     }
 }
 

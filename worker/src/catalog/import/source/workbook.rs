@@ -19,6 +19,27 @@ fn explain(error: impl std::fmt::Display) -> String {
     format!("it is not a readable xlsx workbook: {error}")
 }
 
+/// Discards what it is given, and fails on a text that the XML reader would have to hold past the limit on a row.
+struct TextRun {
+    length: usize,
+    is_xml: bool,
+}
+
+impl io::Write for TextRun {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.length = if bytes.contains(&b'<') || !self.is_xml { 0 } else { self.length + bytes.len() };
+        if self.length > LONGEST_ROW {
+            Err(io::Error::other("a cell is past the limit of 4 MiB"))
+        } else {
+            Ok(bytes.len())
+        }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 /// Each part is unpacked once to be sure, since the sizes that an archive declares may be false.
 fn check_size(file: &mut File) -> Outcome {
     let (mut archive, mut left) =
@@ -30,7 +51,8 @@ fn check_size(file: &mut File) -> Outcome {
         let size = if part.size() > *left {
             part.size()
         } else {
-            io::copy(&mut part.take(*left + 1), &mut io::sink()).map_err(explain)?
+            io::copy(&mut part.take(*left + 1), &mut TextRun { length: 0, is_xml: name.ends_with(".xml") })
+                .map_err(|error| error.to_string())?
         };
         *left = left
             .checked_sub(size)

@@ -112,7 +112,7 @@ impl Chaos {
             trouble.await;
             going.set(false);
         };
-        tokio::join!(load.run(), trouble);
+        tokio::join!(biased; trouble, load.run());
         let mut verdict = check::verdict(&self.shop, &load).await;
         let died = self
             .workers
