@@ -37,6 +37,13 @@ groups:
         annotations:
           summary: "Outbox {{ $labels.source }} is five minutes behind"
           runbook: docs/runbook.md#an-outbox-is-behind
+      - alert: WaypostOutboxFailing
+        expr: min by (source) (waypost_outbox_failing_since_seconds) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "Outbox {{ $labels.source }} cannot be read or sent"
+          runbook: docs/runbook.md#an-outbox-is-behind
       - alert: WaypostDeadLetters
         expr: max(waypost_dead_letters) > 0
         for: 15m

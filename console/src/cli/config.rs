@@ -9,8 +9,7 @@ use figment::{
 use serde::Deserialize;
 use waypost_shared::ids::Namespace;
 
-use super::args::Options;
-use crate::link::Link;
+use crate::{args::Options, link::Link};
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

@@ -1,6 +1,5 @@
 //! `waypost` with a subcommand: one question, its answer, and an exit status.
 
-pub mod args;
 mod config;
 mod plan_files;
 
@@ -21,8 +20,8 @@ use waypost_shared::{
     text::harmless,
 };
 
-use self::args::{Cli, Options, Task};
 use crate::{
+    args::{Cli, Options, Task},
     link::{Link, LinkError},
     report::{Page, index_state, progress_bar, status},
     state::{question, typed_name},

@@ -14,8 +14,8 @@ use waypost_shared::{
     text::harmless,
 };
 
-use super::{Exit, FAILED, REFUSED, args::Format, page, print};
-use crate::{link::Link, report::export};
+use super::{Exit, FAILED, REFUSED, page, print};
+use crate::{args::Format, link::Link, report::export};
 
 const LARGEST_FILE: u64 = 16 << 20;
 

@@ -14,22 +14,15 @@ use tui_input::Input;
 use waypost_shared::{
     Instant,
     command::{Command, Permission},
-    named_enum,
     queues::LetterFilter,
     status::{SILENCE_SECS, Summary},
 };
 
+pub use crate::args::View;
 use crate::{link::LinkError, report::Tone};
 
 const HISTORY: usize = 60;
 const HOLDS_A_PAGE: u32 = 200;
-
-named_enum! {
-    View {
-        Overview = "overview", Locks = "locks", Holds = "holds", Queues = "queues", Index = "index", Plans = "plans",
-        Activity = "activity",
-    }
-}
 
 #[expect(clippy::large_enum_variant, reason = "a few events a second")]
 pub enum Event {

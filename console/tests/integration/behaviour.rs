@@ -60,3 +60,10 @@ fn one_answer_covers_every_marked_row_and_no_other() {
         |number| Command::ReleaseHold { hold_id: hold(number, "")["hold_id"].as_str().unwrap().parse().unwrap() };
     assert_eq!(console.press("해제⏎bots⏎").sent, [1, 14].map(|number| (release(number), Some("bots".into()))));
 }
+
+#[test]
+fn the_prompt_refuses_options_that_would_name_another_environment() {
+    let mut console = Console::new(80, 24, Permission::Operate);
+    assert!(console.press(":pause indexer --context staging⏎").screen().contains("unexpected argument '--context'"));
+    assert_eq!(console.sent, []);
+}

@@ -22,9 +22,9 @@ fn wrong_usage_exits_2_and_a_missing_setting_is_named() {
 
 #[test]
 fn the_manual_names_every_subcommand() {
-    waypost::cli::args::Cli::command().debug_assert();
+    waypost::args::Cli::command().debug_assert();
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/console.md")).unwrap();
-    for name in waypost::cli::args::Cli::command().get_subcommands().map(|command| command.get_name()) {
+    for name in waypost::args::Cli::command().get_subcommands().map(|command| command.get_name()) {
         assert!(manual.contains(&format!("`{name} ")) || manual.contains(&format!("`{name}`")), "{name}");
     }
 }

@@ -33,6 +33,7 @@ pub async fn run(figures: &mut Figures, count: usize) {
         tokio::spawn(summaries.into_on_message().for_each(async |message| {
             drop(serde_json::from_slice::<waypost_shared::status::Summary>(message.get_payload_bytes()).unwrap())
         }))
+        .abort_handle()
     };
     hold_rate(&shop, &worker, count / 10).await;
     // In turns, since the rate drifts as the tables grow.

@@ -95,7 +95,7 @@ pub enum Command {
         #[arg(long, value_name = "ROLE")]
         grant: Option<String>,
     },
-    /// Check the settings alone, connecting to nothing
+    /// Check the settings alone, without needing any server
     Check,
     /// Print shell completions
     Completions { shell: clap_complete::Shell },

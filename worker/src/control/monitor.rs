@@ -167,13 +167,14 @@ impl Control {
     pub async fn measure(&self, source: &Source) -> Result<Step> {
         let status = self.monitor.measure(source).await;
         let is_holder = status.holder.as_deref() == Some(&self.platform.worker_id);
+        let known = |value: f64| if status.reachable { value } else { f64::NAN };
         for (name, value) in [
-            ("waypost_outbox_backlog", status.backlog as f64),
-            ("waypost_outbox_oldest_age_seconds", status.oldest_age_secs.unwrap_or(0.0)),
+            ("waypost_outbox_backlog", known(status.backlog as f64)),
+            ("waypost_outbox_oldest_age_seconds", known(status.oldest_age_secs.unwrap_or(0.0))),
             ("waypost_outbox_in_per_second", status.in_per_sec),
             ("waypost_outbox_out_per_second", status.out_per_sec),
             ("waypost_outbox_drain_seconds", status.drain_secs.unwrap_or(f64::INFINITY)),
-            ("waypost_outbox_parked", status.parked as f64),
+            ("waypost_outbox_parked", known(status.parked as f64)),
             ("waypost_outbox_lease_held", u8::from(is_holder).into()),
             ("waypost_outbox_failing_since_seconds", status.error_since.map_or(0.0, |since| since.timestamp() as f64)),
         ] {

@@ -31,6 +31,7 @@ impl Control {
         let settings = &self.platform.settings;
         let lanes = [
             (Lane::General, true),
+            (Lane::Indexing, settings.has(Role::Indexing)),
             (Lane::Search, settings.has(Role::Search)),
             (Lane::Planning, settings.has(Role::Planning)),
         ];

@@ -138,12 +138,15 @@ impl Control {
             ("waypost_index_backlog", summary.queues.indexing),
             (
                 "waypost_index_behind_seconds",
-                Some(summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64)),
+                index_letters.map(|_| {
+                    summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64)
+                }),
             ),
             ("waypost_dead_letters", summary.queues.dead_letters),
             (
                 "waypost_rebuild_failed",
-                Some(summary.index.rebuild.as_ref().is_some_and(|run| run.phase == Phase::Failed).into()),
+                index_letters
+                    .map(|_| summary.index.rebuild.as_ref().is_some_and(|run| run.phase == Phase::Failed).into()),
             ),
             (
                 "waypost_tasks_stuck",

@@ -1,4 +1,4 @@
-//! Snapshots the index that a rebuild replaced, and removes indices, parts and snapshots after their time.
+//! Snapshots the index that a rebuild replaced, and removes indices, parts, snapshots and runs after their time.
 
 use serde_json::{Value, json};
 
@@ -16,6 +16,7 @@ impl Indexing {
             self.tend_snapshots().await,
             self.delete_indices().await,
             self.check_alias().await,
+            self.forget_runs().await,
         ];
         results.into_iter().collect::<Result<()>>().map(|()| Step::idle_ms(2000))
     }
@@ -107,7 +108,7 @@ impl Indexing {
         for name in due.fetch_all(&db.pool).await? {
             // Under the alias's lock, so that a rollback cannot pick this index as it goes.
             let mut tx = db.begin().await?;
-            db.serialize(&mut tx, "alias").await?;
+            self.lock_alias(&mut tx).await?;
             if self.aliased().await?.contains(&name) {
                 continue;
             }
@@ -131,6 +132,16 @@ impl Indexing {
         Ok(())
     }
 
+    /// A run is remembered for as long as the audit is, and until it has nothing left to clean up.
+    async fn forget_runs(&self) -> Result<()> {
+        let forget = self.db().query(
+            "DELETE FROM @rebuild WHERE finished_at < now() - make_interval(days => $1)
+               AND parts_deleted AND coalesce(snapshot_state, 'gone') = 'gone'",
+        );
+        forget.bind(self.platform.settings.retention.audit_days as i32).execute(&self.db().pool).await?;
+        Ok(())
+    }
+
     /// Says what is wrong with the alias, and finishes a rollback that died after moving it.
     async fn check_alias(&self) -> Result<()> {
         let Some(live) = self.target(State::Live).await? else { return Ok(()) };
@@ -138,7 +149,7 @@ impl Indexing {
             return Ok(());
         }
         let mut tx = self.db().begin().await?;
-        self.db().serialize(&mut tx, "alias").await?;
+        self.lock_alias(&mut tx).await?;
         let (aliased, targets) = (self.aliased().await?, self.targets(&mut *tx).await?);
         match targets.iter().find(|target| aliased == [target.name.as_str()]) {
             Some(target) if target.state == State::Previous => self.make_live(&mut tx, &target.name).await.map(drop)?,

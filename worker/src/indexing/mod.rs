@@ -5,6 +5,7 @@
 
 mod audit;
 mod bulk;
+mod compare;
 mod housekeeping;
 mod inbox;
 mod letters;

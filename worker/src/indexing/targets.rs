@@ -42,6 +42,16 @@ impl Indexing {
         self.target(State::Live).await?.ok_or_else(|| Error::outage("there is no live index yet"))
     }
 
+    /// Until `tx` ends. Even a patient transaction is given a limit, or a worker frozen in one would stop every rebuild.
+    pub(super) async fn lock_alias(&self, tx: &mut Tx) -> Result<()> {
+        let limit = self.db().query(
+            "SELECT set_config(name, '60s', true) FROM (VALUES ('idle_in_transaction_session_timeout')) AS setting(name)
+             WHERE current_setting(name) = '0'",
+        );
+        limit.execute(&mut **tx).await?;
+        self.db().serialize(tx, "alias").await
+    }
+
     /// Makes the namespace's first index, empty. The events that are waiting then fill it.
     pub(super) async fn first_index(&self) -> Result<()> {
         if self.target(State::Live).await?.is_some() {
@@ -49,7 +59,7 @@ impl Indexing {
         }
         let (db, layout) = (self.db(), self.engine.new_layout(&self.platform.settings).await?);
         let mut tx = db.begin_patiently().await?;
-        db.serialize(&mut tx, "alias").await?;
+        self.lock_alias(&mut tx).await?;
         if self.targets(&mut *tx).await?.iter().any(|target| target.state == State::Live) {
             return Ok(());
         }
@@ -118,7 +128,7 @@ impl Indexing {
     /// Moves the alias in one call, and records it in `tx`. Returns the index that was live.
     pub(super) async fn make_live(&self, tx: &mut Tx, name: &str) -> Result<Option<String>> {
         let (db, alias) = (self.db(), &self.engine.alias);
-        db.serialize(tx, "alias").await?;
+        self.lock_alias(tx).await?;
         let others = self.aliased().await?.into_iter().filter(|index| index != name);
         let mut actions: Vec<_> =
             others.map(|index| json!({"remove": {"index": index, "alias": alias, "must_exist": true}})).collect();

@@ -31,6 +31,8 @@ use crate::platform::{
 const DEFAULT_MODEL: &str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2";
 const DEFAULT_REVISION: &str = "e8f8c211226b894fcb81acc59f3b34ba3efd5f42";
 const RETRY_AFTER: Duration = Duration::from_secs(15);
+/// For the unused model of an older index. The configured one stays.
+const UNLOAD_AFTER: Duration = Duration::from_secs(3600);
 
 /// All that decides a text's vector. Each index records the one it was built with.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -84,7 +86,8 @@ pub enum Embedder {
 #[derive(Clone)]
 pub struct Models {
     settings: Arc<Settings>,
-    slots: Arc<Mutex<HashMap<ModelSpec, Slot>>>,
+    /// With when each was last asked for.
+    slots: Arc<Mutex<HashMap<ModelSpec, (Slot, Instant)>>>,
 }
 
 impl Models {
@@ -95,13 +98,16 @@ impl Models {
         Ok(Self { settings: settings.clone(), slots: Arc::default() })
     }
 
-    fn slots(&self) -> MutexGuard<'_, HashMap<ModelSpec, Slot>> {
+    fn slots(&self) -> MutexGuard<'_, HashMap<ModelSpec, (Slot, Instant)>> {
         self.slots.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
     /// The model if it is loaded. Asking is what makes [`Self::load_wanted`] load it.
     pub fn get(&self, spec: &ModelSpec) -> Result<Embedder> {
-        match self.slots().entry(spec.clone()).or_insert(Slot::Wanted) {
+        let mut slots = self.slots();
+        let (slot, asked_at) = slots.entry(spec.clone()).or_insert((Slot::Wanted, Instant::now()));
+        *asked_at = Instant::now();
+        match slot {
             Slot::Ready(model) => Ok(model.clone()),
             Slot::Failed(error, _) => Err(error.clone()),
             Slot::Wanted => {
@@ -133,7 +139,10 @@ impl Models {
         let due = |slot: &Slot| {
             matches!(slot, Slot::Wanted) || matches!(slot, Slot::Failed(_, at) if at.elapsed() > RETRY_AFTER)
         };
-        let wanted = self.slots().iter().find(|(_, slot)| due(slot)).map(|(spec, _)| spec.clone());
+        let configured = ModelSpec::configured(&self.settings);
+        self.slots()
+            .retain(|spec, (_, asked_at)| asked_at.elapsed() < UNLOAD_AFTER || configured.as_ref() == Some(spec));
+        let wanted = self.slots().iter().find(|(_, (slot, _))| due(slot)).map(|(spec, _)| spec.clone());
         if let Some(spec) = wanted {
             let Some(loaded) = pulse.stop.run_until_cancelled(self.load(&spec, pulse)).await else {
                 return Ok(Step::Busy);
@@ -143,12 +152,12 @@ impl Models {
                     format!("embedding model {}: {error}; search and plans use words alone meanwhile", spec.model);
                 Slot::Failed(Error::outage(message), Instant::now())
             });
-            self.slots().insert(spec, slot);
+            self.slots().insert(spec, (slot, Instant::now()));
         }
         let failure = self
             .slots()
             .values()
-            .find_map(|slot| if let Slot::Failed(error, _) = slot { Some(error.clone()) } else { None });
+            .find_map(|(slot, _)| if let Slot::Failed(error, _) = slot { Some(error.clone()) } else { None });
         failure.map_or(Ok(Step::idle_ms(100)), Err)
     }
 

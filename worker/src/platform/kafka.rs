@@ -189,11 +189,9 @@ impl Kafka {
             while observer.poll(Duration::ZERO).is_some() {}
             let (metadata, mut partitions) =
                 (observer.fetch_metadata(Some(&topic), TIMEOUT)?, TopicPartitionList::new());
-            metadata
-                .topics()
-                .iter()
-                .flat_map(|topic| topic.partitions())
-                .for_each(|partition| drop(partitions.add_partition(&topic, partition.id())));
+            for partition in metadata.topics().iter().flat_map(|topic| topic.partitions()) {
+                partitions.add_partition(&topic, partition.id());
+            }
             if partitions.count() == 0 {
                 return Ok(0);
             }

@@ -15,6 +15,7 @@ use crate::platform::{Kind, Result};
 
 /// A query that needs a clause for each date looks at no more dates than this.
 pub const MOST_DAYS: u64 = 400;
+const WORD_POINTS: f64 = 25.0;
 
 #[derive(Debug, Clone, Default)]
 pub struct Filter {
@@ -64,12 +65,25 @@ impl Filter {
 pub(super) fn words_query(text: &str, enough: &str) -> Value {
     let terms = terms::of_query(text);
     let (own, meant) = (terms.own.join(" "), terms.meant.join(" "));
-    json!({"bool": {"should": [
-        {"match": {"body": {"query": own, "minimum_should_match": enough}}},
+    json!({"bool": {"should": [ {"match": {"body": {"query": own, "minimum_should_match": enough}}},
         {"match": {"title": {"query": own, "minimum_should_match": enough, "boost": 1.5}}},
         {"match": {"body": {"query": meant}}},
         {"match": {"title": {"query": meant}}},
     ]}})
+}
+
+/// Points for each word of the query that a product has, so that having them all beats having one many times.
+fn coverage(text: &str) -> Vec<Value> {
+    let words: Vec<_> =
+        text.split_whitespace().take(8).map(terms::of_query).filter(|word| !word.own.is_empty()).collect();
+    let has = |word: &terms::QueryTerms| {
+        let either = [
+            json!({"match": {"body": {"query": word.own.join(" "), "minimum_should_match": "2<70%"}}}),
+            json!({"match": {"body": word.meant.join(" ")}}),
+        ];
+        json!({"constant_score": {"filter": {"bool": {"should": either}}, "boost": WORD_POINTS}})
+    };
+    words.iter().filter(|_| words.len() > 1).map(has).collect()
 }
 
 impl Search {
@@ -93,8 +107,14 @@ impl Search {
         let clauses = filter.clauses();
         let by_words = async {
             let Some(text) = text else { return Ok(Vec::new()) };
-            let words =
-                json!({"bool": {"filter": clauses, if fill { "should" } else { "must" }: words_query(text, "1")}});
+            let (mut should, matching) = (coverage(text), words_query(text, "1"));
+            let must = if fill {
+                should.push(matching);
+                None
+            } else {
+                Some(matching)
+            };
+            let words = json!({"bool": {"filter": clauses, "must": Vec::from_iter(must), "should": should}});
             self.fetch(json!({"query": words, "sort": ["_score", "id"]}), depth).await
         };
         let by_vector = async {

@@ -81,6 +81,10 @@ async fn a_command_acts_once_and_only_with_its_streams_permission() {
     assert!(raw(&shop, "view", id, 2, reindex).await.to_string().contains("upgrade waypost-worker"));
     assert_eq!(raw(&shop, "view", id, 1, json!({"name": "teleport"})).await["failed"]["code"], "version_mismatch");
 
+    let contexts = shop.file("console.toml", "[contexts.other]\nnamespace = \"elsewhere\"");
+    shop.cli(&["status", "--config", &contexts]).await.exits(0);
+    shop.cli(&["status", "--config", &contexts, "--context", "other"]).await.exits(1).says("namespace elsewhere");
+
     let stream = format!("{}:commands:view:general", shop.name);
     let () =
         shop.redis().await.xadd(&stream, "18446744073709551615-18446744073709551615", &[("x", "y")]).await.unwrap();

@@ -67,6 +67,10 @@ async fn the_sentence_gives_three_plans_that_can_really_be_booked() {
         assert_eq!((status, &hold["total"]), (201, &reply["plans"][number - 1]["total"]));
         assert_eq!(worker.api.pay(&hold, &format!("trip-{number}")).await, "confirmed");
     }
+    shop.ask(&["cancel-order", shop.value("SELECT min(order_no) FROM orders").await.as_str().unwrap()]).await;
+    let receipt = shop.ask(&["hold-plan", id, "1", "by phone"]).await;
+    let hold = json!({"hold_id": receipt["id"], "token": receipt["token"], "total": reply["plans"][0]["total"]});
+    assert_eq!(worker.api.pay(&hold, "trip-again").await, "confirmed");
     shop.sql("UPDATE sku SET price = price + 1").await;
     shop.cli(&["recheck", id]).await.says("0 of 3 plans").says("costs");
 }

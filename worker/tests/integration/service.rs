@@ -87,6 +87,50 @@ async fn a_bad_setting_or_a_dead_server_is_named_without_its_password() {
 }
 
 #[tokio::test]
+async fn a_token_comes_from_a_credential_file_and_json_logs_leave_it_out() {
+    let shop = Shop::with(&[("log_format", "json")]).await;
+    let folder = shop.folder.path().join("credentials");
+    std::fs::create_dir(&folder).unwrap();
+    std::fs::write(folder.join("api_token"), "hunter2-hunter2-hunter2\n").unwrap();
+    let mut command = shop.command("waypost-worker");
+    let check = command.args(["check", "--set", "http_listen=0.0.0.0:0"]).env_remove("WAYPOST_API_TOKEN");
+    assert!(!check.output().unwrap().status.success());
+    assert!(check.env("CREDENTIALS_DIRECTORY", &folder).output().unwrap().status.success());
+
+    let mut worker = shop.spawn("holds", &[("CREDENTIALS_DIRECTORY", folder.to_str().unwrap())]);
+    until("it answers", async || shop.cli(&["check-holds"]).await.code == 0).await;
+    worker.logs("check holds").await;
+    let (log, id) =
+        (worker.log(), shop.value("SELECT id FROM audit WHERE action = 'check holds' ORDER BY at DESC LIMIT 1").await);
+    let line = log.lines().rfind(|line| line.contains("check holds")).unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(line).unwrap()["span"]["id"], id);
+    assert!(!log.contains("hunter2"));
+}
+
+#[tokio::test]
+async fn history_goes_after_its_retention_and_no_sooner() {
+    let shop =
+        Shop::with(&[("retention.audit_days", "10"), ("retention.plans_days", "10"), ("retention.holds_days", "10")])
+            .await;
+    shop.sql(
+        "CREATE TABLE old AS SELECT at, (lpad(to_hex((extract(epoch FROM at) * 1000)::bigint), 12, '0') || repeat('0', 20))::uuid AS id
+         FROM (VALUES (now() - interval '9 days'), (now() - interval '11 days')) AS days(at);
+         INSERT INTO audit SELECT id, at, 'test', 'test' FROM old;
+         INSERT INTO plan_run SELECT id, at, 'test', '', '{}', '{}' FROM old;
+         INSERT INTO hold SELECT id, '', 'test', 'expired', 2, '[]', 0, at, at FROM old",
+    )
+    .await;
+    let _worker = shop.worker("holds,planning").await;
+    for table in ["audit", "plan_run", "hold"] {
+        shop.until_count(&format!("{table} JOIN old USING (id)"), 1).await;
+        assert_eq!(
+            shop.count(&format!("{table} JOIN old USING (id) WHERE old.at > now() - interval '10 days'")).await,
+            1
+        );
+    }
+}
+
+#[tokio::test]
 async fn several_processes_can_migrate_at_once() {
     let shop = Shop::new().await;
     shop.sql(&format!("DROP SCHEMA {} CASCADE", shop.name)).await;

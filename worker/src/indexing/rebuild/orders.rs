@@ -22,7 +22,7 @@ impl Indexing {
                 ));
             }
         }
-        db.serialize(tx, "alias").await?;
+        self.lock_alias(tx).await?;
         self.refuse_if_rebuilding(tx).await?;
         let name =
             format!("{}-{}-{:04x}", self.engine.alias, chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
@@ -91,7 +91,7 @@ impl Indexing {
 
     /// The previous index has had every change too, so this is one move of the alias. Returns its name.
     pub async fn rollback(&self, tx: &mut Tx) -> Result<String> {
-        self.db().serialize(tx, "alias").await?;
+        self.lock_alias(tx).await?;
         self.refuse_if_rebuilding(tx).await?;
         let previous = self.targets(&mut **tx).await?.into_iter().find(|target| target.state == State::Previous);
         let previous = previous.ok_or_else(|| {

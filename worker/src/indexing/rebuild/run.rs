@@ -52,18 +52,19 @@ impl Indexing {
         let take_over = db.rows::<Run>("UPDATE @rebuild SET fence = fence + 1 WHERE finished_at IS NULL RETURNING *");
         let result = match take_over.fetch_optional(&db.pool).await? {
             Some(run) => tokio::select! {
-                biased;
-                result = self.drive(&run, store, kafka) => result,
-                result = self.keep_lock(&run, &lock, pulse) => result,
-                () = pulse.stop.cancelled() => Ok(()),
-            },
-            None => Ok(()),
+                            biased;
+                            result = self.drive(&run, store, kafka) => result.map(|()| Step::Busy),
+            // The rest gives a rival the first chance at a lock that was taken away.
+                            result = self.keep_lock(&run, &lock, pulse) => result.map(|()| Step::idle_ms(1500)),
+                            () = pulse.stop.cancelled() => Ok(Step::Busy),
+                        },
+            None => Ok(Step::Busy),
         };
         // During an outage the lock stays, so that the console still shows who is trying.
         if result.is_ok() {
             lock.release().await;
         }
-        result.map(|()| Step::Busy)
+        result
     }
 
     /// Returns when the run is no longer this worker's to drive.

@@ -77,8 +77,10 @@ fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
         let bits = |wishes: &[String]| {
             wishes.iter().take(32).enumerate().fold(0, |bits, (bit, wish)| bits | u32::from(place.has(wish)) << bit)
         };
-        let for_children = match (place.has("kids"), place.has("alcohol") || place.has("spicy")) {
-            (_, true) if conditions.children > 0 => -1.5,
+        let is_hard = ["spicy", "hiking", "water_sports"].iter().any(|concept| place.has(concept));
+        let for_children = match (place.has("kids"), is_hard) {
+            _ if conditions.children > 0 && place.has("alcohol") => -4.0,
+            (_, true) if conditions.children > 0 => -2.5,
             (true, _) if conditions.children > 0 => 0.8,
             (true, _) if place.product.category != Category::Food => -0.5,
             _ => 0.0,

@@ -146,7 +146,7 @@ fn ages(text: &mut Text) -> Vec<i64> {
         r"(?<list>(?:{n}-?, (?=[0-9a-z]+-? (?:and|&) {n}))?(?:{n}-? (?:and|&) )?{n})[\s-]*(?:(?:years?|yrs?)[\s-]*olds?|y/?o(?![a-z]))",
         r"(?<![a-z])age[ds]? (?<list>{n}(?: (?:,|and|&|, and) {n}(?! (?:{adult}|{people})))*)",
         r"(?<![a-z])(?:kid|child|son|daughter|she|he|who)(?:'s| is) (?<list>[0-9]{1,2})(?![0-9])",
-r"\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
+        r"\( (?<list>[0-9]{1,2}(?: (?:,|and|&) [0-9]{1,2})*) \)",
         r"(?:(?<=kids)|(?<=children)|(?<=sons)|(?<=daughters)|(?<=boys)|(?<=girls)|(?<=teens)|(?<=twins))[,:]? (?:are)? (?<list>(?:[0-9]{1,2}, )*[0-9]{1,2},? (?:and|&) [0-9]{1,2})(?![0-9]| (?:{adult}|{people}))",
     ] {
         let listed = |found: &Found| {

@@ -159,4 +159,26 @@ async fn a_missed_night_is_made_up_once_through_s3_and_what_it_leaves_is_removed
     shop.until_count("rebuild WHERE parts_deleted AND snapshot_state = 'gone'", 2).await;
     assert!(!fetch().await.starts_with("id,version,"));
     assert_eq!(shop.engine("GET", &format!("_snapshot/{}/_all", shop.name), Value::Null).await["snapshots"], json!([]));
+    shop.sql("UPDATE rebuild SET finished_at = now() - interval '400 days' WHERE id = 1").await;
+    shop.until_count("rebuild", 1).await;
+}
+
+#[tokio::test]
+async fn a_lock_can_be_taken_from_a_frozen_driver_and_index_commands_need_the_role() {
+    needs_real_kafka!();
+    let shop = shop(5, &[]).await;
+    let _door = shop.worker("relay").await;
+    shop.cli(&["compare", "p1"]).await.exits(1).says("no worker has the indexing role");
+    let driver = shop.worker_with("indexing", &[("FREEZE_AT", "rebuild:before-verify")]).await;
+    shop.caught_up().await;
+    shop.ask(&["reindex"]).await;
+    driver.frozen().await;
+    let lock = format!("{}:lock:Full_Indexing_Lock", shop.name);
+    assert!(redis::cmd("EXPIRE").arg(lock).arg(3600).query_async::<bool>(&mut shop.redis().await).await.unwrap());
+    shop.ask(&["unlock", "Full_Indexing_Lock"]).await;
+    let _heir = shop.worker("indexing").await;
+    let run = until_phase(&shop, "done").await;
+    driver.signal("CONT");
+    assert_eq!(run["index"], live_index(&shop).await);
+    assert_index_equals_database(&shop).await;
 }

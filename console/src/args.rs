@@ -9,11 +9,17 @@ use waypost_shared::{
     Instant,
     command::{Command, Permission},
     ids::{HoldId, Namespace},
+    named_enum,
     queues::LetterFilter,
     search::{Category, Ranking, SearchQuery, Sort},
 };
 
-use crate::state::View;
+named_enum! {
+    View {
+        Overview = "overview", Locks = "locks", Holds = "holds", Queues = "queues", Index = "index", Plans = "plans",
+        Activity = "activity",
+    }
+}
 
 /// Waypost's console. With no subcommand it opens on screen.
 #[derive(Parser)]
@@ -26,6 +32,14 @@ pub struct Cli {
     pub view: View,
     #[command(subcommand)]
     pub task: Option<Task>,
+}
+
+/// What the `:` prompt takes. It has no common options, since an open console cannot change where it acts.
+#[derive(Parser)]
+#[command(name = "", no_binary_name = true, about = None, long_about = None)]
+pub struct Typed {
+    #[command(subcommand)]
+    pub task: Task,
 }
 
 #[derive(Args)]
