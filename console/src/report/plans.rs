@@ -25,7 +25,7 @@ fn conditions(page: &mut Page, reply: &PlanReply) {
             marked("region", conditions.area.iter().fold(region, |region, area| format!("{region} {area}")))
         }),
         conditions.start_date.map(|date| marked("start_date", format!("from {date}"))).or(window),
-        Some(marked("days", format!("{} days", conditions.days))),
+        Some(marked("days", format!("{} day{}", conditions.days, if conditions.days == 1 { "" } else { "s" }))),
         Some(marked("adults", format!("adults {}", conditions.adults))),
         (conditions.children > 0).then(|| marked("children", format!("children {}{ages}", conditions.children))),
         Some(marked("pace", conditions.pace.to_string())),

@@ -149,7 +149,7 @@ async fn a_file_that_cannot_be_read_or_is_past_a_limit_is_refused_with_the_cause
         ("twice.csv", "상품명,이름,분류,지역\n".into(), "could both be the name"),
         ("quote.csv", CLEAN.replace("똠방", "\"똠방").into(), "a quote is opened and never closed"),
         ("long.csv", format!("{CLEAN}{}", "x".repeat(5 << 20)).into(), "limit of 4 MiB"),
-        ("deep.json", "{\"a\":".repeat(100_000).into(), "32 levels"),
+        ("deep.json", "{\"a\":".repeat(100_000).into(), "nesting depth 32"),
         ("orphan.csv", format!("product_id,date,price,capacity\nnone,{DATE},1,1").into(), "\"none\" is no product"),
         ("bomb.xlsx", bomb.finish().unwrap().into_inner(), "unpacks past the limit"),
     ] {

@@ -67,7 +67,7 @@ fn cell_text(cell: &Value) -> Cow<'_, str> {
         Value::String(text) if text.is_ascii() && !text.contains('\r') => spreadsheet::unguarded(text.trim()).into(),
         Value::String(text) => {
             let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
-            nfc(spreadsheet::unguarded(text)).replace("\r\n", "\n").replace('\r', "\n").into()
+            nfc(spreadsheet::unguarded(text)).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ").into()
         }
         Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string().into(),
         other => other.to_string().into(),

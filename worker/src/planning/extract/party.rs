@@ -109,6 +109,8 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
         .map(|(_, count)| *count);
     let others =
         companions.iter().map(|(_, (_, count))| count).chain(friends.iter().map(|(_, count)| count)).sum::<i64>();
+    // In "for my parents, just the two of them" the writer stays at home.
+    let stays_home = matches("(?<![a-z])of them(?![a-z])|두 분(?:만|이서|끼리)", &text.whole);
     let adults = match (stated, total, couples.first()) {
         (Some(_), Some(total), _) if corrected && total > children => total - children,
         (Some(adults), Some(total), _) if children == 0 && total > adults => {
@@ -116,7 +118,7 @@ pub fn read(text: &mut Text, reading: &mut Reading) {
             adults
         }
         (Some(adults), ..) => adults,
-        (None, Some(total), _) if total > children && total - children > others => total - children,
+        (None, Some(total), _) if total > children && (total - children > others || stays_home) => total - children,
         (None, Some(1), _) if others == 0 => 1,
         (None, _, Some((_, couples))) => couples + others,
         (None, Some(total), _) if total > children && friends.is_empty() => total - children,

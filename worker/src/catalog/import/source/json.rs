@@ -13,7 +13,7 @@ use super::{Event, Outcome, Source, Text};
 const DEEPEST: u32 = 32;
 
 fn explain(error: impl std::fmt::Display) -> String {
-    format!("it is not JSON within the limit of {DEEPEST} levels: {error:.300}", error = error.to_string())
+    format!("it cannot be read as JSON: {:.300}", error.to_string())
 }
 
 impl Source<'_> {
