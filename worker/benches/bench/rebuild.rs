@@ -1,7 +1,8 @@
 //! A full rebuild beside replaying ready-made bulk bodies, and how soon a change is searchable.
 
 use std::{
-    cell::Cell,
+    cell::{Cell, RefCell},
+    collections::HashMap,
     time::{Duration, Instant},
 };
 
@@ -14,7 +15,11 @@ use waypost_worker::{
     search::{Document, Entry, Layout},
 };
 
-use crate::{Figures, peak_megabytes, percentile, rig::Shop, watch};
+use crate::{
+    Figures, peak_megabytes, percentile,
+    rig::{self, Shop},
+    watch,
+};
 
 const CHUNK: usize = 1000;
 
@@ -66,7 +71,7 @@ async fn prepare(shop: &Shop, layout: &Layout, model: &ModelSpec, count: usize) 
 
 /// Documents a second, two requests at a time as the loader sends them, until they are searchable.
 async fn replay(shop: &Shop, layout: &Layout, bodies: &[String]) -> f64 {
-    let (client, started) = (reqwest::Client::builder().no_proxy().build().unwrap(), Instant::now());
+    let (client, started) = (rig::client(), Instant::now());
     shop.engine("PUT", "{}-replay", layout.definition(1)).await;
     let url = format!("{}/{}-products-replay/_bulk?filter_path=errors", shop.env["WAYPOST_SEARCH_URL"], shop.name);
     let send = async |path| {
@@ -87,31 +92,45 @@ pub async fn rebuild_rate(shop: &Shop, count: usize) -> f64 {
     watch(500, async || shop.count("rebuild WHERE finished_at IS NULL").await == 0).await;
     let run = shop.ask(&["rebuilds"]).await[0].take();
     assert!(run["phase"] == "done" && run["loaded"] == count, "{run}");
+    eprintln!("phases: {}", run["phases"]);
     let seconds =
         shop.value("SELECT extract(epoch FROM finished_at - started_at) FROM rebuild ORDER BY id DESC LIMIT 1");
     count as f64 / seconds.await.as_f64().unwrap()
 }
 
-/// Renames 200 products a second until `done`, and follows one in twenty until a search of the alias finds its new name.
+/// Renames 200 products a second until `done`. One in ten is looked for through the alias, ten times a second.
 async fn freshness(shop: &Shop, count: usize, done: impl Future) -> f64 {
     let (going, started, round) = (Cell::new(true), tokio::time::Instant::now(), fastrand::u32(..));
+    let (unseen, writing) = (RefCell::new(HashMap::new()), Cell::new(true));
     let changes = stream::iter(0..).take_while(|_| std::future::ready(going.get())).then(async |number: usize| {
         tokio::time::sleep_until(started + Duration::from_millis(5 * number as u64)).await;
         number
     });
     let change = async |number: usize| {
-        let (word, committed) = (format!("w{round}n{number}"), Instant::now());
+        let word = format!("w{round}n{number}");
+        unseen.borrow_mut().extend(number.is_multiple_of(10).then(|| (word.clone(), Instant::now())));
         shop.sql(&format!("UPDATE product SET name = '{word}' WHERE id = 'p{:08}'", number * 7 % count + 1)).await;
-        let is_found =
-            async || shop.engine("GET", &format!("{{}}/_count?q=title:{word}"), Value::Null).await["count"] == 1;
-        if number.is_multiple_of(20) { Some(watch(100, is_found).await - committed) } else { None }
+    };
+    let write = async {
+        changes.for_each_concurrent(1000, change).await;
+        writing.set(false);
     };
     let stop = async {
         done.await;
         going.set(false);
     };
-    let (latencies, ()) = tokio::join!(changes.map(change).buffer_unordered(1000).collect::<Vec<_>>(), stop);
-    percentile(&mut latencies.into_iter().flatten().collect::<Vec<_>>(), 0.99)
+    let (client, mut latencies) = (rig::client(), Vec::new());
+    let url = format!("{}/{}-products/_search", shop.env["WAYPOST_SEARCH_URL"], shop.name);
+    let look = watch(100, async || {
+        let words: Vec<_> = unseen.borrow().keys().cloned().collect();
+        let query = json!({"size": 1000, "_source": ["name"], "query": {"terms": {"title": words}}});
+        let reply: Value = client.post(&url).json(&query).send().await.unwrap().json().await.unwrap();
+        let names = reply["hits"]["hits"].as_array().unwrap().iter().filter_map(|hit| hit["_source"]["name"].as_str());
+        latencies.extend(names.filter_map(|name| unseen.borrow_mut().remove(name)).map(|at| at.elapsed()));
+        !writing.get() && unseen.borrow().is_empty()
+    });
+    tokio::join!(write, stop, look);
+    percentile(&mut latencies, 0.99)
 }
 
 pub async fn run(figures: &mut Figures, count: usize) {
@@ -123,11 +142,7 @@ pub async fn run(figures: &mut Figures, count: usize) {
     let layout: Layout = serde_json::from_value(shop.value("SELECT layout FROM search_index").await).unwrap();
     let bodies = prepare(&shop, &layout, &ModelSpec::configured(&Settings::default()).unwrap(), count).await;
     replay(&shop, &layout, &bodies[..bodies.len().min(30)]).await;
-    let baseline = figures.add(
-        "baseline",
-        replay(&shop, &layout, &bodies).await,
-        &format!("documents/s replayed ({} vectors)", layout.dialect),
-    );
+    let before = replay(&shop, &layout, &bodies).await;
 
     // The model's own memory is left out by restarting the kernel's high-water mark, and counting from there.
     std::fs::write(format!("/proc/{}/clear_refs", worker.pid()), "5").unwrap();
@@ -138,14 +153,17 @@ pub async fn run(figures: &mut Figures, count: usize) {
         "documents/s from the request to the alias move, export included",
     );
     assert_eq!(shop.count("embedding").await as usize, count);
-    figures.add("ratio", ours / baseline, "of the replay");
     figures.add("idle_mb", with_model, "MB resident before it, the model included");
     figures.add("added_mb", peak_megabytes(worker.pid()) - with_model, "MB more at its peak");
+    shop.until_count("search_index", 1).await;
+    // The engine's pace drifts, so the replay is run on both sides, except where that would take too long.
+    let baseline = if count > 100_000 { before } else { (before + replay(&shop, &layout, &bodies).await) / 2.0 };
+    figures.add("baseline", baseline, &format!("documents/s replayed ({} vectors)", layout.dialect));
+    figures.add("ratio", ours / baseline, "of the replay");
     if count > 100_000 {
         return;
     }
 
-    shop.until_count("search_index", 1).await;
     let quiet = freshness(&shop, count, tokio::time::sleep(Duration::from_secs(20))).await;
     figures.add("fresh_p99_ms", quiet, "ms from commit to searchable text, 99th percentile, at 200 changes/s");
     let stopped = Instant::now();

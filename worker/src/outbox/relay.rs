@@ -7,6 +7,7 @@ use std::{
 };
 
 use rdkafka::error::RDKafkaErrorCode as Code;
+use tokio::task::JoinSet;
 
 use super::{
     Source,
@@ -121,13 +122,14 @@ impl Relay {
         Ok(Step::Idle((self.last_event.elapsed() / 20).clamp(Duration::from_millis(3), Duration::from_millis(100))))
     }
 
-    /// Sends one reading, and returns how many events it read. While a window is with Kafka, the one before is marked
-    /// sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
+    /// Sends one reading, and returns how many events it read. While a window is with Kafka, the two before are
+    /// marked sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
     async fn drain(&mut self, source: &Arc<Source>, retention: Duration) -> Result<usize> {
         self.skipped.retain(|_, (until, _)| *until > Instant::now());
         let mut reading = source.reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>()).await?;
         let (started, mut asked, mut read) = (Instant::now(), self.window, 0);
         let (mut window, mut done) = (reading.next(asked).await?, Outcome::default());
+        let mut marks = JoinSet::new();
         while !window.events.is_empty() {
             let size = window.events.len();
             read += size;
@@ -138,10 +140,13 @@ impl Relay {
             asked = self.window;
             let fetch = async { if more { reading.next(asked).await } else { Ok(Window::default()) } };
             let (own, leaving) = (source.clone(), done.acknowledged);
-            let mark = tokio::spawn(async move { own.mark_sent(&leaving, retention).await });
-            let (fetched, sent, marked) = tokio::join!(biased; fetch, self.send(window.events), mark);
+            marks.spawn(async move { own.mark_sent(&leaving, retention).await });
+            let (fetched, sent) = tokio::join!(biased; fetch, self.send(window.events));
+            done = sent.unwrap_or_else(|error| Outcome { error: Some(error), ..Outcome::default() });
             // If marking fails they are read and sent again, which is a repeat and no loss.
-            done = marked?.and(sent)?;
+            if marks.len() > 1 {
+                marks.join_next().await.transpose()?.transpose()?;
+            }
             self.lease.sent += done.acknowledged.len() as u64;
             metrics::counter!("waypost_outbox_sent_total", "source" => source.name.clone())
                 .increment(done.acknowledged.len() as u64);
@@ -152,6 +157,7 @@ impl Relay {
         }
         drop(reading);
         source.mark_sent(&done.acknowledged, retention).await?;
+        marks.join_all().await.into_iter().collect::<Result<()>>()?;
         done.error.map_or(Ok(read), Err)
     }
 

@@ -1,5 +1,7 @@
 //! Hangul syllables taken apart: into letters, initials, and a rough romanisation.
 
+use std::sync::LazyLock;
+
 const INITIALS: [&str; 19] =
     ["ㄱ", "ㄲ", "ㄴ", "ㄷ", "ㄸ", "ㄹ", "ㅁ", "ㅂ", "ㅃ", "ㅅ", "ㅆ", "ㅇ", "ㅈ", "ㅉ", "ㅊ", "ㅋ", "ㅌ", "ㅍ", "ㅎ"];
 const VOWELS: &str = "ㅏ ㅐ ㅑ ㅒ ㅓ ㅔ ㅕ ㅖ ㅗ ㅗㅏ ㅗㅐ ㅗㅣ ㅛ ㅜ ㅜㅓ ㅜㅔ ㅜㅣ ㅠ ㅡ ㅡㅣ ㅣ";
@@ -27,11 +29,12 @@ fn parts(c: char) -> Option<[usize; 3]> {
 
 /// The keys pressed to type it, so that a half-composed syllable is a prefix of the finished word.
 pub fn keystrokes(text: &str) -> String {
-    let nth = |table: &'static str, index| table.split(' ').nth(index).unwrap_or_default();
-    let mut keys = String::new();
+    static TABLES: LazyLock<[Vec<&str>; 2]> =
+        LazyLock::new(|| [VOWELS, FINALS].map(|table| table.split(' ').collect()));
+    let ([vowels, finals], mut keys) = (&*TABLES, String::with_capacity(text.len() * 3));
     for c in text.chars() {
         match parts(c) {
-            Some([first, vowel, last]) => keys.extend([INITIALS[first], nth(VOWELS, vowel), nth(FINALS, last)]),
+            Some([first, vowel, last]) => keys.extend([INITIALS[first], vowels[vowel], finals[last]]),
             None => keys.push(c),
         }
     }
@@ -42,18 +45,19 @@ pub fn initials(text: &str) -> String {
     text.chars().map(|c| parts(c).and_then(|[first, ..]| INITIALS[first].chars().next()).unwrap_or(c)).collect()
 }
 
-pub fn romanised(syllables: &[char]) -> String {
+/// In ASCII.
+pub fn romanised(syllables: &[char]) -> impl Iterator<Item = u8> {
     syllables
         .iter()
         .filter_map(|c| parts(*c))
         .flat_map(|parts| [0, 1, 2].map(|part| ROMAN[part][parts[part]]))
-        .collect()
+        .flat_map(str::bytes)
 }
 
 /// What is left of a Latin spelling once the ways that romanisations differ are folded away.
-pub fn sound(latin: &str) -> String {
-    let mut folded: Vec<u8> = Vec::new();
-    for letter in latin.bytes() {
+pub fn sound(latin: impl Iterator<Item = u8>) -> String {
+    let mut folded: Vec<u8> = Vec::with_capacity(24);
+    for letter in latin {
         let letter = match letter {
             b'k' => b'g',
             b't' => b'd',
@@ -69,7 +73,7 @@ pub fn sound(latin: &str) -> String {
             _ => folded.push(letter),
         }
     }
-    String::from_utf8_lossy(&folded).into_owned()
+    String::from_utf8(folded).unwrap_or_default()
 }
 
 #[cfg(test)]
@@ -93,8 +97,8 @@ mod tests {
             ("불고기", "bulgogi"),
             ("떡볶이", "ttokpokki"),
         ] {
-            let own = sound(&romanised(&korean.chars().collect::<Vec<_>>()));
-            assert_eq!(own, sound(latin), "{korean}");
+            let own = sound(romanised(&korean.chars().collect::<Vec<_>>()));
+            assert_eq!(own, sound(latin.bytes()), "{korean}");
         }
     }
 }

@@ -41,16 +41,21 @@ const MOST_TERMS: usize = 120;
 
 /// Lower-case words. Each is all Hangul or has none, and punctuation becomes an empty word.
 fn words(text: &str) -> Vec<String> {
-    let (mut words, mut last) = (Vec::<String>::new(), None);
-    for c in text.nfkc().flat_map(char::to_lowercase) {
-        let kind = c.is_alphanumeric().then(|| is_syllable(c));
-        match words.last_mut() {
-            Some(word) if kind.is_some() && kind == last => word.push(c),
-            _ if kind.is_some() => words.push(c.into()),
-            _ if c != ' ' => words.push(String::new()),
-            _ => {}
+    // Most text is only these, which normalising leaves alone, and Unicode's tables are most of the work otherwise.
+    let is_plain = |c: char| c.is_ascii() || is_syllable(c);
+    let text: String = if text.chars().all(is_plain) {
+        text.to_ascii_lowercase()
+    } else {
+        text.nfkc().flat_map(char::to_lowercase).collect()
+    };
+    let kind = |c: char| (is_syllable(c) || c.is_alphanumeric()).then(|| is_syllable(c));
+    let (mut words, mut rest) = (Vec::new(), &*text);
+    while let Some(first) = rest.chars().next() {
+        let end = kind(first).map_or(first.len_utf8(), |own| rest.find(|c| kind(c) != Some(own)).unwrap_or(rest.len()));
+        if first != ' ' {
+            words.push(if kind(first).is_some() { rest[..end].into() } else { String::new() });
         }
-        last = kind;
+        rest = &rest[end..];
     }
     words
 }
@@ -62,42 +67,46 @@ fn stem(word: &str) -> &str {
     without_plural.or_else(without_particle).unwrap_or(word)
 }
 
-/// `single` gives the one-syllable term of a Korean word, if it has one.
-fn split(words: &[String], single: impl Fn(&str) -> Option<char>) -> Vec<String> {
-    let (mut terms, mut previous) = (Vec::new(), None);
+/// Terms separated by spaces. `single` gives the one-syllable term of a Korean word, if it has one.
+fn split(words: &[String], single: impl Fn(&str) -> Option<char>) -> String {
+    let (mut terms, mut previous) = (String::with_capacity(words.len() * 24), None);
     for word in words {
         if !word.starts_with(is_syllable) {
             previous = None;
-            terms.extend(
-                (!word.is_empty() && word.len() < 200 && !STOP_WORDS.contains(&word.as_str()))
-                    .then(|| stem(word).to_owned()),
-            );
+            if !word.is_empty() && word.len() < 200 && !STOP_WORDS.contains(&word.as_str()) {
+                terms.extend([stem(word), " "]);
+            }
             continue;
         }
         for syllable in word.chars() {
-            terms.extend(previous.replace(syllable).map(|first| String::from_iter([first, syllable])));
+            if let Some(first) = previous.replace(syllable) {
+                terms.extend([first, syllable, ' ']);
+            }
         }
-        terms.extend(single(word).map(String::from));
+        if let Some(syllable) = single(word) {
+            terms.extend([syllable, ' ']);
+        }
     }
+    terms.pop();
     terms
 }
 
 /// The terms of catalog text, separated by spaces.
 pub fn of_text(text: &str) -> String {
-    split(&words(text), |word| stem(word).chars().next_back()).join(" ")
+    split(&words(text), |word| stem(word).chars().next_back())
 }
 
 /// Terms for how the parts of a name sound, so that `gukbap` finds 돼지국밥.
 pub fn of_sounds(text: &str) -> String {
-    let mut terms = Vec::new();
-    for syllables in
-        words(text).iter().filter(|word| word.starts_with(is_syllable)).map(|word| word.chars().collect::<Vec<_>>())
-    {
-        terms.extend(
-            (2..=5).flat_map(|length| syllables.windows(length)).map(|part| format!("~{}", sound(&romanised(part)))),
-        );
+    let mut terms = String::new();
+    for word in words(text).iter().filter(|word| word.starts_with(is_syllable)) {
+        let syllables: Vec<_> = word.chars().collect();
+        for part in (2..=5).flat_map(|length| syllables.windows(length)) {
+            terms.extend(["~", &sound(romanised(part)), " "]);
+        }
     }
-    terms.join(" ")
+    terms.pop();
+    terms
 }
 
 pub fn of_concept(name: &str) -> String {
@@ -114,12 +123,13 @@ pub struct QueryTerms {
 pub fn of_query(text: &str) -> QueryTerms {
     let words = words(text);
     let lone_syllable = |word: &str| Some(stem(word)).filter(|stem| stem.chars().count() == 1)?.chars().next();
-    let mut terms = QueryTerms { own: split(&words, lone_syllable), meant: Vec::new() };
+    let own = split(&words, lone_syllable).split_whitespace().map(String::from).collect();
+    let mut terms = QueryTerms { own, meant: Vec::new() };
     for (index, word) in words.iter().enumerate().filter(|(_, word)| !word.is_empty()) {
         let pair = words.get(index + 1).map(|next| format!("{word}_{}", stem(next))).unwrap_or_default();
         let known: Vec<_> = [&pair, word, stem(word)].iter().filter_map(|phrase| MEANINGS.get(*phrase)).collect();
         if word.is_ascii() && word.len() > 3 && !STOP_WORDS.contains(&word.as_str()) {
-            terms.meant.push(format!("~{}", sound(word)));
+            terms.meant.push(format!("~{}", sound(word.bytes())));
         }
         terms.meant.extend(known.into_iter().flatten().cloned());
     }
@@ -137,7 +147,6 @@ static MEANINGS: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
     };
     let korean = |text: &str| {
         split(&words(&text.replace(' ', ",")), |word| word.chars().next().filter(|_| word.chars().count() == 1))
-            .join(" ")
     };
     for (said, meant) in include_str!("data/synonyms.txt").lines().filter_map(|line| line.split_once(" = ")) {
         said.split(' ').for_each(|word| add(word, &korean(meant)));

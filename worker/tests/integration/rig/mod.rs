@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 pub use servers::{Servers, free_port};
 use sqlx::{AssertSqlSafe, PgPool, postgres::PgPoolOptions};
 pub use terminal::Terminal;
-pub use worker::{Api, Worker};
+pub use worker::{Api, Worker, client};
 
 const PATIENCE: Duration = Duration::from_secs(100);
 pub const DATE: &str = "2099-08-14";
@@ -246,7 +246,7 @@ impl Shop {
     pub async fn engine(&self, method: &str, path: &str, body: Value) -> Value {
         let url =
             format!("{}/{}", self.env["WAYPOST_SEARCH_URL"], path.replace("{}", &format!("{}-products", self.name)));
-        let request = worker::client().request(method.parse().unwrap(), url);
+        let request = client().request(method.parse().unwrap(), url);
         let request = if body.is_null() { request } else { request.json(&body) };
         request.send().await.unwrap().json().await.unwrap()
     }
@@ -262,16 +262,15 @@ impl Drop for Shop {
         let (name, env) = (&self.name, &self.env);
         let clean = async {
             let url = format!("{}/{name}-products*", env["WAYPOST_SEARCH_URL"]);
-            let indices: Value = async { worker::client().get(format!("{url}/_alias")).send().await?.json().await }
-                .await
-                .unwrap_or(json!({}));
+            let indices: Value =
+                async { client().get(format!("{url}/_alias")).send().await?.json().await }.await.unwrap_or(json!({}));
             for index in indices
                 .as_object()
                 .into_iter()
                 .flat_map(|indices| indices.keys())
                 .filter(|index| index.starts_with(name))
             {
-                let _ = worker::client().delete(format!("{}/{index}", env["WAYPOST_SEARCH_URL"])).send().await;
+                let _ = client().delete(format!("{}/{index}", env["WAYPOST_SEARCH_URL"])).send().await;
             }
             if let Ok(mut db) = <sqlx::PgConnection as sqlx::Connection>::connect(&env["WAYPOST_DATABASE_URL"]).await {
                 let _ = sqlx::raw_sql(AssertSqlSafe(format!("SET lock_timeout = '2s'; DROP SCHEMA {name} CASCADE")))
