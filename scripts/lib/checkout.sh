@@ -34,7 +34,8 @@ open_stack() {
   ((EUID != 0)) || need setpriv "install util-linux, or run this as a user other than root"
   umask 022
   if [[ ! -d $ROOT/.stack ]]; then
-    if "${AS_SERVER[@]}" test -x "$ROOT"; then
+    # OpenSearch's launcher splits a path at its spaces.
+    if [[ $ROOT != *[[:space:]]* ]] && "${AS_SERVER[@]}" test -x "$ROOT"; then
       rm -f "$ROOT/.stack"
       mkdir -p "$ROOT/.stack"
     else
@@ -42,7 +43,7 @@ open_stack() {
       elsewhere=$(mktemp -d /var/tmp/waypost-stack.XXXXXX)
       chmod 755 "$elsewhere"
       ln -sfn "$elsewhere" "$ROOT/.stack"
-      say "the servers' user cannot reach this checkout, so .stack is a link to $elsewhere"
+      say "the servers cannot use this checkout's path, so .stack is a link to $elsewhere"
     fi
   fi
   STACK=$(cd "$ROOT/.stack" && pwd -P)
