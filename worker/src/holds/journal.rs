@@ -44,7 +44,8 @@ impl Holds {
 
     /// Returns once everything that was in the journal at the call is in PostgreSQL.
     pub(super) async fn flush_journal(&self, link: &mut Link) -> Result<()> {
-        for _ in 0..self.journal_length().await?.div_ceil(BATCH as u64) {
+        // Even with none: a batch that was read before Redis lost it may still be on its way, and the lock waits for it.
+        for _ in 0..self.journal_length().await?.div_ceil(BATCH as u64).max(1) {
             self.store_batch(link).await?;
         }
         Ok(())

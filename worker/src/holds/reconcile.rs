@@ -27,8 +27,6 @@ impl Holds {
         }
         let marker = self.key(&format!("holds:recovery:{}", Uuid::new_v4()));
         let () = link.set_ex(&marker, 1, 600).await?;
-        // Waits for a journal batch that was read before the loss and is still being stored.
-        self.db().serialize(&mut self.db().begin().await?, "journal").await?;
         let restored = self.reconcile_holds(&mut link).await?;
         if self.call(&mut link, &gate::OPEN, &marker).await?.status != "ok" {
             return Err(Error::outage("Redis was emptied again while holds were being brought back"));

@@ -74,6 +74,32 @@ async fn an_empty_or_older_redis_never_offers_what_is_sold_or_held() {
     assert_books_balance(&shop).await;
 }
 
+#[tokio::test]
+async fn a_payment_waits_for_a_hold_that_was_being_stored_when_redis_lost_it() {
+    let (_servers, shop) = on_own_redis().await;
+    let worker = shop.worker("http").await;
+    let hold = worker.api.hold("a", seat("A-1"), 900).await;
+    let mut blocker = shop.db.begin().await.unwrap();
+    sqlx::query("LOCK hold_history").execute(&mut *blocker).await.unwrap();
+    let storing = "pg_locks WHERE NOT granted AND relation = 'hold_history'::regclass";
+    let waiting =
+        format!("pg_locks WHERE NOT granted AND (pid || pg_blocking_pids(pid)) && ARRAY(SELECT pid FROM {storing})");
+    let after_the_loss = async {
+        shop.until_count(storing, 1).await;
+        redis::cmd("FLUSHALL").exec_async(&mut shop.redis().await).await.unwrap();
+        worker.api.pay(&hold, "q").await
+    };
+    let unblock = async {
+        shop.until_count(&waiting, 2).await;
+        blocker.rollback().await.unwrap();
+    };
+    let (first, second, ()) = tokio::join!(worker.api.pay(&hold, "p"), after_the_loss, unblock);
+    let mut outcomes = [first, second];
+    outcomes.sort();
+    assert_eq!(outcomes, ["confirmed", "duplicate"]);
+    assert_books_balance(&shop).await;
+}
+
 /// The server keeps its process and connections, as a replica does when it is promoted.
 #[tokio::test]
 async fn a_promoted_replica_that_missed_a_sale_is_not_believed() {
