@@ -160,3 +160,23 @@ impl Pulse {
         entry.due = now + next_in;
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_silent_step_is_stuck_but_one_that_keeps_failing_is_not() {
+        let board = Board::default();
+        let pulse = board.pulse("relay", CancellationToken::new());
+        let state_after = |silence| {
+            board.entries().tasks.get_mut("relay").unwrap().due -= silence;
+            board.health()[0].state
+        };
+        assert_eq!(state_after(STUCK_AFTER * 2), State::Stuck);
+        pulse.report(State::Failing, "Kafka is down", LONGEST_BACKOFF);
+        assert_eq!(state_after(STUCK_AFTER / 2), State::Failing);
+        pulse.beat("");
+        assert_eq!(state_after(STUCK_AFTER / 2), State::Ok);
+    }
+}

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use uuid::Uuid;
 
 use crate::{
-    planning::busan,
+    planning::{busan, plan},
     rig::{Servers, Shop, Terminal, until},
 };
 
@@ -89,6 +89,19 @@ async fn a_command_acts_once_and_only_with_its_streams_permission() {
     let () =
         shop.redis().await.xadd(&stream, "18446744073709551615-18446744073709551615", &[("x", "y")]).await.unwrap();
     until("the broken stream is made anew", async || shop.cli(&["status", "--timeout", "1"]).await.code == 0).await;
+}
+
+#[tokio::test]
+async fn a_resent_hold_of_a_plan_takes_nothing_more_and_keeps_its_token_secret() {
+    let (shop, _worker) = busan(&[]).await;
+    let run = plan(&shop, "8월에 부산 1박 2일").await.1["id"].take();
+    let (id, hold) = (Uuid::new_v4(), json!({"name": "hold_plan", "id": run, "number": 1, "holder": "by phone"}));
+    let first = raw(&shop, "support", id, 1, hold.clone()).await["done"].take();
+    let second = raw(&shop, "support", id, 1, hold).await;
+    assert_eq!(second["failed"]["code"], "token_lost");
+    assert!(second.to_string().contains(first["id"].as_str().unwrap()));
+    assert!(!second.to_string().contains(first["token"].as_str().unwrap()));
+    shop.until_count("hold", 1).await;
 }
 
 #[tokio::test]
