@@ -37,22 +37,21 @@ impl Inbox {
             None => self.consumer.insert(self.kafka.subscribe(self.group, &self.topic).await?),
         };
         if self.offsets.is_empty() {
-            let mut deadline = Instant::now() + IDLE_WAIT;
+            let (mut deadline, mut failure) = (Instant::now() + IDLE_WAIT, None);
             while self.keys.len() < most
                 && let Ok(message) = timeout_at(deadline, consumer.recv()).await
             {
-                let message = match message {
-                    Ok(message) => message,
-                    Err(error) => {
-                        self.kafka.forget_topics();
-                        self.kafka.ensure_topic(&self.topic).await?;
-                        return Err(error.into());
-                    }
-                };
+                // An outage queues an error for each try to reconnect. Backing off for each would far outlast it.
+                let Ok(message) = message.map_err(|error| failure = Some(error)) else { continue };
                 deadline = deadline.min(Instant::now() + linger);
                 self.offsets.insert(message.partition(), message.offset());
                 let key = message.key_view::<str>().and_then(Result::ok).filter(|key| !key.contains('\0'));
                 self.keys.extend(key.filter(|key| !self.keys.iter().any(|known| known == key)).map(String::from));
+            }
+            if let Some(error) = failure {
+                self.kafka.forget_topics();
+                self.kafka.ensure_topic(&self.topic).await?;
+                return Err(error.into());
             }
         }
         Ok(self.keys.clone())

@@ -93,6 +93,29 @@ async fn an_engine_down_past_the_poll_limit_shows_as_a_stall_and_indexing_resume
 }
 
 #[tokio::test]
+async fn once_kafka_is_back_the_errors_of_its_outage_are_not_waited_out_one_by_one() {
+    let servers = Servers::start("kafka", "").await;
+    let shop = shop(3, &[("kafka_brokers", &servers.address("kafka"))]).await;
+    let worker = shop.worker(ROLES).await;
+    shop.caught_up().await;
+    let failures = async || {
+        let metrics = worker.api.metrics().await;
+        let count =
+            metrics.lines().find_map(|line| line.strip_prefix("waypost_task_failures_total{task=\"indexer\"} "));
+        count.map_or(0, |count| count.parse::<u32>().unwrap())
+    };
+    let before = failures().await;
+    servers.stack(&["stop", "kafka"]).await;
+    until("the indexer has failed twice", async || failures().await >= before + 2).await;
+    servers.stack(&["start", "kafka"]).await;
+    let during = failures().await;
+    shop.sql("UPDATE product SET name = '밀면'").await;
+    assert_index_equals_database(&shop).await;
+    let after = failures().await - during;
+    assert!(after < 8, "{after} steps failed with Kafka up");
+}
+
+#[tokio::test]
 async fn a_missing_or_usurped_alias_is_named_and_nothing_is_created_by_accident() {
     let shop = shop(3, &[]).await;
     shop.engine("PUT", "{}", json!({})).await;

@@ -127,8 +127,7 @@ async fn a_source_can_be_paused_and_its_sent_events_replayed_until_they_are_remo
             && source["holder"].is_string(),
         "{source}"
     );
-    let metrics =
-        worker.api.client.get(format!("{}/metrics", worker.api.url)).send().await.unwrap().text().await.unwrap();
+    let metrics = worker.api.metrics().await;
     assert!(metrics.contains("waypost_outbox_backlog{source=\"main\"} 2"), "{metrics}");
 
     shop.ask(&["resume", "outbox:main"]).await;

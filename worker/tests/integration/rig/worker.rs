@@ -119,6 +119,10 @@ impl Api {
         self.send(self.client.get(format!("{}{path}", self.url))).await
     }
 
+    pub async fn metrics(&self) -> String {
+        self.client.get(format!("{}/metrics", self.url)).send().await.unwrap().text().await.unwrap()
+    }
+
     pub async fn try_hold(&self, holder: &str, items: Value, ttl_secs: u32) -> (u16, Value) {
         self.post("/v1/holds", json!({"holder": holder, "items": items, "ttl_secs": ttl_secs})).await
     }
