@@ -21,7 +21,7 @@ use crate::{
     watch,
 };
 
-const CHUNK: usize = 1000;
+const CHUNK: usize = 500;
 
 /// The seeded products over and over, each with its own name and three SKUs, and none announced.
 pub async fn catalog(shop: &Shop, count: usize) {
@@ -69,7 +69,7 @@ async fn prepare(shop: &Shop, layout: &Layout, model: &ModelSpec, count: usize) 
     bodies
 }
 
-/// Documents a second, two requests at a time as the loader sends them, until they are searchable.
+/// Documents a second, with as many requests at a time as the loader sends, until they are searchable.
 async fn replay(shop: &Shop, layout: &Layout, bodies: &[String]) -> f64 {
     let (client, started) = (rig::client(), Instant::now());
     shop.engine("PUT", "{}-replay", layout.definition(1)).await;
@@ -79,7 +79,7 @@ async fn replay(shop: &Shop, layout: &Layout, bodies: &[String]) -> f64 {
             client.post(&url).header("content-type", "application/x-ndjson").body(std::fs::read(path).unwrap());
         assert_eq!(request.send().await.unwrap().json::<Value>().await.unwrap(), json!({"errors": false}));
     };
-    stream::iter(bodies).for_each_concurrent(2, send).await;
+    stream::iter(bodies).for_each_concurrent(Settings::default().indexing.parallelism, send).await;
     shop.engine("POST", "{}-replay/_refresh", Value::Null).await;
     let rate = shop.engine("GET", "{}-replay/_count", Value::Null).await["count"].as_f64().unwrap()
         / started.elapsed().as_secs_f64();
@@ -141,7 +141,7 @@ pub async fn run(figures: &mut Figures, count: usize) {
     shop.caught_up().await;
     let layout: Layout = serde_json::from_value(shop.value("SELECT layout FROM search_index").await).unwrap();
     let bodies = prepare(&shop, &layout, &ModelSpec::configured(&Settings::default()).unwrap(), count).await;
-    replay(&shop, &layout, &bodies[..bodies.len().min(30)]).await;
+    replay(&shop, &layout, &bodies[..bodies.len().min(60)]).await;
     let before = replay(&shop, &layout, &bodies).await;
 
     // The model's own memory is left out by restarting the kernel's high-water mark, and counting from there.

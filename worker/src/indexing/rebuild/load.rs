@@ -14,7 +14,8 @@ use crate::{
     },
 };
 
-const CHUNK: usize = 1000;
+/// A live change waits in the engine behind the requests in flight, so they are kept short.
+const CHUNK: usize = 500;
 
 impl Indexing {
     pub fn parts_inbox(&self, kafka: &Kafka) -> Inbox {
@@ -23,7 +24,8 @@ impl Indexing {
 
     pub async fn load_parts(&self, inbox: &mut Inbox, store: &PartStore, pulse: &Pulse) -> Result<Step> {
         let parallelism = self.settings().parallelism;
-        let keys = inbox.batch(parallelism * 4, Duration::from_millis(20)).await?;
+        // The engine runs dry as each batch ends, so batches are long.
+        let keys = inbox.batch(parallelism * 8, Duration::from_millis(20)).await?;
         let parts = keys.iter().filter_map(|key| key.split_once('/'));
         let parts: Vec<(i64, i32)> = parts.filter_map(|(run, part)| run.parse().ok().zip(part.parse().ok())).collect();
         let load = |(run, part)| async move {
@@ -32,8 +34,11 @@ impl Indexing {
                 other => other,
             }
         };
-        stream::iter(parts).map(load).buffer_unordered(parallelism).try_collect::<()>().await?;
-        inbox.done();
+        let loading = stream::iter(parts).map(load).buffer_unordered(parallelism).try_collect::<()>();
+        // A worker that is stopping leaves the rest of its batch to the next.
+        if pulse.stop.run_until_cancelled(loading).await.transpose()?.is_some() {
+            inbox.done();
+        }
         Ok(if keys.is_empty() { Step::idle_ms(0) } else { Step::Busy })
     }
 

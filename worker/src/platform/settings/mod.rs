@@ -89,7 +89,7 @@ table!(Indexing {
     shards: u32 = 1,
     replicas: Option<u32> = None,
     part_size: u32 = 2000,
-    parallelism: usize = 2,
+    parallelism: usize = 3,
     keep_previous_hours: f64 = 24.0,
     keep_parts_hours: f64 = 24.0,
     keep_snapshots_hours: f64 = 168.0,
