@@ -21,8 +21,6 @@ use crate::{
     watch,
 };
 
-const CHUNK: usize = 500;
-
 /// The seeded products over and over, each with its own name and three SKUs, and none announced.
 pub async fn catalog(shop: &Shop, count: usize) {
     shop.admin(&["seed", "--days", "1"]).await.exits(0);
@@ -42,11 +40,11 @@ pub async fn catalog(shop: &Shop, count: usize) {
 async fn prepare(shop: &Shop, layout: &Layout, model: &ModelSpec, count: usize) -> Vec<String> {
     let db = Db::new("database_url", &shop.env["WAYPOST_DATABASE_URL"], &shop.name, 2).unwrap();
     let mut bodies = Vec::new();
-    for first in (0..count).step_by(CHUNK) {
+    for first in (0..count).step_by(Indexing::LOAD_CHUNK) {
         let entries = db.rows::<Entry>(&Indexing::entries_sql("v.product_id > $1 AND v.product_id <= $2"));
         let entries = entries
             .bind(format!("p{first:08}"))
-            .bind(format!("p{:08}", first + CHUNK))
+            .bind(format!("p{:08}", first + Indexing::LOAD_CHUNK))
             .fetch_all(&db.pool)
             .await
             .unwrap();

@@ -14,10 +14,10 @@ use crate::{
     },
 };
 
-/// A live change waits in the engine behind the requests in flight, so they are kept short.
-const CHUNK: usize = 500;
-
 impl Indexing {
+    /// Documents in one of the loader's requests. A live change waits behind those in flight, so they are kept short.
+    pub const LOAD_CHUNK: usize = 500;
+
     pub fn parts_inbox(&self, kafka: &Kafka) -> Inbox {
         Inbox::new(kafka, "loader", self.parts_topic())
     }
@@ -57,7 +57,7 @@ impl Indexing {
             let entry = |line: csv::Result<Line>| {
                 line.map_err(|error| damaged(&error))?.entry().map_err(|error| damaged(&error))
             };
-            let entries = lines.by_ref().take(CHUNK).map(entry).collect::<Result<Vec<_>>>()?;
+            let entries = lines.by_ref().take(Self::LOAD_CHUNK).map(entry).collect::<Result<Vec<_>>>()?;
             if entries.is_empty() {
                 break;
             }
