@@ -46,7 +46,13 @@ pub struct Typed {
 #[command(next_help_heading = "Common options")]
 pub struct Options {
     /// Redis, as redis://user:password@host:port
-    #[arg(long, global = true, env = "WAYPOST_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    #[arg(
+        long,
+        global = true,
+        env = "WAYPOST_REDIS_URL",
+        hide_env_values = true,
+        value_name = "URL"
+    )]
     pub redis_url: Option<String>,
     /// [default: waypost]
     #[arg(long, global = true, env = "WAYPOST_NAMESPACE")]
@@ -54,7 +60,12 @@ pub struct Options {
     #[arg(skip)]
     pub namespace_is_flag: bool,
     /// A TOML file of settings [default: ~/.config/waypost/console.toml]
-    #[arg(long, global = true, env = "WAYPOST_CONSOLE_CONFIG", value_name = "FILE")]
+    #[arg(
+        long,
+        global = true,
+        env = "WAYPOST_CONSOLE_CONFIG",
+        value_name = "FILE"
+    )]
     pub config: Option<PathBuf>,
     /// A named context in that file
     #[arg(long, global = true, env = "WAYPOST_CONTEXT")]
@@ -200,7 +211,11 @@ pub enum Task {
     /// Check a run's plans against today's stock and prices
     Recheck { id: Uuid },
     /// Hold everything in one of a run's plans, or nothing
-    HoldPlan { id: Uuid, number: usize, holder: String },
+    HoldPlan {
+        id: Uuid,
+        number: usize,
+        holder: String,
+    },
     /// Print one of a run's plans as a document
     ExportPlan {
         id: Uuid,
@@ -303,18 +318,42 @@ pub struct SearchArgs {
 }
 
 fn moment(text: &str) -> Result<Instant, &'static str> {
-    let age = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)].iter().find_map(|(unit, seconds)| {
-        Utc::now().checked_sub_signed(Duration::try_seconds(
-            i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds,
-        )?)
-    });
-    let time = || DateTime::parse_from_rfc3339(text).ok().map(|time| time.to_utc());
-    age.or_else(time).ok_or("expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m")
+    let age = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
+        .iter()
+        .find_map(|(unit, seconds)| {
+            Utc::now().checked_sub_signed(Duration::try_seconds(
+                i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds,
+            )?)
+        });
+    let time = || {
+        DateTime::parse_from_rfc3339(text)
+            .ok()
+            .map(|time| time.to_utc())
+    };
+    age.or_else(time).ok_or(
+        "expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m",
+    )
 }
 
 impl From<LetterArgs> for LetterFilter {
-    fn from(LetterArgs { ids, queue, cause, key, since, until }: LetterArgs) -> Self {
-        Self { queue, ids, cause, key, since, until }
+    fn from(
+        LetterArgs {
+            ids,
+            queue,
+            cause,
+            key,
+            since,
+            until,
+        }: LetterArgs,
+    ) -> Self {
+        Self {
+            queue,
+            ids,
+            cause,
+            key,
+            since,
+            until,
+        }
     }
 }
 
@@ -327,19 +366,32 @@ impl Task {
             Self::Pause { job } => Command::Pause { job },
             Self::Resume { job } => Command::Resume { job },
             Self::Unlock { lock } => Command::ReleaseLock { lock },
-            Self::Holds { filter, offset, limit } => {
-                Command::Holds { filter: filter.unwrap_or_default(), offset, limit: limit.limit }
-            }
+            Self::Holds {
+                filter,
+                offset,
+                limit,
+            } => Command::Holds {
+                filter: filter.unwrap_or_default(),
+                offset,
+                limit: limit.limit,
+            },
             Self::Seats { sku_id } => Command::Availability { sku_id },
             Self::Trace { id, seat } => Command::Trace { id, seat },
             Self::Release { hold_id } => Command::ReleaseHold { hold_id },
             Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
             Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
             Self::CheckHolds => Command::CheckHolds,
-            Self::Letters { filter, limit } => Command::DeadLetters { filter: filter.into(), limit: limit.limit },
+            Self::Letters { filter, limit } => Command::DeadLetters {
+                filter: filter.into(),
+                limit: limit.limit,
+            },
             Self::Letter { queue, id } => Command::DeadLetter { queue, id },
-            Self::Retry(filter) => Command::Retry { filter: filter.into() },
-            Self::Discard(filter) => Command::Discard { filter: filter.into() },
+            Self::Retry(filter) => Command::Retry {
+                filter: filter.into(),
+            },
+            Self::Discard(filter) => Command::Discard {
+                filter: filter.into(),
+            },
             Self::Replay { source, from, to } => Command::Replay { source, from, to },
             Self::Reindex { .. } => Command::Reindex,
             Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },
@@ -348,7 +400,9 @@ impl Task {
             Self::Rollback => Command::Rollback,
             Self::Restore { snapshot, .. } => Command::Restore { snapshot },
             Self::ReindexProduct { product_id } => Command::ReindexProduct { product_id },
-            Self::Compare { product } => Command::CompareProduct { product_id: product.join(" ") },
+            Self::Compare { product } => Command::CompareProduct {
+                product_id: product.join(" "),
+            },
             Self::Audit { repair } => Command::Audit { repair },
             Self::Search(SearchArgs {
                 text,
@@ -385,11 +439,20 @@ impl Task {
                 }
             }
             Self::Suggest { prefix } => Command::Suggest { prefix },
-            Self::Plan(Sentence { text, today }) => Command::Plan { text: text.join(" "), today },
-            Self::Understand(Sentence { text, today }) => Command::Understand { text: text.join(" "), today },
+            Self::Plan(Sentence { text, today }) => Command::Plan {
+                text: text.join(" "),
+                today,
+            },
+            Self::Understand(Sentence { text, today }) => Command::Understand {
+                text: text.join(" "),
+                today,
+            },
             Self::Plans(Limit { limit }) => Command::Plans { limit },
             Self::ShowPlan { id } => Command::PlanRun { id },
-            Self::Why { id, product } => Command::Why { id, product: product.join(" ") },
+            Self::Why { id, product } => Command::Why {
+                id,
+                product: product.join(" "),
+            },
             Self::Recheck { id } => Command::Recheck { id },
             Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
             Self::Acl { .. } | Self::Completions { .. } | Self::Manual { .. } => return None,

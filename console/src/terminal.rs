@@ -4,7 +4,10 @@ use std::{io, time::Duration};
 
 use crossterm::{
     clipboard::CopyToClipboard,
-    event::{DisableBracketedPaste, EnableBracketedPaste, Event as TerminalEvent, EventStream, KeyEventKind},
+    event::{
+        DisableBracketedPaste, EnableBracketedPaste, Event as TerminalEvent, EventStream,
+        KeyEventKind,
+    },
     execute,
 };
 use futures_util::StreamExt;
@@ -32,8 +35,11 @@ impl Drop for Restore {
 }
 
 pub async fn run(link: Link, view: View) -> io::Result<()> {
-    let mut signals =
-        [signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?];
+    let mut signals = [
+        signal(SignalKind::terminate())?,
+        signal(SignalKind::hangup())?,
+        signal(SignalKind::interrupt())?,
+    ];
     let (mut terminal, _restore) = (ratatui::try_init()?, Restore);
     execute!(io::stdout(), EnableBracketedPaste)?;
     let (events, mut inbox) = channel(64);
@@ -41,7 +47,10 @@ pub async fn run(link: Link, view: View) -> io::Result<()> {
 
     let (mut state, size) = (State::new(view, chrono::Utc::now()), terminal.size()?);
     state.update(Event::Resize(size.width, size.height));
-    let (mut keys, mut ticks) = (EventStream::new(), tokio::time::interval(Duration::from_secs(1)));
+    let (mut keys, mut ticks) = (
+        EventStream::new(),
+        tokio::time::interval(Duration::from_secs(1)),
+    );
     ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
     let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
     loop {
@@ -73,14 +82,28 @@ pub async fn run(link: Link, view: View) -> io::Result<()> {
         for effect in state.update(event) {
             match effect {
                 Effect::Quit => return Ok(()),
-                Effect::Copy(text) => execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?,
-                Effect::Ask { purpose, command, reason } => {
+                Effect::Copy(text) => {
+                    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?
+                }
+                Effect::Ask {
+                    purpose,
+                    command,
+                    reason,
+                } => {
                     let (link, events) = (link.clone(), events.clone());
                     tokio::spawn(async move {
                         let result = link
-                            .ask(&command, reason.as_deref(), |stage| drop(events.try_send(Event::Progress(stage))))
+                            .ask(&command, reason.as_deref(), |stage| {
+                                drop(events.try_send(Event::Progress(stage)))
+                            })
                             .await;
-                        let _ = events.send(Event::Answer { purpose, command, result }).await;
+                        let _ = events
+                            .send(Event::Answer {
+                                purpose,
+                                command,
+                                result,
+                            })
+                            .await;
                     });
                 }
             }
@@ -93,7 +116,12 @@ async fn follow(link: Link, events: Sender<Event>) {
     let listen = async || -> Result<(), LinkError> {
         let stored = async || {
             let (summary, now) = link.latest().await?;
-            let _ = events.send(Event::Connected { now, permission: link.permission().await? }).await;
+            let _ = events
+                .send(Event::Connected {
+                    now,
+                    permission: link.permission().await?,
+                })
+                .await;
             Ok::<_, LinkError>(summary)
         };
         let mut summary = stored().await?;
@@ -103,9 +131,8 @@ async fn follow(link: Link, events: Sender<Event>) {
                 let _ = events.send(Event::Summary(Box::new(summary))).await;
             }
             summary = match tokio::time::timeout(QUIET_FOR, messages.next()).await {
-                Ok(Some(message)) => {
-                    serde_json::from_slice(message.get_payload_bytes()).map_err(LinkError::unreadable)?
-                }
+                Ok(Some(message)) => serde_json::from_slice(message.get_payload_bytes())
+                    .map_err(LinkError::unreadable)?,
                 Ok(None) => return Err(LinkError::Unreachable("the connection was closed".into())),
                 Err(_) => stored().await?,
             };

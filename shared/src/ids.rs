@@ -21,9 +21,13 @@ impl FromStr for Namespace {
 
     fn from_str(name: &str) -> Result<Self, String> {
         let legal = name.starts_with(|c: char| c.is_ascii_lowercase())
-            && name.chars().all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
+            && name
+                .chars()
+                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
         if !legal || name.len() > 63 || name.starts_with("pg_") {
-            return Err(format!("{name:?} is not a namespace: use [a-z][a-z0-9_]*, up to 63 characters, and not pg_…"));
+            return Err(format!(
+                "{name:?} is not a namespace: use [a-z][a-z0-9_]*, up to 63 characters, and not pg_…"
+            ));
         }
         Ok(Self(name.into()))
     }
@@ -51,7 +55,9 @@ impl FromStr for HoldId {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        text.parse().map(Self).map_err(|_| format!("{text:?} is not a hold id; expected a UUID"))
+        text.parse()
+            .map(Self)
+            .map_err(|_| format!("{text:?} is not a hold id; expected a UUID"))
     }
 }
 

@@ -24,13 +24,31 @@ pub fn replies(namespace: &Namespace, permission: Permission, request: Uuid) -> 
 
 /// The rules for `ACL SETUSER` that give a console this permission and nothing more.
 pub fn acl_rules(namespace: &Namespace, permission: Permission) -> Vec<String> {
-    let commands =
-        ["get", "xadd", "xlen", "subscribe", "unsubscribe", "time", "ping", "role", "select", "client|setinfo"];
-    let mut rules: Vec<String> = ["resetkeys", "resetchannels", "-@all"].map(String::from).into();
+    let commands = [
+        "get",
+        "xadd",
+        "xlen",
+        "subscribe",
+        "unsubscribe",
+        "time",
+        "ping",
+        "role",
+        "select",
+        "client|setinfo",
+    ];
+    let mut rules: Vec<String> = ["resetkeys", "resetchannels", "-@all"]
+        .map(String::from)
+        .into();
     rules.extend(commands.map(|command| format!("+{command}")));
-    rules.extend([format!("%R~{}", summary(namespace)), format!("&{}", summary(namespace))]);
+    rules.extend([
+        format!("%R~{}", summary(namespace)),
+        format!("&{}", summary(namespace)),
+    ]);
     for level in Permission::ALL.iter().filter(|level| **level <= permission) {
-        rules.extend([format!("~{namespace}:commands:{level}:*"), format!("&{namespace}:replies:{level}:*")]);
+        rules.extend([
+            format!("~{namespace}:commands:{level}:*"),
+            format!("&{namespace}:replies:{level}:*"),
+        ]);
     }
     rules
 }

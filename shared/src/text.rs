@@ -47,12 +47,18 @@ mod tests {
 
     #[test]
     fn numbers_are_grouped_in_threes() {
-        assert_eq!([0, 999, 1000, -612_000].map(grouped), ["0", "999", "1,000", "-612,000"]);
+        assert_eq!(
+            [0, 999, 1000, -612_000].map(grouped),
+            ["0", "999", "1,000", "-612,000"]
+        );
     }
 
     #[test]
     fn spans_show_two_units() {
-        assert_eq!([-4, 59, 845, 3660, 90_000].map(span), ["0s", "59s", "14m05s", "1h01m", "1d01h"]);
+        assert_eq!(
+            [-4, 59, 845, 3660, 90_000].map(span),
+            ["0s", "59s", "14m05s", "1h01m", "1d01h"]
+        );
     }
 
     #[test]

@@ -21,20 +21,27 @@ struct Context {
 }
 
 fn read(options: &Options) -> Result<Context, String> {
-    let folder =
-        std::env::var_os("XDG_CONFIG_HOME").map(PathBuf::from).or_else(|| Some(std::env::home_dir()?.join(".config")));
-    let usual = folder.map(|folder| folder.join("waypost/console.toml")).filter(|path| path.exists());
-    let Some(path) = options.config.clone().or(usual) else { return Ok(Context::default()) };
-    Figment::from(Toml::file_exact(&path)).extract().map_err(|error| {
-        // A syntax error goes on to quote the line, which may hold a password.
-        let cause = error.kind.to_string();
-        format!(
-            "settings file {}: {} {}",
-            path.display(),
-            error.path.join("."),
-            cause.lines().next().unwrap_or_default()
-        )
-    })
+    let folder = std::env::var_os("XDG_CONFIG_HOME")
+        .map(PathBuf::from)
+        .or_else(|| Some(std::env::home_dir()?.join(".config")));
+    let usual = folder
+        .map(|folder| folder.join("waypost/console.toml"))
+        .filter(|path| path.exists());
+    let Some(path) = options.config.clone().or(usual) else {
+        return Ok(Context::default());
+    };
+    Figment::from(Toml::file_exact(&path))
+        .extract()
+        .map_err(|error| {
+            // A syntax error goes on to quote the line, which may hold a password.
+            let cause = error.kind.to_string();
+            format!(
+                "settings file {}: {} {}",
+                path.display(),
+                error.path.join("."),
+                cause.lines().next().unwrap_or_default()
+            )
+        })
 }
 
 /// A context named outright is a choice of where to connect, so it outranks the environment.
@@ -46,7 +53,12 @@ pub fn place(options: &Options) -> Result<(Option<String>, Namespace, String), S
             .remove(name)
             .ok_or_else(|| format!("there is no context {name:?}; the settings file has {known:?}"))
     };
-    let context = options.context.as_ref().map(named).transpose()?.unwrap_or_default();
+    let context = options
+        .context
+        .as_ref()
+        .map(named)
+        .transpose()?
+        .unwrap_or_default();
     let actor = options
         .actor
         .clone()
@@ -55,7 +67,10 @@ pub fn place(options: &Options) -> Result<(Option<String>, Namespace, String), S
         .or_else(|| std::env::var("USER").ok())
         .filter(|name| !name.is_empty());
     Ok((
-        context.redis_url.or(options.redis_url.clone()).or(file.redis_url),
+        context
+            .redis_url
+            .or(options.redis_url.clone())
+            .or(file.redis_url),
         context
             .namespace
             .filter(|_| !options.namespace_is_flag)

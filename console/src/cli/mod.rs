@@ -42,9 +42,14 @@ impl From<LinkError> for Exit {
             LinkError::NoWorker(_) => (FAILED, "no_worker"),
             LinkError::TimedOut(_) => (UNKNOWN, "timed_out"),
             LinkError::Failed(failure) if failure.refused => (REFUSED, &*failure.code),
-            LinkError::Failed(failure) => {
-                (if failure.code == "invalid_request" { USAGE } else { FAILED }, &*failure.code)
-            }
+            LinkError::Failed(failure) => (
+                if failure.code == "invalid_request" {
+                    USAGE
+                } else {
+                    FAILED
+                },
+                &*failure.code,
+            ),
         };
         Self(status, code.into(), error.to_string())
     }
@@ -76,40 +81,74 @@ pub async fn main() -> ExitCode {
     }
     cli.options.namespace_is_flag = is_flag("namespace");
     let json = cli.options.json;
-    ExitCode::from(run(cli).await.unwrap_or_else(|Exit(status, code, message)| {
-        eprintln!("error: {}", harmless(&message));
-        if json {
-            print(json!({"error": {"code": code, "message": message}}));
-        }
-        status
-    }))
+    ExitCode::from(
+        run(cli)
+            .await
+            .unwrap_or_else(|Exit(status, code, message)| {
+                eprintln!("error: {}", harmless(&message));
+                if json {
+                    print(json!({"error": {"code": code, "message": message}}));
+                }
+                status
+            }),
+    )
 }
 
-async fn run(Cli { options, view, task }: Cli) -> Result<u8, Exit> {
+async fn run(
+    Cli {
+        options,
+        view,
+        task,
+    }: Cli,
+) -> Result<u8, Exit> {
     match task {
         None => {
             let link = config::link(&options).map_err(bad_setting)?;
             if !std::io::stdout().is_terminal() {
-                return Err(Exit(USAGE, "usage".into(), "the console needs a terminal; try `waypost status`".into()));
+                return Err(Exit(
+                    USAGE,
+                    "usage".into(),
+                    "the console needs a terminal; try `waypost status`".into(),
+                ));
             }
             crate::terminal::run(link, view)
                 .await
                 .map_err(|error| Exit(FAILED, "terminal".into(), format!("terminal: {error}")))?;
         }
-        Some(Task::Completions { shell }) => {
-            clap_complete::generate(shell, &mut Cli::command(), "waypost", &mut std::io::stdout())
-        }
+        Some(Task::Completions { shell }) => clap_complete::generate(
+            shell,
+            &mut Cli::command(),
+            "waypost",
+            &mut std::io::stdout(),
+        ),
         Some(Task::Manual { folder }) => clap_mangen::generate_to(Cli::command(), &folder)
-            .map_err(|error| Exit(FAILED, "bad_file".into(), format!("{}: {error}", folder.display())))?,
+            .map_err(|error| {
+                Exit(
+                    FAILED,
+                    "bad_file".into(),
+                    format!("{}: {error}", folder.display()),
+                )
+            })?,
         Some(Task::Acl { permission }) => {
             let (_, namespace, _) = config::place(&options).map_err(bad_setting)?;
             let command = format!(
                 "ACL SETUSER {namespace}-{permission} on >PASSWORD {}",
                 keys::acl_rules(&namespace, permission).join(" ")
             );
-            if options.json { print(json!({ "command": command })) } else { print(command) }
+            if options.json {
+                print(json!({ "command": command }))
+            } else {
+                print(command)
+            }
         }
-        Some(task) => return ask(&config::link(&options).map_err(bad_setting)?, &options, task).await,
+        Some(task) => {
+            return ask(
+                &config::link(&options).map_err(bad_setting)?,
+                &options,
+                task,
+            )
+            .await;
+        }
     }
     Ok(0)
 }
@@ -117,21 +156,38 @@ async fn run(Cli { options, view, task }: Cli) -> Result<u8, Exit> {
 async fn ask(link: &Link, options: &Options, task: Task) -> Result<u8, Exit> {
     match task {
         Task::SaveCase { file, sentence } => {
-            return plan_files::save_case(link, &file, &sentence.text.join(" "), sentence.today).await;
+            return plan_files::save_case(link, &file, &sentence.text.join(" "), sentence.today)
+                .await;
         }
-        Task::RunCases { file, today } => return plan_files::run_cases(link, &file, today, options.json).await,
+        Task::RunCases { file, today } => {
+            return plan_files::run_cases(link, &file, today, options.json).await;
+        }
         Task::ExportPlan { id, number, format } => {
             return plan_files::export_plan(link, id, number, format, options.json).await;
         }
         Task::Locks => return view(link, options, &["locks"], status::locks).await,
         Task::Queues => return view(link, options, &["queues", "sources"], status::queues).await,
-        Task::Index => return view(link, options, &["index"], |page, summary| index_state(page, &summary.index)).await,
+        Task::Index => {
+            return view(link, options, &["index"], |page, summary| {
+                index_state(page, &summary.index)
+            })
+            .await;
+        }
         _ => {}
     }
-    let waits = matches!(task, Task::Reindex { wait: true } | Task::Restore { wait: true, .. } | Task::WatchRebuild);
-    let Some(command) = task.command() else { return Ok(0) };
+    let waits = matches!(
+        task,
+        Task::Reindex { wait: true } | Task::Restore { wait: true, .. } | Task::WatchRebuild
+    );
+    let Some(command) = task.command() else {
+        return Ok(0);
+    };
     if command.needs_reason() && options.reason.is_none() {
-        return Err(Exit(USAGE, "usage".into(), "this needs --reason, for the audit".into()));
+        return Err(Exit(
+            USAGE,
+            "usage".into(),
+            "this needs --reason, for the audit".into(),
+        ));
     }
     if !options.yes && question(&command, None).is_some() {
         confirm(link, &command).await?;
@@ -141,7 +197,10 @@ async fn ask(link: &Link, options: &Options, task: Task) -> Result<u8, Exit> {
         return await_rebuild(
             link,
             options,
-            reply["id"].as_str().and_then(|id| id.parse().ok()).or(reply[0]["id"].as_i64()),
+            reply["id"]
+                .as_str()
+                .and_then(|id| id.parse().ok())
+                .or(reply[0]["id"].as_i64()),
         )
         .await;
     }
@@ -155,40 +214,89 @@ async fn ask(link: &Link, options: &Options, task: Task) -> Result<u8, Exit> {
 async fn confirm(link: &Link, command: &Command) -> Result<(), Exit> {
     let mut count = None;
     if let Command::Retry { filter } | Command::Discard { filter } = command {
-        let listed = link.ask(&Command::DeadLetters { filter: filter.clone(), limit: 0 }, None, drop).await?;
+        let listed = link
+            .ask(
+                &Command::DeadLetters {
+                    filter: filter.clone(),
+                    limit: 0,
+                },
+                None,
+                drop,
+            )
+            .await?;
         count = Some(serde_json::from_value::<DeadLetters>(listed)?.total);
     }
     let question = harmless(&question(command, count).unwrap_or_default());
     if !std::io::stdin().is_terminal() {
-        return Err(Exit(USAGE, "usage".into(), format!("{question} There is no terminal to ask on, so add --yes")));
+        return Err(Exit(
+            USAGE,
+            "usage".into(),
+            format!("{question} There is no terminal to ask on, so add --yes"),
+        ));
     }
     let name = typed_name(command);
-    eprint!("{question} {} ", name.map_or("[y/N]".into(), |name| format!("Type `{name}` to go on:")));
-    let answer = std::io::stdin().lines().next().and_then(Result::ok).unwrap_or_default();
+    eprint!(
+        "{question} {} ",
+        name.map_or("[y/N]".into(), |name| format!("Type `{name}` to go on:"))
+    );
+    let answer = std::io::stdin()
+        .lines()
+        .next()
+        .and_then(Result::ok)
+        .unwrap_or_default();
     // ㅛ is the y key in Hangul mode.
-    name.map_or(["y", "yes", "ㅛ"].contains(&answer.trim().to_lowercase().as_str()), |name| name.is_typed(&answer))
-        .then_some(())
-        .ok_or(Exit(REFUSED, "declined".into(), "nothing was done".into()))
+    name.map_or(
+        ["y", "yes", "ㅛ"].contains(&answer.trim().to_lowercase().as_str()),
+        |name| name.is_typed(&answer),
+    )
+    .then_some(())
+    .ok_or(Exit(REFUSED, "declined".into(), "nothing was done".into()))
 }
 
-async fn show(link: &Link, options: &Options, command: &Command, reply: &Value, as_json: &Value) -> Result<(), Exit> {
+async fn show(
+    link: &Link,
+    options: &Options,
+    command: &Command,
+    reply: &Value,
+    as_json: &Value,
+) -> Result<(), Exit> {
     if options.json {
         print(as_json);
         return Ok(());
     }
     // In a pipe nothing is cut short; plans would then be too wide side by side.
-    let mut page =
-        page(link, if matches!(command, Command::Plan { .. } | Command::PlanRun { .. }) { 100 } else { 4000 }).await?;
+    let mut page = page(
+        link,
+        if matches!(command, Command::Plan { .. } | Command::PlanRun { .. }) {
+            100
+        } else {
+            4000
+        },
+    )
+    .await?;
     page.reply(command, reply)?;
     page.lines.iter().for_each(|line| print(line.text()));
     Ok(())
 }
 
 /// A part of the status, measured now.
-async fn view(link: &Link, options: &Options, fields: &[&str], write: fn(&mut Page, &Summary)) -> Result<u8, Exit> {
-    let (reply, mut page) = (link.ask(&Command::Status, None, drop).await?, page(link, 4000).await?);
+async fn view(
+    link: &Link,
+    options: &Options,
+    fields: &[&str],
+    write: fn(&mut Page, &Summary),
+) -> Result<u8, Exit> {
+    let (reply, mut page) = (
+        link.ask(&Command::Status, None, drop).await?,
+        page(link, 4000).await?,
+    );
     if options.json {
-        print(fields.iter().map(|field| (*field, reply[*field].clone())).collect::<Value>());
+        print(
+            fields
+                .iter()
+                .map(|field| (*field, reply[*field].clone()))
+                .collect::<Value>(),
+        );
     } else {
         write(&mut page, &serde_json::from_value(reply)?);
         page.lines.iter().for_each(|line| print(line.text()));
@@ -199,7 +307,9 @@ async fn view(link: &Link, options: &Options, fields: &[&str], write: fn(&mut Pa
 /// As wide as the terminal, if there is one.
 async fn page(link: &Link, otherwise: usize) -> Result<Page, Exit> {
     let (summary, now) = link.latest().await?;
-    let size = crossterm::terminal::size().ok().filter(|(columns, _)| std::io::stdout().is_terminal() && *columns > 0);
+    let size = crossterm::terminal::size()
+        .ok()
+        .filter(|(columns, _)| std::io::stdout().is_terminal() && *columns > 0);
     Ok(Page::new(
         size.map_or(otherwise, |(columns, _)| columns.into()),
         now,
@@ -209,11 +319,19 @@ async fn page(link: &Link, otherwise: usize) -> Result<Page, Exit> {
 
 /// A run outlives its worker, so short silences are waited out.
 async fn await_rebuild(link: &Link, options: &Options, id: Option<i64>) -> Result<u8, Exit> {
-    let id = id.ok_or(Exit(REFUSED, "no_rebuild".into(), "there has been no rebuild".into()))?;
-    let (command, bar) = (Command::Rebuilds { limit: 5 }, indicatif::ProgressBar::new_spinner());
+    let id = id.ok_or(Exit(
+        REFUSED,
+        "no_rebuild".into(),
+        "there has been no rebuild".into(),
+    ))?;
+    let (command, bar) = (
+        Command::Rebuilds { limit: 5 },
+        indicatif::ProgressBar::new_spinner(),
+    );
     let (mut last, mut changed_at) = (String::new(), std::time::Instant::now());
     loop {
-        let runs: Vec<Rebuild> = serde_json::from_value(link.ask(&command, None, drop).await.unwrap_or(json!([])))?;
+        let runs: Vec<Rebuild> =
+            serde_json::from_value(link.ask(&command, None, drop).await.unwrap_or(json!([])))?;
         match runs.into_iter().find(|run| run.id == id) {
             Some(run) if run.phase.is_over() => {
                 bar.finish_and_clear();
@@ -224,7 +342,9 @@ async fn await_rebuild(link: &Link, options: &Options, id: Option<i64>) -> Resul
                 bar.set_message(progress_bar(&run));
                 let progress = format!("{} {} {}", run.phase, run.exported, run.loaded);
                 // The last phases may rightly take long with nothing to count.
-                if progress != std::mem::replace(&mut last, progress.clone()) || run.phase > Phase::Load {
+                if progress != std::mem::replace(&mut last, progress.clone())
+                    || run.phase > Phase::Load
+                {
                     changed_at = std::time::Instant::now();
                 }
             }

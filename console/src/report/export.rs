@@ -9,25 +9,40 @@ use waypost_shared::{
 
 fn escaped(text: &str) -> String {
     let is_markup = |c| "\\`*_[]<>|#&~!".contains(c);
-    harmless(text).chars().flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c])).collect()
+    harmless(text)
+        .chars()
+        .flat_map(|c| is_markup(c).then_some('\\').into_iter().chain([c]))
+        .collect()
 }
 
 fn remark(item: &Item) -> &'static str {
-    if item.hours_unknown { " (opening hours unknown)" } else { "" }
+    if item.hours_unknown {
+        " (opening hours unknown)"
+    } else {
+        ""
+    }
 }
 
 pub fn markdown(plan: &Plan) -> String {
-    let mut text = format!("# {}\n\n{}\n\nTotal: {}\n", escaped(&plan.title), escaped(&plan.reason), won(plan.total));
+    let mut text = format!(
+        "# {}\n\n{}\n\nTotal: {}\n",
+        escaped(&plan.title),
+        escaped(&plan.reason),
+        won(plan.total)
+    );
     for day in &plan.days {
-        text +=
-            &format!("\n## {}\n\n| Time | Place | District | Price |\n|---|---|---|--:|\n", day.date.format("%F (%a)"));
+        text += &format!(
+            "\n## {}\n\n| Time | Place | District | Price |\n|---|---|---|--:|\n",
+            day.date.format("%F (%a)")
+        );
         for item in &day.items {
             let when = item
                 .start
                 .as_ref()
                 .zip(item.end.as_ref())
                 .map_or("Night".into(), |(start, end)| format!("{start}–{end}"));
-            let [when, name, district] = [&when, &item.name, &item.district].map(|text| escaped(text));
+            let [when, name, district] =
+                [&when, &item.name, &item.district].map(|text| escaped(text));
             text += &format!(
                 "| {when} | {name}{} | {district} | {} × {} |\n",
                 remark(item),
@@ -43,11 +58,16 @@ pub fn markdown(plan: &Plan) -> String {
 pub fn icalendar(run: &PlanRun, plan: &Plan, zone: FixedOffset) -> String {
     let mut calendar = Calendar::new();
     calendar.name(&harmless(&plan.title));
-    for (day, item) in plan.days.iter().flat_map(|day| day.items.iter().map(move |item| (day.date, item))) {
+    for (day, item) in plan
+        .days
+        .iter()
+        .flat_map(|day| day.items.iter().map(move |item| (day.date, item)))
+    {
         let moment = |time: &Option<String>| {
             let (hours, minutes) = time.as_ref()?.split_once(':')?;
-            let since_midnight =
-                Duration::minutes(i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?));
+            let since_midnight = Duration::minutes(
+                i64::from(hours.parse::<u8>().ok()?) * 60 + i64::from(minutes.parse::<u8>().ok()?),
+            );
             Some((day.and_time(NaiveTime::MIN) + since_midnight - zone).and_utc())
         };
         let mut event = Event::new();
@@ -60,9 +80,18 @@ pub fn icalendar(run: &PlanRun, plan: &Plan, zone: FixedOffset) -> String {
             .timestamp(run.at)
             .summary(&harmless(&item.name));
         event
-            .description(&format!("{} × {}{}", item.units, won(item.unit_price), remark(item)))
+            .description(&format!(
+                "{} × {}{}",
+                item.units,
+                won(item.unit_price),
+                remark(item)
+            ))
             .location(&harmless(&item.district));
-        calendar.push(event.add_property("GEO", format!("{};{}", item.lat, item.lng)).done());
+        calendar.push(
+            event
+                .add_property("GEO", format!("{};{}", item.lat, item.lng))
+                .done(),
+        );
     }
     calendar.to_string()
 }

@@ -56,7 +56,11 @@ pub struct Line {
 
 impl Line {
     pub fn new(tone: Tone, text: impl AsRef<str>) -> Self {
-        Self { text: harmless(text.as_ref()), tone, target: None }
+        Self {
+            text: harmless(text.as_ref()),
+            tone,
+            target: None,
+        }
     }
 
     pub fn text(&self) -> &str {
@@ -72,7 +76,11 @@ pub struct Row {
 
 impl Row {
     pub fn new(cells: impl Into<Vec<String>>) -> Self {
-        Self { cells: cells.into(), tone: Tone::Plain, target: None }
+        Self {
+            cells: cells.into(),
+            tone: Tone::Plain,
+            target: None,
+        }
     }
 
     pub fn toned(self, tone: Tone) -> Self {
@@ -80,7 +88,10 @@ impl Row {
     }
 
     pub fn about(self, id: impl Into<String>, subject: Subject) -> Self {
-        Self { target: Some((id.into(), subject)), ..self }
+        Self {
+            target: Some((id.into(), subject)),
+            ..self
+        }
     }
 }
 
@@ -96,7 +107,11 @@ pub struct Page {
 /// Exactly `width` columns: padded, or cut with an ellipsis.
 pub fn fit(text: &str, width: usize) -> String {
     let (mut fitted, mut used) = (String::new(), 0);
-    let room = if text.width() > width { width.saturating_sub(1) } else { width };
+    let room = if text.width() > width {
+        width.saturating_sub(1)
+    } else {
+        width
+    };
     for c in text.chars() {
         if used + c.width().unwrap_or(0) > room {
             fitted.extend((width > 0).then_some('…'));
@@ -111,12 +126,23 @@ pub fn fit(text: &str, width: usize) -> String {
 
 impl Page {
     pub fn new(width: usize, now: Instant, utc_offset_secs: i32) -> Self {
-        let zone = FixedOffset::east_opt(utc_offset_secs).unwrap_or(chrono::Offset::fix(&chrono::Utc));
-        Self { lines: Vec::new(), width: width.max(8), now, zone }
+        let zone =
+            FixedOffset::east_opt(utc_offset_secs).unwrap_or(chrono::Offset::fix(&chrono::Utc));
+        Self {
+            lines: Vec::new(),
+            width: width.max(8),
+            now,
+            zone,
+        }
     }
 
     pub fn blank(&self, width: usize) -> Self {
-        Self { lines: Vec::new(), width: width.max(8), now: self.now, zone: self.zone }
+        Self {
+            lines: Vec::new(),
+            width: width.max(8),
+            now: self.now,
+            zone: self.zone,
+        }
     }
 
     /// Wrapped to the page's width.
@@ -126,24 +152,33 @@ impl Page {
         let options = textwrap::Options::new(self.width)
             .subsequent_indent(indent)
             .word_separator(textwrap::WordSeparator::AsciiSpace);
-        self.lines.extend(textwrap::wrap(&text, options).iter().map(|line| Line::new(tone, line)));
+        self.lines.extend(
+            textwrap::wrap(&text, options)
+                .iter()
+                .map(|line| Line::new(tone, line)),
+        );
     }
 
     pub fn heading(&mut self, text: impl AsRef<str>) {
-        self.lines.extend((!self.lines.is_empty()).then(Line::default));
+        self.lines
+            .extend((!self.lines.is_empty()).then(Line::default));
         self.lines.push(Line::new(Tone::Heading, text));
     }
 
     /// `header` has the columns' names between bars. The widest columns give way when the page is narrow.
     pub fn table(&mut self, header: &str, rows: impl IntoIterator<Item = Row>, when_empty: &str) {
-        let mut rows: Vec<_> = [Row::new(header.split('|').map(String::from).collect::<Vec<_>>()).toned(Tone::Quiet)]
-            .into_iter()
-            .chain(rows)
-            .collect();
+        let mut rows: Vec<_> = [
+            Row::new(header.split('|').map(String::from).collect::<Vec<_>>()).toned(Tone::Quiet),
+        ]
+        .into_iter()
+        .chain(rows)
+        .collect();
         if rows.len() == 1 {
             return self.say(Tone::Quiet, when_empty);
         }
-        rows.iter_mut().flat_map(|row| &mut row.cells).for_each(|cell| *cell = harmless(cell));
+        rows.iter_mut()
+            .flat_map(|row| &mut row.cells)
+            .for_each(|cell| *cell = harmless(cell));
         let widest = |column: usize| {
             rows.iter()
                 .filter_map(|row| row.cells.get(column))
@@ -153,19 +188,40 @@ impl Page {
                 .min(self.width)
         };
         let mut widths: Vec<_> = (0..rows[0].cells.len()).map(widest).collect();
-        let excess = (widths.iter().sum::<usize>() + 2 * (widths.len() - 1)).saturating_sub(self.width);
+        let excess =
+            (widths.iter().sum::<usize>() + 2 * (widths.len() - 1)).saturating_sub(self.width);
         for _ in 0..excess {
-            widths.iter_mut().max().into_iter().for_each(|width| *width = width.saturating_sub(1));
+            widths
+                .iter_mut()
+                .max()
+                .into_iter()
+                .for_each(|width| *width = width.saturating_sub(1));
         }
-        for Row { cells, tone, target } in rows {
-            let text = cells.iter().zip(&widths).map(|(cell, width)| fit(cell, *width)).collect::<Vec<_>>().join("  ");
-            self.lines.push(Line { text: text.trim_end().into(), tone, target });
+        for Row {
+            cells,
+            tone,
+            target,
+        } in rows
+        {
+            let text = cells
+                .iter()
+                .zip(&widths)
+                .map(|(cell, width)| fit(cell, *width))
+                .collect::<Vec<_>>()
+                .join("  ");
+            self.lines.push(Line {
+                text: text.trim_end().into(),
+                tone,
+                target,
+            });
         }
     }
 
     /// In the shop's zone.
     pub fn time(&self, at: Instant) -> String {
-        at.with_timezone(&self.zone).format("%m-%d %H:%M:%S").to_string()
+        at.with_timezone(&self.zone)
+            .format("%m-%d %H:%M:%S")
+            .to_string()
     }
 
     pub fn since(&self, at: Instant) -> String {
@@ -200,7 +256,10 @@ impl Page {
             _ => {
                 let receipt: Receipt = read(reply)?;
                 self.say(Tone::Good, receipt.message);
-                receipt.token.iter().for_each(|token| self.say(Tone::Plain, format!("Token: {token}")));
+                receipt
+                    .token
+                    .iter()
+                    .for_each(|token| self.say(Tone::Plain, format!("Token: {token}")));
             }
         }
         Ok(())

@@ -33,9 +33,11 @@ macro_rules! action {
 
 fn letters(subject: &Subject) -> LetterFilter {
     match subject {
-        Subject::Letter(letter) => {
-            LetterFilter { queue: Some(letter.queue.clone()), ids: vec![letter.id.clone()], ..LetterFilter::default() }
-        }
+        Subject::Letter(letter) => LetterFilter {
+            queue: Some(letter.queue.clone()),
+            ids: vec![letter.id.clone()],
+            ..LetterFilter::default()
+        },
         Subject::Cause(cause) => LetterFilter {
             queue: Some(cause.queue.clone()),
             cause: Some(cause.cause.clone()),
@@ -50,7 +52,10 @@ fn send(command: Command) -> Deed {
 }
 
 fn is_paused(state: &State, job: &String) -> bool {
-    state.summary.as_ref().is_some_and(|summary| summary.paused.contains(job))
+    state
+        .summary
+        .as_ref()
+        .is_some_and(|summary| summary.paused.contains(job))
 }
 
 use Deed::{Begin, Send};
@@ -89,10 +94,16 @@ impl State {
     /// The actions that apply now and that this user may take. With rows marked, those are the changes that apply to all.
     pub fn actions(&self, page: &Page) -> Vec<(&'static Action, Deed)> {
         let rows = page.lines.iter().filter_map(|line| line.target.as_ref());
-        let marked: Vec<_> =
-            rows.filter(|(id, _)| self.pane().marked.contains(id)).map(|(_, subject)| subject).collect();
-        let just_planned =
-            self.pane().typed.as_ref().and_then(|(_, reply)| reply["id"].as_str()?.parse().ok()).map(PlanRun);
+        let marked: Vec<_> = rows
+            .filter(|(id, _)| self.pane().marked.contains(id))
+            .map(|(_, subject)| subject)
+            .collect();
+        let just_planned = self
+            .pane()
+            .typed
+            .as_ref()
+            .and_then(|(_, reply)| reply["id"].as_str()?.parse().ok())
+            .map(PlanRun);
         let subject = self
             .selection(page)
             .map(|(.., subject)| subject)
@@ -111,7 +122,11 @@ impl State {
                 marked.iter().map(change).collect::<Option<_>>().map(Send)
             }
         };
-        let applying = ACTIONS.iter().filter_map(|action| Some((action, deed(action)?)));
-        applying.filter(|(_, deed)| !matches!(deed, Send(commands) if !self.may(&commands[0]))).collect()
+        let applying = ACTIONS
+            .iter()
+            .filter_map(|action| Some((action, deed(action)?)));
+        applying
+            .filter(|(_, deed)| !matches!(deed, Send(commands) if !self.may(&commands[0])))
+            .collect()
     }
 }

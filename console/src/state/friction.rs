@@ -12,13 +12,21 @@ pub fn question(command: &Command, count: Option<u64>) -> Option<String> {
         Command::Reindex => "Rebuild the search index now?".into(),
         Command::CancelRebuild => "Cancel the running rebuild?".into(),
         Command::Rollback => "Move search back to the previous index?".into(),
-        Command::Restore { snapshot } => format!("Replace the live index with one restored from {snapshot}?"),
+        Command::Restore { snapshot } => {
+            format!("Replace the live index with one restored from {snapshot}?")
+        }
         Command::Retry { .. } => format!("Retry {count} dead letters?"),
         Command::Discard { .. } => format!("Delete {count} dead letters for good?"),
-        Command::Replay { source, .. } => format!("Send events of {source} again? Consumers will see them twice."),
-        Command::ReleaseHold { hold_id } => format!("Release hold {hold_id}? The customer loses its items."),
+        Command::Replay { source, .. } => {
+            format!("Send events of {source} again? Consumers will see them twice.")
+        }
+        Command::ReleaseHold { hold_id } => {
+            format!("Release hold {hold_id}? The customer loses its items.")
+        }
         Command::ReleaseLock { lock } => format!("Take {lock} away from its owner?"),
-        Command::CancelOrder { order_no } => format!("Cancel order {order_no} and put its stock back on sale?"),
+        Command::CancelOrder { order_no } => {
+            format!("Cancel order {order_no} and put its stock back on sale?")
+        }
         _ => return None,
     })
 }
@@ -53,7 +61,11 @@ pub fn typed_name(command: &Command) -> Option<Name> {
 pub(super) fn send(commands: Vec<Command>, reason: Option<&str>) -> Vec<Effect> {
     commands
         .into_iter()
-        .map(|command| Effect::Ask { purpose: Purpose::Show, command, reason: reason.map(String::from) })
+        .map(|command| Effect::Ask {
+            purpose: Purpose::Show,
+            command,
+            reason: reason.map(String::from),
+        })
         .collect()
 }
 
@@ -62,23 +74,47 @@ impl State {
     pub(super) fn attempt(&mut self, commands: Vec<Command>) -> Vec<Effect> {
         match &commands[..] {
             [first, ..] if !self.may(first) => {
-                self.toast = Some((Tone::Bad, format!("That needs the {} permission.", first.permission())));
+                self.toast = Some((
+                    Tone::Bad,
+                    format!("That needs the {} permission.", first.permission()),
+                ));
                 Vec::new()
             }
             [command @ (Command::Retry { filter } | Command::Discard { filter })] => {
-                let count = Command::DeadLetters { filter: filter.clone(), limit: 0 };
-                vec![Effect::Ask { purpose: Purpose::Count(Box::new(command.clone())), command: count, reason: None }]
+                let count = Command::DeadLetters {
+                    filter: filter.clone(),
+                    limit: 0,
+                };
+                vec![Effect::Ask {
+                    purpose: Purpose::Count(Box::new(command.clone())),
+                    command: count,
+                    reason: None,
+                }]
             }
             _ => self.confirm(commands, None),
         }
     }
 
     pub(super) fn confirm(&mut self, commands: Vec<Command>, count: Option<u64>) -> Vec<Effect> {
-        let Some(first) = commands.first() else { return Vec::new() };
-        let also = (commands.len() > 1).then(|| format!("This is for all {} marked rows.", commands.len()));
-        let question = [question(first, count), also].into_iter().flatten().collect::<Vec<_>>().join(" ");
+        let Some(first) = commands.first() else {
+            return Vec::new();
+        };
+        let also = (commands.len() > 1)
+            .then(|| format!("This is for all {} marked rows.", commands.len()));
+        let question = [question(first, count), also]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" ");
         match (typed_name(first), first.needs_reason()) {
-            (Some(name), _) => self.prompt(Prompt::Name { question, name, commands }, ""),
+            (Some(name), _) => self.prompt(
+                Prompt::Name {
+                    question,
+                    name,
+                    commands,
+                },
+                "",
+            ),
             (None, true) => self.prompt(Prompt::Reason { question, commands }, ""),
             _ if question.is_empty() => return send(commands, None),
             _ => self.mode = Mode::Confirm { question, commands },

@@ -30,16 +30,27 @@ pub enum Event {
     Paste(String),
     Resize(u16, u16),
     Tick,
-    Connected { now: Instant, permission: Permission },
+    Connected {
+        now: Instant,
+        permission: Permission,
+    },
     Disconnected(String),
     Summary(Box<Summary>),
     Progress(String),
-    Answer { purpose: Purpose, command: Command, result: Result<Value, LinkError> },
+    Answer {
+        purpose: Purpose,
+        command: Command,
+        result: Result<Value, LinkError>,
+    },
 }
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    Ask { purpose: Purpose, command: Command, reason: Option<String> },
+    Ask {
+        purpose: Purpose,
+        command: Command,
+        reason: Option<String>,
+    },
     Copy(String),
     Quit,
 }
@@ -141,9 +152,16 @@ impl State {
     pub fn new(view: View, local_now: Instant) -> Self {
         Self {
             view,
-            mode: if view == View::Plans { Mode::Type(Prompt::Box) } else { Mode::Browse },
+            mode: if view == View::Plans {
+                Mode::Type(Prompt::Box)
+            } else {
+                Mode::Browse
+            },
             input: Input::default(),
-            panes: View::ALL.iter().map(|view| (*view, Pane::default())).collect(),
+            panes: View::ALL
+                .iter()
+                .map(|view| (*view, Pane::default()))
+                .collect(),
             summary: None,
             history: VecDeque::new(),
             permission: None,
@@ -172,9 +190,9 @@ impl State {
 
     pub fn has_worker(&self) -> bool {
         let now = self.frozen_at.unwrap_or(self.now());
-        self.summary
-            .as_ref()
-            .is_some_and(|summary| !summary.workers.is_empty() && (now - summary.at).num_seconds() < SILENCE_SECS)
+        self.summary.as_ref().is_some_and(|summary| {
+            !summary.workers.is_empty() && (now - summary.at).num_seconds() < SILENCE_SECS
+        })
     }
 
     pub fn update(&mut self, event: Event) -> Vec<Effect> {
@@ -184,7 +202,8 @@ impl State {
             Event::Resize(width, height) => self.size = (width.into(), height.into()),
             Event::Tick => return self.refresh(),
             Event::Connected { now, permission } => {
-                (self.skew, self.permission, self.unreachable) = (now - self.local_now, Some(permission), None)
+                (self.skew, self.permission, self.unreachable) =
+                    (now - self.local_now, Some(permission), None)
             }
             Event::Disconnected(why) => self.unreachable = Some(why),
             Event::Summary(_) if self.frozen_at.is_some() => {}
@@ -192,11 +211,20 @@ impl State {
                 let sources = || summary.sources.iter();
                 self.history.push_back([
                     summary.holds.active,
-                    sources().map(|source| source.out_per_sec).sum::<f64>().round() as u64,
-                    sources().filter_map(|source| source.oldest_age_secs).fold(0.0, f64::max) as u64,
-                    summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64),
+                    sources()
+                        .map(|source| source.out_per_sec)
+                        .sum::<f64>()
+                        .round() as u64,
+                    sources()
+                        .filter_map(|source| source.oldest_age_secs)
+                        .fold(0.0, f64::max) as u64,
+                    summary
+                        .index
+                        .behind_since
+                        .map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64),
                 ]);
-                self.history.drain(..self.history.len().saturating_sub(HISTORY));
+                self.history
+                    .drain(..self.history.len().saturating_sub(HISTORY));
                 if self.summary.replace(*summary).is_none() {
                     return self.refresh();
                 }
@@ -206,7 +234,11 @@ impl State {
                 .iter_mut()
                 .filter(|stages| stages.last() != Some(&stage))
                 .for_each(|stages| stages.push(stage.clone())),
-            Event::Answer { purpose, command, result } => return self.answered(purpose, command, result),
+            Event::Answer {
+                purpose,
+                command,
+                result,
+            } => return self.answered(purpose, command, result),
         }
         Vec::new()
     }
@@ -215,25 +247,42 @@ impl State {
     fn refresh(&mut self) -> Vec<Effect> {
         let command = match self.view {
             View::Overview | View::Locks => return Vec::new(),
-            View::Holds => {
-                Command::Holds { filter: self.pane().filter.clone(), offset: self.pane().offset, limit: HOLDS_A_PAGE }
-            }
-            View::Queues => Command::DeadLetters { filter: LetterFilter::default(), limit: 100 },
+            View::Holds => Command::Holds {
+                filter: self.pane().filter.clone(),
+                offset: self.pane().offset,
+                limit: HOLDS_A_PAGE,
+            },
+            View::Queues => Command::DeadLetters {
+                filter: LetterFilter::default(),
+                limit: 100,
+            },
             View::Index => Command::Rebuilds { limit: 20 },
             View::Plans => Command::Plans { limit: 30 },
             View::Activity => Command::Activity { limit: 200 },
         };
-        let possible =
-            self.has_worker() && self.unreachable.is_none() && self.frozen_at.is_none() && self.may(&command);
-        let ask = Effect::Ask { purpose: Purpose::List(self.view), command, reason: None };
+        let possible = self.has_worker()
+            && self.unreachable.is_none()
+            && self.frozen_at.is_none()
+            && self.may(&command);
+        let ask = Effect::Ask {
+            purpose: Purpose::List(self.view),
+            command,
+            reason: None,
+        };
         Vec::from_iter((possible && self.fetching.insert(self.view)).then_some(ask))
     }
 
     pub fn may(&self, command: &Command) -> bool {
-        self.permission.is_none_or(|permission| command.permission() <= permission)
+        self.permission
+            .is_none_or(|permission| command.permission() <= permission)
     }
 
-    fn answered(&mut self, purpose: Purpose, command: Command, result: Result<Value, LinkError>) -> Vec<Effect> {
+    fn answered(
+        &mut self,
+        purpose: Purpose,
+        command: Command,
+        result: Result<Value, LinkError>,
+    ) -> Vec<Effect> {
         if matches!(command, Command::Plan { .. }) {
             self.stages = None;
         }
@@ -241,7 +290,8 @@ impl State {
             (Purpose::List(view), result) => {
                 self.fetching.remove(&view);
                 if self.frozen_at.is_none() {
-                    self.pane_of(view).list = Some((command, result.map_err(|error| error.to_string())));
+                    self.pane_of(view).list =
+                        Some((command, result.map_err(|error| error.to_string())));
                 }
             }
             (Purpose::Guess(rest), Err(LinkError::Failed(failure)))
@@ -259,11 +309,17 @@ impl State {
             }
             (Purpose::Count(_), Ok(_)) => {}
             (Purpose::Show, Ok(reply)) if command.is_change() && reply["token"].is_null() => {
-                self.toast = Some((Tone::Good, reply["message"].as_str().unwrap_or_default().into()));
+                self.toast = Some((
+                    Tone::Good,
+                    reply["message"].as_str().unwrap_or_default().into(),
+                ));
                 return self.refresh();
             }
             (Purpose::Show | Purpose::Guess(_), Ok(reply)) => {
-                self.mode = Mode::Read { what: Reading::Reply(Box::new(command), reply), scroll: 0 }
+                self.mode = Mode::Read {
+                    what: Reading::Reply(Box::new(command), reply),
+                    scroll: 0,
+                }
             }
         }
         Vec::new()
@@ -277,10 +333,17 @@ impl State {
             } else {
                 "order, hold, payment, plan run, SKU or product"
             };
-            self.toast = Some((Tone::Warning, format!("That is no command, and no {seen} that is known.")));
+            self.toast = Some((
+                Tone::Warning,
+                format!("That is no command, and no {seen} that is known."),
+            ));
             return Vec::new();
         }
-        vec![Effect::Ask { command: readings.remove(0), purpose: Purpose::Guess(readings), reason: None }]
+        vec![Effect::Ask {
+            command: readings.remove(0),
+            purpose: Purpose::Guess(readings),
+            reason: None,
+        }]
     }
 
     fn prompt(&mut self, prompt: Prompt, text: &str) {

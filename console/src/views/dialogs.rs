@@ -21,20 +21,37 @@ pub fn draw(frame: &mut Frame, state: &State, area: Rect) {
             .collect()
     };
     let (title, mut lines, scroll) = match &state.mode {
-        Mode::Confirm { question, .. } => (" Are you sure? ", written(&Reading::Note(question.clone())), 0),
-        Mode::Type(Prompt::Reason { question, .. }) => {
-            (" This goes in the audit ", written(&Reading::Note(format!("{question}\n "))), 0)
-        }
-        Mode::Type(Prompt::Name { question, name, .. }) => {
-            (" This cannot be undone ", written(&Reading::Note(format!("{question}\nType `{name}` to go on.\n "))), 0)
-        }
+        Mode::Confirm { question, .. } => (
+            " Are you sure? ",
+            written(&Reading::Note(question.clone())),
+            0,
+        ),
+        Mode::Type(Prompt::Reason { question, .. }) => (
+            " This goes in the audit ",
+            written(&Reading::Note(format!("{question}\n "))),
+            0,
+        ),
+        Mode::Type(Prompt::Name { question, name, .. }) => (
+            " This cannot be undone ",
+            written(&Reading::Note(format!(
+                "{question}\nType `{name}` to go on.\n "
+            ))),
+            0,
+        ),
         Mode::Read { what, scroll } => ("", written(what), *scroll),
         Mode::Menu { entries, at } => {
-            let entry = |(index, (action, _)): (usize, &(&crate::state::actions::Action, _))| match index == *at {
-                true => Line::raw(format!("> {} {}", index + 1, action.label)).reversed(),
-                false => Line::raw(format!("  {} {}", index + 1, action.label)),
-            };
-            (" Actions ", entries.iter().enumerate().map(entry).collect(), 0)
+            let entry =
+                |(index, (action, _)): (usize, &(&crate::state::actions::Action, _))| match index
+                    == *at
+                {
+                    true => Line::raw(format!("> {} {}", index + 1, action.label)).reversed(),
+                    false => Line::raw(format!("  {} {}", index + 1, action.label)),
+                };
+            (
+                " Actions ",
+                entries.iter().enumerate().map(entry).collect(),
+                0,
+            )
         }
         _ => return,
     };
@@ -43,15 +60,25 @@ pub fn draw(frame: &mut Frame, state: &State, area: Rect) {
     let band = area.centered_vertically(Constraint::Length(lines.len().min(1000) as u16 + 2));
     frame.render_widget(Clear, band);
     let frame_area = band.inner(ratatui::layout::Margin::new(1, 0));
-    let block = Block::bordered().title(title).padding(Padding::horizontal(1));
+    let block = Block::bordered()
+        .title(title)
+        .padding(Padding::horizontal(1));
     let inside = block.inner(frame_area);
     frame.render_widget(Paragraph::new(lines).block(block), frame_area);
     if matches!(state.mode, Mode::Type(_)) && inside.height > 0 {
         draw_input(
             frame,
             state,
-            if matches!(state.mode, Mode::Type(Prompt::Name { .. })) { "> " } else { "Reason: " },
-            Rect { y: inside.bottom() - 1, height: 1, ..inside },
+            if matches!(state.mode, Mode::Type(Prompt::Name { .. })) {
+                "> "
+            } else {
+                "Reason: "
+            },
+            Rect {
+                y: inside.bottom() - 1,
+                height: 1,
+                ..inside
+            },
         );
     }
 }

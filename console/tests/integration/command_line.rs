@@ -16,15 +16,26 @@ fn wrong_usage_exits_2_and_a_missing_setting_is_named() {
             .output()
             .unwrap();
         assert_eq!(output.status.code(), Some(code));
-        assert!(String::from_utf8_lossy(&output.stderr).contains(named), "{output:?}");
+        assert!(
+            String::from_utf8_lossy(&output.stderr).contains(named),
+            "{output:?}"
+        );
     }
 }
 
 #[test]
 fn the_manual_names_every_subcommand() {
     waypost::args::Cli::command().debug_assert();
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/console.md")).unwrap();
-    for name in waypost::args::Cli::command().get_subcommands().map(|command| command.get_name()) {
-        assert!(manual.contains(&format!("`{name} ")) || manual.contains(&format!("`{name}`")), "{name}");
+    let manual =
+        std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/console.md"))
+            .unwrap();
+    for name in waypost::args::Cli::command()
+        .get_subcommands()
+        .map(|command| command.get_name())
+    {
+        assert!(
+            manual.contains(&format!("`{name} ")) || manual.contains(&format!("`{name}`")),
+            "{name}"
+        );
     }
 }

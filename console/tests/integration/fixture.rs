@@ -38,7 +38,10 @@ fn answer(command: &Command) -> Value {
         json!({"product_id": "p", "sku_id": "s", "category": category, "name": name, "start": "12:00", "units": 3, "unit_price": 11_000,
         "lat": 35.1 + name.len() as f64 / 2000.0, "lng": 129.0 + name.len() as f64 / 800.0})
     };
-    let items = [item("송정 \u{1b}[2J돼지국밥", "food"), item("해운대 달맞이 패밀리 리조트 오션뷰 별관", "lodging")];
+    let items = [
+        item("송정 \u{1b}[2J돼지국밥", "food"),
+        item("해운대 달맞이 패밀리 리조트 오션뷰 별관", "lodging"),
+    ];
     let plan = json!({"title": "취향 맞춤: 해운대구", "reason": "회 제외.", "total": 66_000, "days": [{"date": "2027-08-14", "items": items}]});
     match command {
         Command::Holds { .. } => {
@@ -71,10 +74,16 @@ pub struct Console {
 
 impl Console {
     pub fn empty(width: u16, height: u16, permission: Permission) -> Self {
-        let mut console =
-            Self { state: State::new(View::Overview, NOW.parse().unwrap()), sent: Vec::new(), is_idle: false };
+        let mut console = Self {
+            state: State::new(View::Overview, NOW.parse().unwrap()),
+            sent: Vec::new(),
+            is_idle: false,
+        };
         console.feed(Event::Resize(width, height));
-        console.feed(Event::Connected { now: NOW.parse().unwrap(), permission });
+        console.feed(Event::Connected {
+            now: NOW.parse().unwrap(),
+            permission,
+        });
         console
     }
 
@@ -86,7 +95,10 @@ impl Console {
 
     /// A worker is running, and has nothing to show.
     pub fn idle(width: u16, height: u16) -> Self {
-        let mut console = Self { is_idle: true, ..Self::empty(width, height, Permission::Operate) };
+        let mut console = Self {
+            is_idle: true,
+            ..Self::empty(width, height, Permission::Operate)
+        };
         let summary = json!({"protocol": 1, "at": NOW, "environment": "staging", "workers": [{"id": "w1", "started_at": EARLIER}]});
         console.feed(Event::Summary(serde_json::from_value(summary).unwrap()));
         console
@@ -94,8 +106,16 @@ impl Console {
 
     pub fn feed(&mut self, event: Event) {
         for effect in self.state.update(event) {
-            if let Effect::Ask { purpose, command, reason } = effect {
-                if matches!(purpose, Purpose::Show | Purpose::Typed(_) | Purpose::Guess(_)) {
+            if let Effect::Ask {
+                purpose,
+                command,
+                reason,
+            } = effect
+            {
+                if matches!(
+                    purpose,
+                    Purpose::Show | Purpose::Typed(_) | Purpose::Guess(_)
+                ) {
                     self.sent.push((command.clone(), reason));
                 }
                 let reply = match answer(&command) {
@@ -103,7 +123,11 @@ impl Console {
                     _ if self.is_idle => json!({"total": 0, "holds": []}),
                     reply => reply,
                 };
-                self.feed(Event::Answer { purpose, result: Ok(reply), command });
+                self.feed(Event::Answer {
+                    purpose,
+                    result: Ok(reply),
+                    command,
+                });
             }
         }
     }
@@ -125,23 +149,34 @@ impl Console {
     }
 
     pub fn draw(&self) -> Terminal<TestBackend> {
-        let mut terminal = Terminal::new(TestBackend::new(self.state.size.0 as u16, self.state.size.1 as u16)).unwrap();
-        terminal.draw(|frame| waypost::views::draw(frame, &self.state)).unwrap();
+        let mut terminal = Terminal::new(TestBackend::new(
+            self.state.size.0 as u16,
+            self.state.size.1 as u16,
+        ))
+        .unwrap();
+        terminal
+            .draw(|frame| waypost::views::draw(frame, &self.state))
+            .unwrap();
         terminal
     }
 
     pub fn screen(&self) -> String {
         let terminal = self.draw();
-        let rows = terminal.backend().buffer().content.chunks(self.state.size.0.max(1)).map(|cells| {
-            let mut row = String::new();
-            for (column, cell) in cells.iter().enumerate() {
-                // The cell behind a wide character is not drawn.
-                if row.width() <= column {
-                    row.push_str(cell.symbol());
+        let rows = terminal
+            .backend()
+            .buffer()
+            .content
+            .chunks(self.state.size.0.max(1))
+            .map(|cells| {
+                let mut row = String::new();
+                for (column, cell) in cells.iter().enumerate() {
+                    // The cell behind a wide character is not drawn.
+                    if row.width() <= column {
+                        row.push_str(cell.symbol());
+                    }
                 }
-            }
-            row.trim_end().to_owned()
-        });
+                row.trim_end().to_owned()
+            });
         rows.collect::<Vec<_>>().join("\n")
     }
 }

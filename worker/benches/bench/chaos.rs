@@ -24,13 +24,20 @@ fn report(figures: &mut Figures, faults: usize, verdict: Verdict) {
     for (name, count) in verdict.work {
         figures.count(name, count, name);
     }
-    verdict.violations.iter().take(20).for_each(|violation| println!("VIOLATION {violation}"));
+    verdict
+        .violations
+        .iter()
+        .take(20)
+        .for_each(|violation| println!("VIOLATION {violation}"));
     figures.count("faults", faults as i64, "faults");
     figures.count("violations", verdict.violations.len() as i64, "violations");
 }
 
 pub async fn faults(figures: &mut Figures, seed: usize, count: usize, guarded: bool) {
-    let (chaos, mut random) = (Chaos::new(seed as u64).await, fastrand::Rng::with_seed(seed as u64));
+    let (chaos, mut random) = (
+        Chaos::new(seed as u64).await,
+        fastrand::Rng::with_seed(seed as u64),
+    );
     if !guarded {
         chaos.remove_guard().await;
     }
@@ -51,9 +58,17 @@ pub async fn soak(figures: &mut Figures, minutes: usize) {
     let watch = async {
         for quarter in 1..=4 {
             tokio::time::sleep(Duration::from_secs(15 * minutes as u64)).await;
-            let largest =
-                chaos.workers.borrow().iter().map(|worker| megabytes(worker.pid(), "VmRSS")).fold(0.0, f64::max);
-            figures.add(&format!("quarter_{quarter}_mb"), largest, &format!("MB resident after quarter {quarter}"));
+            let largest = chaos
+                .workers
+                .borrow()
+                .iter()
+                .map(|worker| megabytes(worker.pid(), "VmRSS"))
+                .fold(0.0, f64::max);
+            figures.add(
+                &format!("quarter_{quarter}_mb"),
+                largest,
+                &format!("MB resident after quarter {quarter}"),
+            );
         }
     };
     let verdict = chaos.run(watch).await;

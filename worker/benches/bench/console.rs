@@ -20,18 +20,36 @@ fn wait_for(terminal: &Terminal, text: &str) {
 /// In hundredths of a second.
 fn processor_time(pid: u32) -> f64 {
     let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    stat.rsplit_once(") ").unwrap().1.split(' ').skip(11).take(2).map(|ticks| ticks.parse::<f64>().unwrap()).sum()
+    stat.rsplit_once(") ")
+        .unwrap()
+        .1
+        .split(' ')
+        .skip(11)
+        .take(2)
+        .map(|ticks| ticks.parse::<f64>().unwrap())
+        .sum()
 }
 
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = hot_shop().await;
     let worker = shop.worker("http,holds").await;
     let subscriber = async |_| {
-        let mut summaries =
-            redis::Client::open(&*shop.env["WAYPOST_REDIS_URL"]).unwrap().get_async_pubsub().await.unwrap();
-        summaries.subscribe(format!("{}:summary", shop.name)).await.unwrap();
+        let mut summaries = redis::Client::open(&*shop.env["WAYPOST_REDIS_URL"])
+            .unwrap()
+            .get_async_pubsub()
+            .await
+            .unwrap();
+        summaries
+            .subscribe(format!("{}:summary", shop.name))
+            .await
+            .unwrap();
         tokio::spawn(summaries.into_on_message().for_each(async |message| {
-            drop(serde_json::from_slice::<waypost_shared::status::Summary>(message.get_payload_bytes()).unwrap())
+            drop(
+                serde_json::from_slice::<waypost_shared::status::Summary>(
+                    message.get_payload_bytes(),
+                )
+                .unwrap(),
+            )
         }))
         .abort_handle()
     };
@@ -46,7 +64,11 @@ pub async fn run(figures: &mut Figures, count: usize) {
     figures.add("baseline", rates[0], "holds/s with no subscriber");
     figures.add("ours", rates[1], "holds/s with twenty");
     figures.add("ratio", rates[1] / rates[0], "of the rate without them");
-    figures.count("live_holds", shop.status().await["holds"]["active"].as_i64().unwrap(), "live holds for the rest");
+    figures.count(
+        "live_holds",
+        shop.status().await["holds"]["active"].as_i64().unwrap(),
+        "live holds for the rest",
+    );
 
     let mut starts = Vec::new();
     for _ in 0..9 {
@@ -54,15 +76,25 @@ pub async fn run(figures: &mut Figures, count: usize) {
         wait_for(&terminal, "Workers");
         starts.push(started.elapsed());
     }
-    figures.add("first_data_ms", percentile(&mut starts, 0.5), "ms from start to data on screen, median");
+    figures.add(
+        "first_data_ms",
+        percentile(&mut starts, 0.5),
+        "ms from start to data on screen, median",
+    );
 
     let (mut terminal, mut keys) = (Terminal::open(&shop, 160, 48, &[]), Vec::new());
     wait_for(&terminal, "Workers");
     terminal.press("3", "buyer-").await;
-    for (key, shown) in [("j", "x release"), ("?", "this help"), ("q", "buyer-"), ("2", "[2 Locks]"), ("3", "buyer-")]
-        .into_iter()
-        .cycle()
-        .take(200)
+    for (key, shown) in [
+        ("j", "x release"),
+        ("?", "this help"),
+        ("q", "buyer-"),
+        ("2", "[2 Locks]"),
+        ("3", "buyer-"),
+    ]
+    .into_iter()
+    .cycle()
+    .take(200)
     {
         let before = terminal.parser().screen().contents_formatted();
         let pressed = Instant::now();
@@ -74,7 +106,11 @@ pub async fn run(figures: &mut Figures, count: usize) {
         keys.push(pressed.elapsed());
         tokio::time::sleep(Duration::from_millis(50)).await;
     }
-    figures.add("key_p99_ms", percentile(&mut keys, 0.99), "ms from a key to its screen, 99th percentile");
+    figures.add(
+        "key_p99_ms",
+        percentile(&mut keys, 0.99),
+        "ms from a key to its screen, 99th percentile",
+    );
     let before = processor_time(terminal.pid());
     tokio::time::sleep(Duration::from_secs(20)).await;
     figures.add(
@@ -82,5 +118,9 @@ pub async fn run(figures: &mut Figures, count: usize) {
         (processor_time(terminal.pid()) - before) / 20.0,
         "% of a core, left on the Holds view",
     );
-    figures.add("ours_mb", megabytes(terminal.pid(), "VmHWM"), "MB, its peak resident memory");
+    figures.add(
+        "ours_mb",
+        megabytes(terminal.pid(), "VmHWM"),
+        "MB, its peak resident memory",
+    );
 }

@@ -15,8 +15,10 @@ async fn shop_with_products(count: usize) -> Shop {
 }
 
 pub async fn run(figures: &mut Figures, count: usize) {
-    let (first, mut csv) =
-        (NaiveDate::from_ymd_opt(2027, 8, 1).unwrap(), String::from("id,product_id,date,price,guests,capacity\n"));
+    let (first, mut csv) = (
+        NaiveDate::from_ymd_opt(2027, 8, 1).unwrap(),
+        String::from("id,product_id,date,price,guests,capacity\n"),
+    );
     for (product, day) in (0..count).map(|number| (number / DAYS, number % DAYS)) {
         writeln!(
             csv,
@@ -36,24 +38,43 @@ pub async fn run(figures: &mut Figures, count: usize) {
     let started = Instant::now();
     assert!(
         Command::new("psql")
-            .args([&shop.env["WAYPOST_DATABASE_URL"], "--quiet", "--command", &copy])
+            .args([
+                &shop.env["WAYPOST_DATABASE_URL"],
+                "--quiet",
+                "--command",
+                &copy
+            ])
             .status()
             .unwrap()
             .success()
     );
-    let baseline = figures.add("baseline", count as f64 / started.elapsed().as_secs_f64(), r"rows/s with \copy");
+    let baseline = figures.add(
+        "baseline",
+        count as f64 / started.elapsed().as_secs_f64(),
+        r"rows/s with \copy",
+    );
     drop(shop);
 
     let shop = shop_with_products(count).await;
     let (file, started) = (shop.file("skus.csv", &csv), Instant::now());
-    let (mut import, mut peak) = (shop.command("waypost-worker").args(["import", &file]).spawn().unwrap(), 0.0);
+    let (mut import, mut peak) = (
+        shop.command("waypost-worker")
+            .args(["import", &file])
+            .spawn()
+            .unwrap(),
+        0.0,
+    );
     let ended = watch(20, async || {
         peak = megabytes(import.id(), "VmHWM").max(peak);
         import.try_wait().unwrap().is_some()
     })
     .await;
     assert!(import.wait().unwrap().success() && shop.count("sku").await as usize == count);
-    let ours = figures.add("ours", count as f64 / (ended - started).as_secs_f64(), "rows/s with import");
+    let ours = figures.add(
+        "ours",
+        count as f64 / (ended - started).as_secs_f64(),
+        "rows/s with import",
+    );
     figures.add("ratio", ours / baseline, r"of \copy");
     figures.add("ours_mb", peak, "MB, its peak resident memory");
 }

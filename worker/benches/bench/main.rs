@@ -26,7 +26,8 @@ struct Figures(Map<String, Value>);
 impl Figures {
     fn add(&mut self, name: &str, value: f64, meaning: &str) -> f64 {
         println!("{value:>14.2}  {meaning}");
-        self.0.insert(name.into(), json!((value * 100.0).round() / 100.0));
+        self.0
+            .insert(name.into(), json!((value * 100.0).round() / 100.0));
         value
     }
 
@@ -48,8 +49,13 @@ fn peak_megabytes(pid: u32) -> f64 {
 /// 0 once the process has ended.
 fn megabytes(pid: u32, field: &str) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
-    let kilobytes =
-        status.lines().find_map(|line| line.strip_prefix(field)?.split_whitespace().nth(1)?.parse::<f64>().ok());
+    let kilobytes = status.lines().find_map(|line| {
+        line.strip_prefix(field)?
+            .split_whitespace()
+            .nth(1)?
+            .parse::<f64>()
+            .ok()
+    });
     kilobytes.unwrap_or(0.0) / 1024.0
 }
 
@@ -63,9 +69,15 @@ async fn watch(every_ms: u64, mut condition: impl AsyncFnMut() -> bool) -> Insta
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() {
-    let args: Vec<_> = std::env::args().skip(1).filter(|arg| arg != "--bench").collect();
-    let (mut figures, size) =
-        (Figures::default(), args.get(1).map(|size| size.parse().expect("SIZE is a whole number")));
+    let args: Vec<_> = std::env::args()
+        .skip(1)
+        .filter(|arg| arg != "--bench")
+        .collect();
+    let (mut figures, size) = (
+        Figures::default(),
+        args.get(1)
+            .map(|size| size.parse().expect("SIZE is a whole number")),
+    );
     match args.first().map(String::as_str) {
         Some("holds") => holds::run(&mut figures, size.unwrap_or(100_000)).await,
         Some("relay") => relay::run(&mut figures, size.unwrap_or(500_000)).await,
@@ -77,12 +89,24 @@ async fn main() {
         Some("import") => import::run(&mut figures, size.unwrap_or(1_000_000)).await,
         Some("relevance") => relevance::run(&mut figures).await,
         Some(name @ ("chaos" | "unguarded")) => {
-            chaos::faults(&mut figures, size.unwrap_or(1), args[2].parse().unwrap(), name == "chaos").await
+            chaos::faults(
+                &mut figures,
+                size.unwrap_or(1),
+                args[2].parse().unwrap(),
+                name == "chaos",
+            )
+            .await
         }
         Some("soak") => chaos::soak(&mut figures, size.unwrap_or(20)).await,
         Some("picture") => return picture::run().await,
         _ => return eprintln!("run this through scripts/bench"),
     }
     println!("{}", json!(figures.0));
-    std::process::exit(figures.0.get("violations").is_some_and(|count| *count != 0).into());
+    std::process::exit(
+        figures
+            .0
+            .get("violations")
+            .is_some_and(|count| *count != 0)
+            .into(),
+    );
 }

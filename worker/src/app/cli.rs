@@ -108,12 +108,18 @@ pub enum Command {
 }
 
 fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=').map(|(name, value)| (name.into(), value.into())).ok_or("expected NAME=VALUE")
+    text.split_once('=')
+        .map(|(name, value)| (name.into(), value.into()))
+        .ok_or("expected NAME=VALUE")
 }
 
 impl Cli {
     pub fn overrides(&self) -> Vec<(String, String)> {
-        let roles = if let Command::Run { roles } = &self.command { roles } else { &None };
+        let roles = if let Command::Run { roles } = &self.command {
+            roles
+        } else {
+            &None
+        };
         let flags = [
             ("database_url", &self.database_url),
             ("redis_url", &self.redis_url),
@@ -126,7 +132,11 @@ impl Cli {
         self.set
             .iter()
             .cloned()
-            .chain(flags.into_iter().filter_map(|(name, value)| Some((name.into(), value.clone()?))))
+            .chain(
+                flags
+                    .into_iter()
+                    .filter_map(|(name, value)| Some((name.into(), value.clone()?))),
+            )
             .collect()
     }
 }

@@ -21,19 +21,31 @@ type Line = (String, Finding, &'static str);
 pub async fn examine(settings: Settings) -> Result<ExitCode> {
     let jobs = &Jobs::new(settings)?;
     let others = jobs.control.sources.all().filter(|source| !source.is_own());
-    let advice = "Check its database_url, and run what `waypost-worker outbox-sql --grant ROLE` prints.";
-    let sources = others.map(async |source| (source.job(), source.status().await.map(|_| None), advice));
-    let (dependencies, sources) =
-        tokio::join!(join_all(jobs.dependencies().map(|dependency| lines(jobs, dependency))), join_all(sources));
+    let advice =
+        "Check its database_url, and run what `waypost-worker outbox-sql --grant ROLE` prints.";
+    let sources =
+        others.map(async |source| (source.job(), source.status().await.map(|_| None), advice));
+    let (dependencies, sources) = tokio::join!(
+        join_all(
+            jobs.dependencies()
+                .map(|dependency| lines(jobs, dependency))
+        ),
+        join_all(sources)
+    );
 
     let mut code = ExitCode::SUCCESS;
     for (name, finding, advice) in dependencies.into_iter().flatten().chain(sources) {
         match finding {
             Ok(None) => println!("ok       {name}"),
-            Ok(Some(warning)) => println!("warning  {name}: {}\n         {advice}", harmless(&warning)),
+            Ok(Some(warning)) => {
+                println!("warning  {name}: {}\n         {advice}", harmless(&warning))
+            }
             Err(error) => {
                 code = ExitCode::FAILURE;
-                println!("FAILED   {name}: {}\n         {advice}", harmless(&error.message));
+                println!(
+                    "FAILED   {name}: {}\n         {advice}",
+                    harmless(&error.message)
+                );
             }
         }
     }
@@ -48,13 +60,16 @@ async fn lines(jobs: &Jobs, dependency: Dependency) -> Vec<Line> {
         control.probe(dependency).await
     };
     let advice = match (&reached, dependency) {
-        (Err(_), _) => "Check that it is running, and the address, password and certificate authority in the setting.",
+        (Err(_), _) => {
+            "Check that it is running, and the address, password and certificate authority in the setting."
+        }
         (_, Dependency::Redis) => "Set maxmemory-policy to noeviction.",
         _ => "Set kafka_brokers to a real cluster.",
     };
     let is_up = reached.is_ok();
     let mut lines = vec![(dependency.to_string(), reached, advice)];
-    let mut add = |name: &str, finding, advice| lines.push((format!("{dependency} {name}"), finding, advice));
+    let mut add =
+        |name: &str, finding, advice| lines.push((format!("{dependency} {name}"), finding, advice));
     match dependency {
         _ if !is_up => {}
         Dependency::Postgres => {
@@ -65,7 +80,9 @@ async fn lines(jobs: &Jobs, dependency: Dependency) -> Vec<Line> {
             );
             add(
                 "schema",
-                schema::check(&platform.db, &platform.settings).await.map(|()| None),
+                schema::check(&platform.db, &platform.settings)
+                    .await
+                    .map(|()| None),
                 "Stop the old workers, migrate, then start the new ones.",
             );
             add(
@@ -79,11 +96,18 @@ async fn lines(jobs: &Jobs, dependency: Dependency) -> Vec<Line> {
             scripts(platform).await,
             "Give the worker's user every command but @admin, on the keys and channels NAMESPACE:*.",
         ),
-        Dependency::Kafka => add("topics", topics(jobs).await, "Create them, or set kafka.create_topics."),
+        Dependency::Kafka => add(
+            "topics",
+            topics(jobs).await,
+            "Create them, or set kafka.create_topics.",
+        ),
         Dependency::Search => {
             add(
                 "vectors",
-                jobs.engine.new_layout(&platform.settings).await.map(|layout| layout.warning()),
+                jobs.engine
+                    .new_layout(&platform.settings)
+                    .await
+                    .map(|layout| layout.warning()),
                 "Let this user read the engine's plugins, install k-NN if it is missing, and reindex.",
             );
             if let Some(store) = &jobs.store {
@@ -108,8 +132,15 @@ async fn privileges(Platform { db, settings, .. }: &Platform) -> Finding {
         "SELECT relname::text FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS action
          WHERE nspname = $1 AND relkind = 'r' AND NOT has_table_privilege(pg_class.oid, action) LIMIT 1",
     );
-    let denied = denied.bind(settings.namespace.to_string()).fetch_optional(&db.pool).await?;
-    denied.map_or(Ok(None), |table| Err(Error::fault(format!("this role may not read and write table {table}"))))
+    let denied = denied
+        .bind(settings.namespace.to_string())
+        .fetch_optional(&db.pool)
+        .await?;
+    denied.map_or(Ok(None), |table| {
+        Err(Error::fault(format!(
+            "this role may not read and write table {table}"
+        )))
+    })
 }
 
 async fn durability(Platform { db, .. }: &Platform) -> Finding {
@@ -120,20 +151,43 @@ async fn durability(Platform { db, .. }: &Platform) -> Finding {
 }
 
 async fn scripts(Platform { redis, .. }: &Platform) -> Finding {
-    let script =
-        redis::Script::new("redis.call('SET', KEYS[1], 1, 'PX', 1000); return redis.call('PUBLISH', KEYS[1], 1)");
-    script.key(redis.key("doctor")).invoke_async::<()>(&mut redis.link().await?).await?;
+    let script = redis::Script::new(
+        "redis.call('SET', KEYS[1], 1, 'PX', 1000); return redis.call('PUBLISH', KEYS[1], 1)",
+    );
+    script
+        .key(redis.key("doctor"))
+        .invoke_async::<()>(&mut redis.link().await?)
+        .await?;
     Ok(None)
 }
 
 async fn topics(jobs: &Jobs) -> Finding {
     let settings = &jobs.control.platform.settings;
-    let Some(kafka) = jobs.kafka.as_ref().filter(|_| !settings.kafka.create_topics) else { return Ok(None) };
-    let (mut missing, parts) = (Vec::new(), settings.has(Role::Indexing).then(|| jobs.control.indexing.parts_topic()));
-    for topic in ["product", "hold"].map(|kind| outbox::topic(&settings.namespace, kind)).into_iter().chain(parts) {
+    let Some(kafka) = jobs
+        .kafka
+        .as_ref()
+        .filter(|_| !settings.kafka.create_topics)
+    else {
+        return Ok(None);
+    };
+    let (mut missing, parts) = (
+        Vec::new(),
+        settings
+            .has(Role::Indexing)
+            .then(|| jobs.control.indexing.parts_topic()),
+    );
+    for topic in ["product", "hold"]
+        .map(|kind| outbox::topic(&settings.namespace, kind))
+        .into_iter()
+        .chain(parts)
+    {
         if !kafka.has_topic(&topic).await? {
             missing.push(topic);
         }
     }
-    if missing.is_empty() { Ok(None) } else { Err(Error::fault(format!("missing: {}", missing.join(", ")))) }
+    if missing.is_empty() {
+        Ok(None)
+    } else {
+        Err(Error::fault(format!("missing: {}", missing.join(", "))))
+    }
 }

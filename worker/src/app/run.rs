@@ -19,16 +19,23 @@ use crate::{
 };
 
 pub async fn run(settings: Settings) -> Result<()> {
-    let failed = |error: std::io::Error| Error::fault(format!("cannot listen for signals: {error}"));
-    let (mut terminate, mut interrupt) =
-        (signal(SignalKind::terminate()).map_err(failed)?, signal(SignalKind::interrupt()).map_err(failed)?);
+    let failed =
+        |error: std::io::Error| Error::fault(format!("cannot listen for signals: {error}"));
+    let (mut terminate, mut interrupt) = (
+        signal(SignalKind::terminate()).map_err(failed)?,
+        signal(SignalKind::interrupt()).map_err(failed)?,
+    );
     let jobs = Jobs::new(settings)?;
-    let Control { platform, board, .. } = &jobs.control;
+    let Control {
+        platform, board, ..
+    } = &jobs.control;
     let mut supervisor = Supervisor::new(board);
     serve_http(&jobs.control, &mut supervisor)?;
     jobs.spawn_independent(&mut supervisor);
     let watched = jobs.control.clone();
-    supervisor.spawn("systemd", move |pulse| feed_watchdog(watched.clone(), pulse));
+    supervisor.spawn("systemd", move |pulse| {
+        feed_watchdog(watched.clone(), pulse)
+    });
 
     let work = async {
         // An outage at start is waited out like any other; a schema that cannot be used is not.
@@ -56,7 +63,9 @@ pub async fn run(settings: Settings) -> Result<()> {
         _ = interrupt.recv() => Ok(()),
     };
     let _ = sd_notify::notify(&[NotifyState::Stopping]);
-    supervisor.shut_down(Duration::from_secs(platform.settings.shutdown_secs)).await;
+    supervisor
+        .shut_down(Duration::from_secs(platform.settings.shutdown_secs))
+        .await;
     if let Err(error) = jobs.control.leave().await {
         tracing::debug!("consoles will notice by the silence: {error}");
     }
@@ -68,7 +77,11 @@ fn serve_http(control: &Control, supervisor: &mut Supervisor) -> Result<()> {
     let (settings, monitor) = (control.platform.settings.clone(), control.monitor.clone());
     let address = settings.http_listen;
     let listen = || {
-        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        let socket = if address.is_ipv4() {
+            TcpSocket::new_v4()
+        } else {
+            TcpSocket::new_v6()
+        }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
         // A sale opens with a crowd connecting at once.
@@ -77,32 +90,51 @@ fn serve_http(control: &Control, supervisor: &mut Supervisor) -> Result<()> {
     let listener = match listen() {
         Ok(listener) => Arc::new(listener),
         Err(error) if settings.has(Role::Http) => {
-            return Err(Error::setting("http_listen", format!("cannot listen on {address}: {error}")));
+            return Err(Error::setting(
+                "http_listen",
+                format!("cannot listen on {address}: {error}"),
+            ));
         }
         Err(error) => {
-            tracing::warn!("no probes or metrics, as http_listen {address} cannot be used: {error}");
+            tracing::warn!(
+                "no probes or metrics, as http_listen {address} cannot be used: {error}"
+            );
             return Ok(());
         }
     };
-    tracing::info!("listening on http://{}", listener.local_addr().unwrap_or(address));
+    tracing::info!(
+        "listening on http://{}",
+        listener.local_addr().unwrap_or(address)
+    );
     let router = http::router(Api {
         holds: control.holds.clone(),
         search: control.search.clone(),
         planning: control.planning.clone(),
-        metrics: PrometheusBuilder::new().install_recorder().map_err(|error| Error::fault(error.to_string()))?,
+        metrics: PrometheusBuilder::new()
+            .install_recorder()
+            .map_err(|error| Error::fault(error.to_string()))?,
         unready: Box::new(move || {
-            let down = [Dependency::Postgres, Dependency::Redis].into_iter().find(|needed| !monitor.is_up(*needed));
+            let down = [Dependency::Postgres, Dependency::Redis]
+                .into_iter()
+                .find(|needed| !monitor.is_up(*needed));
             down.map(|needed| format!("{needed} is not answering"))
         }),
         settings,
     });
     supervisor.spawn("http", move |mut pulse| {
-        let (listener, router) = (listener.try_clone().and_then(tokio::net::TcpListener::from_std), router.clone());
+        let (listener, router) = (
+            listener
+                .try_clone()
+                .and_then(tokio::net::TcpListener::from_std),
+            router.clone(),
+        );
         async move {
             let Ok(listener) = listener else { return };
             let listener = listener.tap_io(|stream| drop(stream.set_nodelay(true)));
-            let serving = axum::serve(listener, router).with_graceful_shutdown(pulse.stop.clone().cancelled_owned());
-            let beating = async { while pulse.next(Ok(Step::Rest(Duration::from_secs(10)))).await {} };
+            let serving = axum::serve(listener, router)
+                .with_graceful_shutdown(pulse.stop.clone().cancelled_owned());
+            let beating =
+                async { while pulse.next(Ok(Step::Rest(Duration::from_secs(10)))).await {} };
             let _ = tokio::join!(serving.into_future(), beating);
         }
     });
@@ -112,15 +144,20 @@ fn serve_http(control: &Control, supervisor: &mut Supervisor) -> Result<()> {
 /// Ready does not wait for dependencies, and the watchdog starves only for a stuck task: an outage must not become
 /// a restart loop.
 async fn feed_watchdog(control: Control, mut pulse: crate::platform::task::Pulse) {
-    let period =
-        sd_notify::watchdog_enabled().map_or(Duration::from_secs(5), |limit| (limit / 3).min(Duration::from_secs(5)));
+    let period = sd_notify::watchdog_enabled().map_or(Duration::from_secs(5), |limit| {
+        (limit / 3).min(Duration::from_secs(5))
+    });
     let _ = sd_notify::notify(&[NotifyState::Ready]);
     loop {
         let tasks = control.board.health();
-        let troubled =
-            tasks.iter().filter(|task| task.state >= State::Stuck).map(|task| format!("{} {}", task.name, task.state));
+        let troubled = tasks
+            .iter()
+            .filter(|task| task.state >= State::Stuck)
+            .map(|task| format!("{} {}", task.name, task.state));
         let status = Some(troubled.collect::<Vec<_>>().join(", ")).filter(|text| !text.is_empty());
-        let _ = sd_notify::notify(&[NotifyState::Status(status.as_deref().unwrap_or("all tasks are well"))]);
+        let _ = sd_notify::notify(&[NotifyState::Status(
+            status.as_deref().unwrap_or("all tasks are well"),
+        )]);
         if tasks.iter().all(|task| task.state != State::Stuck) {
             let _ = sd_notify::notify(&[NotifyState::Watchdog]);
         }

@@ -26,7 +26,12 @@ pub struct Supervisor {
 
 impl Supervisor {
     pub fn new(board: &Board) -> Self {
-        Self { board: board.clone(), stop: CancellationToken::new(), tasks: JoinSet::new(), names: HashMap::new() }
+        Self {
+            board: board.clone(),
+            stop: CancellationToken::new(),
+            tasks: JoinSet::new(),
+            names: HashMap::new(),
+        }
     }
 
     /// `start` makes the task afresh each time it panics, or returns before it is told to stop.
@@ -44,14 +49,19 @@ impl Supervisor {
                     crash::panic_point(&point);
                     task.await;
                 });
-                let cause = ended.await.err().map_or("it returned".into(), |error| error.to_string());
+                let cause = ended
+                    .await
+                    .err()
+                    .map_or("it returned".into(), |error| error.to_string());
                 if stop.is_cancelled() {
                     return Ok(());
                 }
                 deaths.retain(|at: &Instant| at.elapsed() < WINDOW);
                 deaths.push(Instant::now());
                 if deaths.len() > MOST_RESTARTS {
-                    return Err(Error::fault(format!("task {name} cannot be kept alive: {cause}")));
+                    return Err(Error::fault(format!(
+                        "task {name} cannot be kept alive: {cause}"
+                    )));
                 }
                 tracing::error!(task = name, "{cause}; starting it again");
                 tokio::time::sleep(Duration::from_millis(200)).await;
@@ -80,7 +90,8 @@ impl Supervisor {
         self.stop.cancel();
         let drained = async {
             while let Some(ended) = self.tasks.join_next_with_id().await {
-                self.names.remove(&ended.map_or_else(|error| error.id(), |(id, _)| id));
+                self.names
+                    .remove(&ended.map_or_else(|error| error.id(), |(id, _)| id));
             }
         };
         if tokio::time::timeout(deadline, drained).await.is_err() {

@@ -58,9 +58,18 @@ impl Jobs {
             required("search_url", &settings.search_url, "http://host:9200")?;
         }
         crate::http::check_address(settings)?;
-        let (engine, models, holds) = (Engine::new(settings)?, Models::new(settings)?, Holds::new(&platform));
-        let kafka = needs(settings, Dependency::Kafka).then(|| Kafka::new(settings)).transpose()?;
-        let store = settings.has(Role::Indexing).then(|| PartStore::new(settings)).transpose()?;
+        let (engine, models, holds) = (
+            Engine::new(settings)?,
+            Models::new(settings)?,
+            Holds::new(&platform),
+        );
+        let kafka = needs(settings, Dependency::Kafka)
+            .then(|| Kafka::new(settings))
+            .transpose()?;
+        let store = settings
+            .has(Role::Indexing)
+            .then(|| PartStore::new(settings))
+            .transpose()?;
         let search = Search::new(&platform, &engine, &models);
         let control = Control {
             board: Board::default(),
@@ -72,74 +81,124 @@ impl Jobs {
             search,
             platform,
         };
-        Ok(Self { control, models, engine, kafka, store })
+        Ok(Self {
+            control,
+            models,
+            engine,
+            kafka,
+            store,
+        })
     }
 
     pub fn dependencies(&self) -> impl Iterator<Item = Dependency> {
-        Dependency::ALL.iter().copied().filter(|dependency| needs(&self.control.platform.settings, *dependency))
+        Dependency::ALL
+            .iter()
+            .copied()
+            .filter(|dependency| needs(&self.control.platform.settings, *dependency))
     }
 
     /// What must work while the namespace's database is down: status, and the relays of other databases.
     pub fn spawn_independent(&self, supervisor: &mut Supervisor) {
-        let Self { control, models, .. } = self;
-        repeat!(supervisor, "heartbeat", [control], |pulse| control.heartbeat());
+        let Self {
+            control, models, ..
+        } = self;
+        repeat!(supervisor, "heartbeat", [control], |pulse| control
+            .heartbeat());
         let serving = control.clone();
         supervisor.spawn("commands", move |pulse| {
             let control = serving.clone();
             async move { control.serve(pulse).await }
         });
         for dependency in self.dependencies() {
-            repeat!(supervisor, &format!("watch:{dependency}"), [control], |pulse| control.watch(dependency));
+            repeat!(
+                supervisor,
+                &format!("watch:{dependency}"),
+                [control],
+                |pulse| control.watch(dependency)
+            );
         }
         for source in control.sources.all() {
-            repeat!(supervisor, &format!("watch:{}", source.job()), [control, source], |pulse| control
-                .measure(&source));
+            repeat!(
+                supervisor,
+                &format!("watch:{}", source.job()),
+                [control, source],
+                |pulse| control.measure(&source)
+            );
         }
         self.spawn_relays(supervisor, false);
         if needs(&control.platform.settings, Dependency::Search) {
             // Asking starts the load, so the first search does not have to.
             let _ = ModelSpec::configured(&control.platform.settings).map(|spec| models.get(&spec));
-            repeat!(supervisor, "model", [models], |pulse| models.load_wanted(&pulse));
+            repeat!(supervisor, "model", [models], |pulse| models
+                .load_wanted(&pulse));
         }
     }
 
     /// What may start only once the schema is known to be this release's.
     pub fn spawn_dependent(&self, supervisor: &mut Supervisor) {
-        let control @ Control { platform, holds, indexing, planning, .. } = &self.control;
+        let control @ Control {
+            platform,
+            holds,
+            indexing,
+            planning,
+            ..
+        } = &self.control;
         self.spawn_relays(supervisor, true);
-        repeat!(supervisor, "forget:audit", [control], |pulse| control.forget_old());
+        repeat!(supervisor, "forget:audit", [control], |pulse| control
+            .forget_old());
         if platform.settings.has(Role::Holds) {
-            repeat!(supervisor, "hold-journal", [holds], |pulse| holds.store_journal());
+            repeat!(supervisor, "hold-journal", [holds], |pulse| holds
+                .store_journal());
             repeat!(supervisor, "hold-sweeper", [holds], |pulse| holds.sweep());
-            repeat!(supervisor, "hold-stock", [holds], |pulse| holds.propagate_stock());
-            repeat!(supervisor, "hold-check", [holds], |pulse| holds.check_when_due());
-            repeat!(supervisor, "forget:holds", [holds], |pulse| holds.forget_old());
+            repeat!(supervisor, "hold-stock", [holds], |pulse| holds
+                .propagate_stock());
+            repeat!(supervisor, "hold-check", [holds], |pulse| holds
+                .check_when_due());
+            repeat!(supervisor, "forget:holds", [holds], |pulse| holds
+                .forget_old());
         }
         if platform.settings.has(Role::Planning) {
             let warming = planning.clone();
             tokio::task::spawn_blocking(move || warming.warm_up());
-            repeat!(supervisor, "forget:plans", [planning], |pulse| planning.forget_old());
+            repeat!(supervisor, "forget:plans", [planning], |pulse| planning
+                .forget_old());
         }
         if let (Some(kafka), Some(store)) = (&self.kafka, &self.store) {
             repeat!(supervisor, "indexer", [indexing, kafka], |pulse| indexing.index_changes(&mut inbox),
                 with inbox = indexing.changes_inbox(&kafka), then inbox.close());
             repeat!(supervisor, "loader", [indexing, kafka, store], |pulse| indexing.load_parts(&mut inbox, &store, &pulse),
                 with inbox = indexing.parts_inbox(&kafka), then inbox.close());
-            repeat!(supervisor, "vectors", [indexing], |pulse| indexing.fill_vectors());
-            repeat!(supervisor, "rebuild", [indexing, kafka, store], |pulse| indexing
-                .rebuild_when_asked(&store, &kafka, &pulse));
+            repeat!(supervisor, "vectors", [indexing], |pulse| indexing
+                .fill_vectors());
+            repeat!(supervisor, "rebuild", [indexing, kafka, store], |pulse| {
+                indexing.rebuild_when_asked(&store, &kafka, &pulse)
+            });
             repeat!(supervisor, "index-audit", [indexing], |pulse| indexing.audit_when_due(&mut watch, &pulse), with watch = Watch::default());
-            repeat!(supervisor, "housekeeping", [indexing, store], |pulse| indexing.keep_house(&store));
+            repeat!(supervisor, "housekeeping", [indexing, store], |pulse| {
+                indexing.keep_house(&store)
+            });
         }
     }
 
     fn spawn_relays(&self, supervisor: &mut Supervisor, own: bool) {
-        let Some(kafka) = self.kafka.as_ref().filter(|_| self.control.platform.settings.has(Role::Relay)) else {
+        let Some(kafka) = self
+            .kafka
+            .as_ref()
+            .filter(|_| self.control.platform.settings.has(Role::Relay))
+        else {
             return;
         };
-        for source in self.control.sources.all().filter(|source| source.is_own() == own) {
-            let (platform, source, kafka) = (self.control.platform.clone(), source.clone(), kafka.clone());
-            supervisor.spawn(&source.job(), move |pulse| Relay::new(&platform, &source, &kafka).run(pulse));
+        for source in self
+            .control
+            .sources
+            .all()
+            .filter(|source| source.is_own() == own)
+        {
+            let (platform, source, kafka) =
+                (self.control.platform.clone(), source.clone(), kafka.clone());
+            supervisor.spawn(&source.job(), move |pulse| {
+                Relay::new(&platform, &source, &kafka).run(pulse)
+            });
         }
     }
 }
@@ -148,6 +207,8 @@ fn needs(settings: &Settings, dependency: Dependency) -> bool {
     match dependency {
         Dependency::Postgres | Dependency::Redis => true,
         Dependency::Kafka => settings.has(Role::Relay) || settings.has(Role::Indexing),
-        Dependency::Search => [Role::Indexing, Role::Search, Role::Planning].iter().any(|role| settings.has(*role)),
+        Dependency::Search => [Role::Indexing, Role::Search, Role::Planning]
+            .iter()
+            .any(|role| settings.has(*role)),
     }
 }

@@ -23,7 +23,10 @@ pub async fn simulate(settings: &Settings) -> Result<()> {
         .timeout(Duration::from_secs(10))
         .build()
         .map_err(|error| Error::fault(error.to_string()))?;
-    let token = settings.api_token.as_ref().map_or("", |token| token.expose_secret());
+    let token = settings
+        .api_token
+        .as_ref()
+        .map_or("", |token| token.expose_secret());
     let post = async |path: String, body: Value| {
         let response = client
             .post(format!("http://{}/v1/{path}", settings.http_listen))
@@ -50,16 +53,30 @@ pub async fn simulate(settings: &Settings) -> Result<()> {
         carts.extend(post("holds".into(), request).await);
         if carts.len() > 12 {
             let cart = carts.remove(fastrand::usize(..carts.len()));
-            let (id, number) = (cart["hold_id"].as_str().unwrap_or_default(), fastrand::u32(..));
+            let (id, number) = (
+                cart["hold_id"].as_str().unwrap_or_default(),
+                fastrand::u32(..),
+            );
             let pay = json!({"token": cart["token"], "order_no": format!("DEMO-{number}"), "payment_ref": format!("demo-pay-{number}"), "amount": cart["total"]});
             match fastrand::u8(..10) {
                 0..4 => post(format!("holds/{id}/confirm"), pay).await,
-                4..9 => post(format!("holds/{id}/release"), json!({"token": cart["token"]})).await,
+                4..9 => {
+                    post(
+                        format!("holds/{id}/release"),
+                        json!({"token": cart["token"]}),
+                    )
+                    .await
+                }
                 // Walks away, and the hold expires.
                 _ => None,
             };
         }
-        tokio::time::sleep(Duration::from_millis(if carts.len() < 12 { 100 } else { 1500 })).await;
+        tokio::time::sleep(Duration::from_millis(if carts.len() < 12 {
+            100
+        } else {
+            1500
+        }))
+        .await;
     }
     Ok(())
 }

@@ -25,10 +25,19 @@ pub struct Concept {
 }
 
 fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    let words = String::deserialize(deserializer)?.split_whitespace().collect::<Vec<_>>().join("|");
+    let words = String::deserialize(deserializer)?
+        .split_whitespace()
+        .collect::<Vec<_>>()
+        .join("|");
     // Unicode word boundaries would put the regex engine on its slow path for every Korean text.
-    let words = words.replace('<', r"(?:^|[^가-힣a-z0-9])").replace('>', r"(?:$|[^가-힣a-z0-9])").replace('~', r"\s?");
-    RegexBuilder::new(&words).case_insensitive(true).build().map_err(serde::de::Error::custom)
+    let words = words
+        .replace('<', r"(?:^|[^가-힣a-z0-9])")
+        .replace('>', r"(?:$|[^가-힣a-z0-9])")
+        .replace('~', r"\s?");
+    RegexBuilder::new(&words)
+        .case_insensitive(true)
+        .build()
+        .map_err(serde::de::Error::custom)
 }
 
 fn optional_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
@@ -40,7 +49,8 @@ pub fn all() -> &'static [Concept] {
     struct File {
         concept: Vec<Concept>,
     }
-    static FILE: LazyLock<File> = LazyLock::new(|| toml::from_str(include_str!("data/concepts.toml")).expect("tested"));
+    static FILE: LazyLock<File> =
+        LazyLock::new(|| toml::from_str(include_str!("data/concepts.toml")).expect("tested"));
     &FILE.concept
 }
 
@@ -50,7 +60,10 @@ pub fn named(name: &str) -> Option<&'static Concept> {
 
 pub fn recognise(category: Category, text: &str) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for concept in all().iter().filter(|concept| concept.categories.contains(&category)) {
+    for concept in all()
+        .iter()
+        .filter(|concept| concept.categories.contains(&category))
+    {
         let found_in = |text: &str| concept.found.is_match(text);
         let real = |unless: &Regex| found_in(&unless.replace_all(text, " "));
         if text.contains(&concept.name) && concept.name.contains('_')
@@ -84,9 +97,14 @@ mod tests {
         ] {
             assert!(is_raw(raw), "{raw}");
         }
-        for cooked in
-            ["연회석 완비", "단체 회식에 좋다", "한우 육회", "시민회관 옆", "요리 대회에서 우승", "하루 2회 굽는 빵"]
-        {
+        for cooked in [
+            "연회석 완비",
+            "단체 회식에 좋다",
+            "한우 육회",
+            "시민회관 옆",
+            "요리 대회에서 우승",
+            "하루 2회 굽는 빵",
+        ] {
             assert!(!is_raw(cooked), "{cooked}");
         }
     }

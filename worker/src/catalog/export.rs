@@ -25,7 +25,16 @@ const PRODUCT_COLUMNS: [&str; 12] = [
     "min_age",
     "hours",
 ];
-const SKU_COLUMNS: [&str; 8] = ["id", "date", "start", "price", "guests", "capacity", "seats", "holder_limit"];
+const SKU_COLUMNS: [&str; 8] = [
+    "id",
+    "date",
+    "start",
+    "price",
+    "guests",
+    "capacity",
+    "seats",
+    "holder_limit",
+];
 
 type Record = Map<String, Value>;
 
@@ -72,8 +81,12 @@ pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<(usize, us
     let mut writer = Writer::Lines(out);
     if as_csv && let Writer::Lines(out) = writer {
         let mut sheet = Sheet::new(out).map_err(failed)?;
-        let header: Vec<Value> =
-            PRODUCT_COLUMNS.iter().chain(&["sku_id"]).chain(&SKU_COLUMNS[1..]).map(|name| (*name).into()).collect();
+        let header: Vec<Value> = PRODUCT_COLUMNS
+            .iter()
+            .chain(&["sku_id"])
+            .chain(&SKU_COLUMNS[1..])
+            .map(|name| (*name).into())
+            .collect();
         sheet.row(&header).map_err(failed)?;
         writer = Writer::Table(Box::new(sheet));
     }

@@ -15,9 +15,15 @@ impl FromStr for Minute {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parsed = text.split_once(':').filter(|(_, minutes)| minutes.len() == 2);
-        match parsed.and_then(|(hours, minutes)| Some((hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?))) {
-            Some(time @ ((..24, ..60) | (24, 0))) => Ok(Self(i32::from(time.0) * 60 + i32::from(time.1))),
+        let parsed = text
+            .split_once(':')
+            .filter(|(_, minutes)| minutes.len() == 2);
+        match parsed.and_then(|(hours, minutes)| {
+            Some((hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?))
+        }) {
+            Some(time @ ((..24, ..60) | (24, 0))) => {
+                Ok(Self(i32::from(time.0) * 60 + i32::from(time.1)))
+            }
             _ => Err(format!("{text:?} is not a time; expected 00:00 to 24:00")),
         }
     }
@@ -58,8 +64,19 @@ pub struct Hours(pub BTreeMap<Weekday, Vec<(Minute, Minute)>>);
 impl Hours {
     /// The openings that begin on this date. One that ends on the next day runs past minute 1440.
     pub fn on(&self, date: NaiveDate) -> impl Iterator<Item = (i32, i32)> {
-        let spans = self.0.get(&Weekday::ALL[date.weekday().num_days_from_monday() as usize]);
-        spans.into_iter().flatten().map(|(open, close)| (open.0, if close <= open { close.0 + 1440 } else { close.0 }))
+        let spans = self
+            .0
+            .get(&Weekday::ALL[date.weekday().num_days_from_monday() as usize]);
+        spans.into_iter().flatten().map(|(open, close)| {
+            (
+                open.0,
+                if close <= open {
+                    close.0 + 1440
+                } else {
+                    close.0
+                },
+            )
+        })
     }
 }
 
@@ -69,7 +86,8 @@ mod tests {
 
     #[test]
     fn a_closing_time_before_its_opening_is_on_the_next_day() {
-        let hours: Hours = serde_json::from_str(r#"{"sat": [["18:00", "02:00"]], "sun": []}"#).unwrap();
+        let hours: Hours =
+            serde_json::from_str(r#"{"sat": [["18:00", "02:00"]], "sun": []}"#).unwrap();
         let on = |date: &str| hours.on(date.parse().unwrap()).collect::<Vec<_>>();
         assert_eq!(on("2027-08-14"), [(1080, 1560)]);
         assert!(on("2027-08-15").is_empty() && on("2027-08-16").is_empty());

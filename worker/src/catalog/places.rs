@@ -16,7 +16,9 @@ pub struct Region {
 
 pub fn regions() -> &'static [Region] {
     static REGIONS: LazyLock<Vec<Region>> = LazyLock::new(|| {
-        let lines = include_str!("data/places.txt").lines().filter(|line| !line.starts_with('#'));
+        let lines = include_str!("data/places.txt")
+            .lines()
+            .filter(|line| !line.starts_with('#'));
         lines.map(parse).collect()
     });
     &REGIONS
@@ -30,7 +32,10 @@ fn parse(line: &'static str) -> Region {
         name: name.trim_start_matches('?'),
         ambiguous: name.starts_with('?'),
         spellings: field().split_whitespace().collect(),
-        landmarks: field().split_whitespace().map(|landmark| landmark.split('=').collect()).collect(),
+        landmarks: field()
+            .split_whitespace()
+            .map(|landmark| landmark.split('=').collect())
+            .collect(),
     }
 }
 
@@ -39,7 +44,10 @@ pub fn region(spelling: &str) -> Option<&'static Region> {
     regions().iter().find(|region| {
         spelling.strip_suffix(['시', '군']) == Some(region.name)
             || spelling == region.name
-            || region.spellings.iter().any(|other| other.eq_ignore_ascii_case(spelling))
+            || region
+                .spellings
+                .iter()
+                .any(|other| other.eq_ignore_ascii_case(spelling))
     })
 }
 
@@ -50,15 +58,22 @@ pub fn usual_name(spelling: &str) -> &str {
 
 /// Every way that plain SQL may have written this region.
 pub fn spellings(name: &str) -> Vec<String> {
-    let known = region(name).into_iter().flat_map(|region| &region.spellings).map(|spelling| (*spelling).into());
-    known.chain(["", "시", "군"].map(|ending| format!("{name}{ending}"))).collect()
+    let known = region(name)
+        .into_iter()
+        .flat_map(|region| &region.spellings)
+        .map(|spelling| (*spelling).into());
+    known
+        .chain(["", "시", "군"].map(|ending| format!("{name}{ending}")))
+        .collect()
 }
 
 /// The region and district that an address begins with. A listed city wins over its province, as travellers name it.
 pub fn locate(address: &str) -> Option<(&'static str, &str)> {
     static DISTRICT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"^\s*(?:([가-힣]{1,4}[시군구])(?:\s|$)|([가-힣]{2,4}?[시군구])[가-힣]+[읍면동로길])")
-            .expect("tested")
+        Regex::new(
+            r"^\s*(?:([가-힣]{1,4}[시군구])(?:\s|$)|([가-힣]{2,4}?[시군구])[가-힣]+[읍면동로길])",
+        )
+        .expect("tested")
     });
     if let Some(whole) = region(address) {
         return Some((whole.name, ""));
@@ -71,17 +86,32 @@ pub fn locate(address: &str) -> Option<(&'static str, &str)> {
             .filter(|start| start.ends_with(['도', '시']))
             .find(|start| region(start).is_some())
     };
-    let first = if region(word).is_some() { word } else { unspaced()? };
-    let (province, rest) = (region(first)?, &address.trim_start()[first.len()..]);
-    let district = |text| DISTRICT.captures(text).map_or("", |found| found.extract::<1>().1[0]);
-    let is_province = |region: &Region| {
-        region.spellings.iter().any(|name| name.starts_with(&region.name[..3]) && name.ends_with('도'))
+    let first = if region(word).is_some() {
+        word
+    } else {
+        unspaced()?
     };
-    let is_metropolis = |region: &Region| region.spellings.iter().any(|name| name.ends_with("광역시"));
+    let (province, rest) = (region(first)?, &address.trim_start()[first.len()..]);
+    let district = |text| {
+        DISTRICT
+            .captures(text)
+            .map_or("", |found| found.extract::<1>().1[0])
+    };
+    let is_province = |region: &Region| {
+        region
+            .spellings
+            .iter()
+            .any(|name| name.starts_with(&region.name[..3]) && name.ends_with('도'))
+    };
+    let is_metropolis =
+        |region: &Region| region.spellings.iter().any(|name| name.ends_with("광역시"));
     match region(district(rest))
         .filter(|city| is_province(province) && city.name != province.name && !is_metropolis(city))
     {
-        Some(city) => Some((city.name, district(&rest.trim_start()[district(rest).len()..]))),
+        Some(city) => Some((
+            city.name,
+            district(&rest.trim_start()[district(rest).len()..]),
+        )),
         None => Some((province.name, district(rest))),
     }
 }

@@ -46,7 +46,12 @@ impl Product {
 
     /// Everything written about it.
     pub fn text(&self) -> String {
-        format!("{}\n{}\n{}", self.name, self.tags.join(", "), self.description)
+        format!(
+            "{}\n{}\n{}",
+            self.name,
+            self.tags.join(", "),
+            self.description
+        )
     }
 
     pub fn concepts(&self) -> Vec<&'static str> {
@@ -77,14 +82,26 @@ impl Sku {
 }
 
 pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
-    let query = db.rows(&format!("SELECT {COLUMNS} FROM @product AS p WHERE p.id = ANY ($1)"));
+    let query = db.rows(&format!(
+        "SELECT {COLUMNS} FROM @product AS p WHERE p.id = ANY ($1)"
+    ));
     Ok(query.bind(ids).fetch_all(&db.pool).await?)
 }
 
-pub async fn skus_between(db: &Db, products: &[String], first: NaiveDate, last: NaiveDate) -> Result<Vec<Sku>> {
+pub async fn skus_between(
+    db: &Db,
+    products: &[String],
+    first: NaiveDate,
+    last: NaiveDate,
+) -> Result<Vec<Sku>> {
     let query = db.rows(
         "SELECT id, product_id, date, start, price, guests, capacity - sold AS unsold FROM @sku
          WHERE product_id = ANY ($1) AND date BETWEEN $2 AND $3",
     );
-    Ok(query.bind(products).bind(first).bind(last).fetch_all(&db.pool).await?)
+    Ok(query
+        .bind(products)
+        .bind(first)
+        .bind(last)
+        .fetch_all(&db.pool)
+        .await?)
 }

@@ -20,7 +20,10 @@ impl Control {
             .map(|reason| label("reason", reason))
             .transpose()?;
         if command.needs_reason() && reason.is_none() {
-            return Err(Error::invalid("reason", "this action needs one, for the audit"));
+            return Err(Error::invalid(
+                "reason",
+                "this action needs one, for the audit",
+            ));
         }
         // A change holds one connection while it uses another, so a crowd of them could take the whole pool.
         static TURNS: Semaphore = Semaphore::const_new(3);
@@ -39,8 +42,11 @@ impl Control {
             .rows_affected()
             == 0
         {
-            let first: Value =
-                db.value("SELECT receipt FROM @audit WHERE id = $1").bind(request.id).fetch_one(&mut *tx).await?;
+            let first: Value = db
+                .value("SELECT receipt FROM @audit WHERE id = $1")
+                .bind(request.id)
+                .fetch_one(&mut *tx)
+                .await?;
             // Anyone can read a request's id in the audit, so a token is never given out twice.
             if let (Command::HoldPlan { .. }, Some(hold)) = (command, first["id"].as_str()) {
                 return Err(Error::refused(
@@ -52,9 +58,15 @@ impl Control {
             }
             return Ok(first);
         }
-        let note = format!("by {actor}: {}", reason.as_deref().unwrap_or("no reason given"));
+        let note = format!(
+            "by {actor}: {}",
+            reason.as_deref().unwrap_or("no reason given")
+        );
         let receipt = self.act(&mut tx, request, command, &note).await?;
-        let stored = json!(Receipt { token: None, ..receipt.clone() });
+        let stored = json!(Receipt {
+            token: None,
+            ..receipt.clone()
+        });
         db.query("UPDATE @audit SET receipt = $2 WHERE id = $1")
             .bind(request.id)
             .bind(stored)
@@ -66,10 +78,23 @@ impl Control {
     }
 
     /// What is not done through `tx`, because it lives in Redis or another database, is harmless to repeat.
-    async fn act(&self, tx: &mut Tx, request: &Request, command: &Command, note: &str) -> Result<Receipt> {
-        let Self { holds, indexing, platform, .. } = self;
-        let started =
-            |id: i64| Receipt { id: Some(id.to_string()), ..Receipt::new(format!("Rebuild {id} has been started.")) };
+    async fn act(
+        &self,
+        tx: &mut Tx,
+        request: &Request,
+        command: &Command,
+        note: &str,
+    ) -> Result<Receipt> {
+        let Self {
+            holds,
+            indexing,
+            platform,
+            ..
+        } = self;
+        let started = |id: i64| Receipt {
+            id: Some(id.to_string()),
+            ..Receipt::new(format!("Rebuild {id} has been started."))
+        };
         Ok(match command {
             Command::Pause { job } => self.pause(tx, job, true).await?,
             Command::Resume { job } => self.pause(tx, job, false).await?,
@@ -79,25 +104,45 @@ impl Control {
                     "a source's lease ends by itself 10 seconds after its holder stops renewing it",
                 ));
             }
-            Command::ReleaseLock { lock } => match lock::force_release(&platform.redis, lock).await? {
-                Some(owner) => Receipt::new(format!("{lock} was taken from {owner}.")),
-                None => return Err(Error::not_found("unknown_lock", format!("nobody holds {lock:?}"))),
-            },
+            Command::ReleaseLock { lock } => {
+                match lock::force_release(&platform.redis, lock).await? {
+                    Some(owner) => Receipt::new(format!("{lock} was taken from {owner}.")),
+                    None => {
+                        return Err(Error::not_found(
+                            "unknown_lock",
+                            format!("nobody holds {lock:?}"),
+                        ));
+                    }
+                }
+            }
             Command::ReleaseHold { hold_id } => Receipt::new(format!(
                 "Hold {hold_id} is {}.",
-                holds.release(*hold_id, Authority::Operator(note)).await?.state
+                holds
+                    .release(*hold_id, Authority::Operator(note))
+                    .await?
+                    .state
             )),
             Command::ExtendHold { hold_id, ttl_secs } => {
-                let hold = holds.extend(*hold_id, Authority::Operator(note), Some(*ttl_secs)).await?;
-                Receipt::new(format!("Hold {hold_id} lasts until {}.", platform.local_time(hold.expires_at)))
+                let hold = holds
+                    .extend(*hold_id, Authority::Operator(note), Some(*ttl_secs))
+                    .await?;
+                Receipt::new(format!(
+                    "Hold {hold_id} lasts until {}.",
+                    platform.local_time(hold.expires_at)
+                ))
             }
-            Command::CancelOrder { order_no } => Receipt::new(match holds.cancel(order_no, note).await? {
-                true => format!("Order {order_no} is cancelled, and its stock is back on sale."),
-                false => format!("Order {order_no} was already cancelled."),
-            }),
-            Command::CheckHolds => {
-                Receipt::counted(holds.check().await?, "differences between Redis and PostgreSQL were repaired.")
+            Command::CancelOrder { order_no } => {
+                Receipt::new(match holds.cancel(order_no, note).await? {
+                    true => {
+                        format!("Order {order_no} is cancelled, and its stock is back on sale.")
+                    }
+                    false => format!("Order {order_no} was already cancelled."),
+                })
             }
+            Command::CheckHolds => Receipt::counted(
+                holds.check().await?,
+                "differences between Redis and PostgreSQL were repaired.",
+            ),
             Command::Retry { filter } | Command::Discard { filter } => {
                 let (is_retry, mut count) = (matches!(command, Command::Retry { .. }), 0);
                 let mut what = String::from(if is_retry {
@@ -107,26 +152,40 @@ impl Control {
                 });
                 // What one queue has done must reach the audit even if the next is down.
                 for queue in self.queues(filter)? {
-                    match if is_retry { queue.retry(filter).await } else { queue.discard(filter).await } {
+                    match if is_retry {
+                        queue.retry(filter).await
+                    } else {
+                        queue.discard(filter).await
+                    } {
                         Ok(taken) => count += taken,
                         Err(error) if filter.queue.is_some() => return Err(error),
-                        Err(error) => what += &format!(" {} was left as it is: {error}.", queue.name),
+                        Err(error) => {
+                            what += &format!(" {} was left as it is: {error}.", queue.name)
+                        }
                     }
                 }
                 Receipt::counted(count, &what)
             }
-            Command::Replay { source, from, to } => {
-                Receipt::counted(self.sources.named(source)?.replay(*from, *to).await?, "events will be sent again.")
-            }
+            Command::Replay { source, from, to } => Receipt::counted(
+                self.sources.named(source)?.replay(*from, *to).await?,
+                "events will be sent again.",
+            ),
             Command::Reindex => started(indexing.request_rebuild(tx, &request.actor, None).await?),
-            Command::Restore { snapshot } => {
-                started(indexing.request_rebuild(tx, &request.actor, Some(snapshot)).await?)
+            Command::Restore { snapshot } => started(
+                indexing
+                    .request_rebuild(tx, &request.actor, Some(snapshot))
+                    .await?,
+            ),
+            Command::CancelRebuild => Receipt::new(format!(
+                "Rebuild {} is cancelled.",
+                indexing.cancel_rebuild(tx).await?
+            )),
+            Command::Rollback => {
+                Receipt::new(format!("{} is live again.", indexing.rollback(tx).await?))
             }
-            Command::CancelRebuild => {
-                Receipt::new(format!("Rebuild {} is cancelled.", indexing.cancel_rebuild(tx).await?))
+            Command::ReindexProduct { product_id } => {
+                Receipt::new(indexing.reindex_product(product_id).await?.verdict)
             }
-            Command::Rollback => Receipt::new(format!("{} is live again.", indexing.rollback(tx).await?)),
-            Command::ReindexProduct { product_id } => Receipt::new(indexing.reindex_product(product_id).await?.verdict),
             Command::Audit { repair } => {
                 let what = if *repair {
                     "documents differed from the database, and were repaired."
@@ -136,14 +195,21 @@ impl Control {
                 Receipt::counted(indexing.audit(*repair, || ()).await?, what)
             }
             Command::HoldPlan { id, number, holder } => {
-                let taken = self.planning.hold(*id, *number, holder, None, Some(&request.id.to_string())).await?;
+                let taken = self
+                    .planning
+                    .hold(*id, *number, holder, None, Some(&request.id.to_string()))
+                    .await?;
                 let (hold, total) = (&taken.hold, waypost_shared::text::won(taken.hold.total));
                 let message = format!(
                     "Hold {} has all of plan {number}, for {total}, until {}.",
                     hold.hold_id,
                     platform.local_time(hold.expires_at)
                 );
-                Receipt { id: Some(hold.hold_id.to_string()), token: Some(taken.token), ..Receipt::new(message) }
+                Receipt {
+                    id: Some(hold.hold_id.to_string()),
+                    token: Some(taken.token),
+                    ..Receipt::new(message)
+                }
             }
             other => return Err(Error::fault(format!("{other:?} is not a change"))),
         })
@@ -158,20 +224,37 @@ impl Control {
             } else {
                 "DELETE FROM @paused_job WHERE name = $1"
             };
-            self.platform.db.query(sql).bind(job).execute(&mut **tx).await?;
+            self.platform
+                .db
+                .query(sql)
+                .bind(job)
+                .execute(&mut **tx)
+                .await?;
         } else {
             return Err(Error::invalid(
                 "job",
-                format!("{job:?} cannot be paused; these can: outbox:SOURCE, {}", PAUSABLE.join(", ")),
+                format!(
+                    "{job:?} cannot be paused; these can: outbox:SOURCE, {}",
+                    PAUSABLE.join(", ")
+                ),
             ));
         }
-        Ok(Receipt::new(format!("{job} is {}.", if paused { "paused" } else { "running" })))
+        Ok(Receipt::new(format!(
+            "{job} is {}.",
+            if paused { "paused" } else { "running" }
+        )))
     }
 
     /// One step of the task that removes old audit lines.
     pub async fn forget_old(&self) -> Result<Step> {
-        let forget = self.platform.db.query("DELETE FROM @audit WHERE at < now() - make_interval(days => $1)");
-        forget.bind(self.platform.settings.retention.audit_days as i32).execute(&self.platform.db.pool).await?;
+        let forget = self
+            .platform
+            .db
+            .query("DELETE FROM @audit WHERE at < now() - make_interval(days => $1)");
+        forget
+            .bind(self.platform.settings.retention.audit_days as i32)
+            .execute(&self.platform.db.pool)
+            .await?;
         Ok(Step::idle_ms(3_600_000))
     }
 }

@@ -8,21 +8,42 @@ use crate::platform::{Error, Result, letters::Queue};
 
 impl Control {
     pub(super) fn queues(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
-        let all: Vec<_> =
-            self.sources.all().map(|source| source.dead_letters()).chain([self.indexing.dead_letters()]).collect();
-        let Some(wanted) = &filter.queue else { return Ok(all) };
+        let all: Vec<_> = self
+            .sources
+            .all()
+            .map(|source| source.dead_letters())
+            .chain([self.indexing.dead_letters()])
+            .collect();
+        let Some(wanted) = &filter.queue else {
+            return Ok(all);
+        };
         let names: Vec<_> = all.iter().map(|queue| queue.name.clone()).collect();
         let queue = all.into_iter().find(|queue| queue.name == *wanted);
         Ok(vec![queue.ok_or_else(|| {
-            Error::not_found("unknown_queue", format!("there is no queue {wanted:?}; there are: {}", names.join(", ")))
+            Error::not_found(
+                "unknown_queue",
+                format!(
+                    "there is no queue {wanted:?}; there are: {}",
+                    names.join(", ")
+                ),
+            )
         })?])
     }
 
-    pub(super) async fn dead_letters(&self, filter: &LetterFilter, limit: u32, payloads: bool) -> Result<DeadLetters> {
+    pub(super) async fn dead_letters(
+        &self,
+        filter: &LetterFilter,
+        limit: u32,
+        payloads: bool,
+    ) -> Result<DeadLetters> {
         let (queues, limit) = (self.queues(filter)?, limit.min(1000));
         let read = |queue| async move {
             let causes = Queue::causes(queue, filter).await?;
-            let letters = if causes.is_empty() { Vec::new() } else { queue.list(filter, limit, payloads).await? };
+            let letters = if causes.is_empty() {
+                Vec::new()
+            } else {
+                queue.list(filter, limit, payloads).await?
+            };
             Result::<_>::Ok((causes, letters))
         };
         let mut all = DeadLetters::default();
@@ -37,14 +58,26 @@ impl Control {
             }
         }
         all.total = all.causes.iter().map(|cause| cause.count).sum();
-        all.letters.sort_by_key(|letter| std::cmp::Reverse(letter.parked_at));
+        all.letters
+            .sort_by_key(|letter| std::cmp::Reverse(letter.parked_at));
         all.letters.truncate(limit as usize);
         Ok(all)
     }
 
     pub(super) async fn dead_letter(&self, queue: String, id: String) -> Result<DeadLetter> {
-        let missing = Error::not_found("unknown_letter", format!("{queue} has no dead letter {id:?}"));
-        let filter = LetterFilter { queue: Some(queue), ids: vec![id], ..LetterFilter::default() };
-        self.dead_letters(&filter, 1, true).await?.letters.pop().ok_or(missing)
+        let missing = Error::not_found(
+            "unknown_letter",
+            format!("{queue} has no dead letter {id:?}"),
+        );
+        let filter = LetterFilter {
+            queue: Some(queue),
+            ids: vec![id],
+            ..LetterFilter::default()
+        };
+        self.dead_letters(&filter, 1, true)
+            .await?
+            .letters
+            .pop()
+            .ok_or(missing)
     }
 }

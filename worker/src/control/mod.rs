@@ -25,7 +25,13 @@ use crate::{
 };
 
 /// The tasks that an operator may pause, besides the outbox sources. Holds cannot wait.
-pub const PAUSABLE: [&str; 5] = ["indexer", "vectors", "rebuild", "index-audit", "housekeeping"];
+pub const PAUSABLE: [&str; 5] = [
+    "indexer",
+    "vectors",
+    "rebuild",
+    "index-audit",
+    "housekeeping",
+];
 
 #[derive(Clone)]
 pub struct Control {

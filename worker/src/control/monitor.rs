@@ -64,25 +64,37 @@ impl Monitor {
     }
 
     pub(super) fn gauges_are_due(&self) -> bool {
-        self.beats.fetch_add(1, Ordering::Relaxed).is_multiple_of(10)
+        self.beats
+            .fetch_add(1, Ordering::Relaxed)
+            .is_multiple_of(10)
     }
 
     pub fn is_up(&self, dependency: Dependency) -> bool {
-        locked(&self.dependencies).get(&dependency).is_some_and(|health| health.state != State::Failing)
+        locked(&self.dependencies)
+            .get(&dependency)
+            .is_some_and(|health| health.state != State::Failing)
     }
 
     pub(super) fn is_down(&self, dependency: Dependency) -> bool {
-        locked(&self.dependencies).get(&dependency).is_some_and(|health| health.state == State::Failing)
+        locked(&self.dependencies)
+            .get(&dependency)
+            .is_some_and(|health| health.state == State::Failing)
     }
 
     pub(super) fn source(&self, name: &str) -> Option<SourceStatus> {
-        locked(&self.sources).get(name).map(|(status, _)| status.clone())
+        locked(&self.sources)
+            .get(name)
+            .map(|(status, _)| status.clone())
     }
 
     pub(super) async fn measure(&self, source: &Source) -> SourceStatus {
         let reading = tokio::time::timeout(Duration::from_secs(6), source.status()).await;
-        let reading =
-            reading.unwrap_or_else(|_| Err(Error::outage(format!("outbox source {} does not answer", source.name))));
+        let reading = reading.unwrap_or_else(|_| {
+            Err(Error::outage(format!(
+                "outbox source {} does not answer",
+                source.name
+            )))
+        });
         let mut sources = locked(&self.sources);
         let (status, meter) = sources.entry(source.name.clone()).or_default();
         *status = match reading {
@@ -90,7 +102,10 @@ impl Monitor {
             Err(error) => SourceStatus {
                 name: source.name.clone(),
                 last_error: Some(error.message),
-                error_since: status.error_since.filter(|_| !status.reachable).or(Some(Utc::now())),
+                error_since: status
+                    .error_since
+                    .filter(|_| !status.reachable)
+                    .or(Some(Utc::now())),
                 ..SourceStatus::default()
             },
         };
@@ -109,13 +124,16 @@ impl Control {
                 self.holds.eviction_warning().await
             }
             (Dependency::Search, _) => engine.get("_cluster/health?local=true").await.map(|_| None),
-            (Dependency::Kafka, Some(kafka)) if kafka.is_embedded() => {
-                Ok(Some("Kafka is the embedded broker: one worker, not durable, for trying things only".into()))
-            }
+            (Dependency::Kafka, Some(kafka)) if kafka.is_embedded() => Ok(Some(
+                "Kafka is the embedded broker: one worker, not durable, for trying things only"
+                    .into(),
+            )),
             (Dependency::Kafka, Some(kafka)) => {
                 let topic = outbox::topic(&self.platform.settings.namespace, "product");
-                let exists =
-                    kafka.has_topic(&topic).await.inspect_err(|_| *locked(&self.monitor.consumer_lag) = None)?;
+                let exists = kafka
+                    .has_topic(&topic)
+                    .await
+                    .inspect_err(|_| *locked(&self.monitor.consumer_lag) = None)?;
                 let lag = if exists && self.platform.settings.has(Role::Indexing) {
                     kafka.lag("indexer", &topic).await.ok()
                 } else {
@@ -132,8 +150,11 @@ impl Control {
     /// Also the probe of PostgreSQL. A direct connection tells why, where the pool only times out.
     pub async fn read_pauses(&self) -> Result<()> {
         let db = &self.platform.db;
-        match tokio::time::timeout(Duration::from_secs(1), db.value("SELECT name FROM @paused_job").fetch_all(&db.pool))
-            .await
+        match tokio::time::timeout(
+            Duration::from_secs(1),
+            db.value("SELECT name FROM @paused_job").fetch_all(&db.pool),
+        )
+        .await
         {
             Ok(Ok(paused)) => {
                 self.board.set_paused(paused);
@@ -150,15 +171,24 @@ impl Control {
             Ok(Some(warning)) => (State::Warning, warning),
             Err(error) => (State::Failing, error.message),
         };
-        metrics::gauge!("waypost_dependency_up", "name" => dependency.as_str()).set(u8::from(state != State::Failing));
+        metrics::gauge!("waypost_dependency_up", "name" => dependency.as_str())
+            .set(u8::from(state != State::Failing));
         let mut dependencies = locked(&self.monitor.dependencies);
-        let known = dependencies.get(&dependency).filter(|known| known.state == state).map(|known| known.since);
+        let known = dependencies
+            .get(&dependency)
+            .filter(|known| known.state == state)
+            .map(|known| known.since);
         if known.is_none() && state != State::Ok {
             tracing::warn!("{detail}");
         }
         dependencies.insert(
             dependency,
-            Health { name: dependency.to_string(), state, since: known.unwrap_or(Utc::now()), detail },
+            Health {
+                name: dependency.to_string(),
+                state,
+                since: known.unwrap_or(Utc::now()),
+                detail,
+            },
         );
         Ok(Step::idle_ms(1000))
     }
@@ -170,13 +200,24 @@ impl Control {
         let known = |value: f64| if status.reachable { value } else { f64::NAN };
         for (name, value) in [
             ("waypost_outbox_backlog", known(status.backlog as f64)),
-            ("waypost_outbox_oldest_age_seconds", known(status.oldest_age_secs.unwrap_or(0.0))),
+            (
+                "waypost_outbox_oldest_age_seconds",
+                known(status.oldest_age_secs.unwrap_or(0.0)),
+            ),
             ("waypost_outbox_in_per_second", status.in_per_sec),
             ("waypost_outbox_out_per_second", status.out_per_sec),
-            ("waypost_outbox_drain_seconds", status.drain_secs.unwrap_or(f64::INFINITY)),
+            (
+                "waypost_outbox_drain_seconds",
+                status.drain_secs.unwrap_or(f64::INFINITY),
+            ),
             ("waypost_outbox_parked", known(status.parked as f64)),
             ("waypost_outbox_lease_held", u8::from(is_holder).into()),
-            ("waypost_outbox_failing_since_seconds", status.error_since.map_or(0.0, |since| since.timestamp() as f64)),
+            (
+                "waypost_outbox_failing_since_seconds",
+                status
+                    .error_since
+                    .map_or(0.0, |since| since.timestamp() as f64),
+            ),
         ] {
             metrics::gauge!(name, "source" => source.name.clone()).set(value);
         }

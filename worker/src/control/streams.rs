@@ -39,15 +39,31 @@ impl Control {
             .into_iter()
             .filter(|(_, ours)| *ours)
             .flat_map(|(lane, _)| Permission::ALL.iter().map(move |level| (*level, lane)));
-        pairs.map(|(level, lane)| (keys::commands(&settings.namespace, level, lane), level, lane)).collect()
+        pairs
+            .map(|(level, lane)| {
+                (
+                    keys::commands(&settings.namespace, level, lane),
+                    level,
+                    lane,
+                )
+            })
+            .collect()
     }
 
     pub async fn serve(&self, mut pulse: Pulse) {
-        let (blocking, running) = (self.platform.redis.separate(), Arc::new(Semaphore::new(MOST_RUNNING)));
+        let (blocking, running) = (
+            self.platform.redis.separate(),
+            Arc::new(Semaphore::new(MOST_RUNNING)),
+        );
         let mut checked_at = None;
         loop {
-            let taken = pulse.stop.run_until_cancelled(self.take_commands(&blocking, &running, &mut checked_at)).await;
-            let taken = taken.unwrap_or(Ok(Step::Busy)).inspect_err(|_| checked_at = None);
+            let taken = pulse
+                .stop
+                .run_until_cancelled(self.take_commands(&blocking, &running, &mut checked_at))
+                .await;
+            let taken = taken
+                .unwrap_or(Ok(Step::Busy))
+                .inspect_err(|_| checked_at = None);
             if !pulse.next(taken).await {
                 break;
             }
@@ -69,11 +85,22 @@ impl Control {
             *checked_at = Some(std::time::Instant::now());
         }
         let names: Vec<_> = streams.iter().map(|(key, ..)| key).collect();
-        let options = StreamReadOptions::default().group(GROUP, "worker").noack().count(4).block(1000);
-        let read: Option<StreamReadReply> = link.xread_options(&names, &vec![">"; names.len()], &options).await?;
-        let Some(read) = read else { return Ok(Step::idle_ms(0)) };
+        let options = StreamReadOptions::default()
+            .group(GROUP, "worker")
+            .noack()
+            .count(4)
+            .block(1000);
+        let read: Option<StreamReadReply> = link
+            .xread_options(&names, &vec![">"; names.len()], &options)
+            .await?;
+        let Some(read) = read else {
+            return Ok(Step::idle_ms(0));
+        };
         for stream in read.keys {
-            let Some(&(_, level, lane)) = streams.iter().find(|(key, ..)| *key == stream.key) else { continue };
+            let Some(&(_, level, lane)) = streams.iter().find(|(key, ..)| *key == stream.key)
+            else {
+                continue;
+            };
             for entry in stream.ids {
                 let () = link.xdel(&stream.key, &[&entry.id]).await?;
                 let (control, permit) = (self.clone(), running.clone().acquire_owned().await);
@@ -89,10 +116,25 @@ impl Control {
     }
 
     async fn answer(&self, entry: StreamId, level: Permission, lane: Lane) -> Result<()> {
-        let json = entry.get::<String>("request").filter(|json| json.len() <= LARGEST_REQUEST);
+        let json = entry
+            .get::<String>("request")
+            .filter(|json| json.len() <= LARGEST_REQUEST);
         let request: Request = serde_json::from_str(&json.unwrap_or_default())?;
-        let sent_at = entry.id.split('-').next().and_then(|millis| millis.parse::<i64>().ok()).unwrap_or(0);
-        let age = self.platform.redis.link().await?.now().await?.timestamp_millis() - sent_at;
+        let sent_at = entry
+            .id
+            .split('-')
+            .next()
+            .and_then(|millis| millis.parse::<i64>().ok())
+            .unwrap_or(0);
+        let age = self
+            .platform
+            .redis
+            .link()
+            .await?
+            .now()
+            .await?
+            .timestamp_millis()
+            - sent_at;
         // Its sender has given up, and may have been told that nothing happened.
         if age.unsigned_abs() > request.timeout_ms {
             return Ok(());
@@ -105,7 +147,12 @@ impl Control {
             let progress = |stage: &str| drop(replies.try_send(Reply::Progress(stage.into())));
             let reply = match self.run(&request, level, lane, &progress).await {
                 Ok(value) => Reply::Done(value),
-                Err(Error { kind, code, message, .. }) => Reply::Failed(Failure {
+                Err(Error {
+                    kind,
+                    code,
+                    message,
+                    ..
+                }) => Reply::Failed(Failure {
                     code: code.into(),
                     message,
                     refused: matches!(kind, Kind::Refused | Kind::Forbidden),
@@ -123,7 +170,13 @@ impl Control {
                 if let Reply::Progress(now) = &reply {
                     stage.clone_from(now);
                 }
-                let () = self.platform.redis.link().await?.publish(&channel, serde_json::to_string(&reply)?).await?;
+                let () = self
+                    .platform
+                    .redis
+                    .link()
+                    .await?
+                    .publish(&channel, serde_json::to_string(&reply)?)
+                    .await?;
             }
             Ok(())
         };
@@ -140,18 +193,23 @@ impl Control {
         let version = env!("CARGO_PKG_VERSION");
         let mismatch = |message| Error::new(Kind::Fault, "version_mismatch", message);
         if request.protocol != PROTOCOL {
-            let older = if request.protocol < PROTOCOL { "waypost" } else { "waypost-worker" };
+            let older = if request.protocol < PROTOCOL {
+                "waypost"
+            } else {
+                "waypost-worker"
+            };
             return Err(mismatch(format!(
                 "the console speaks protocol {} and the worker {PROTOCOL}: upgrade {older}",
                 request.protocol
             )));
         }
-        let command: Command = serde_json::from_value(request.command.clone()).map_err(|error| {
-            mismatch(format!(
-                "worker {version} cannot read this command ({:.80}); upgrade waypost-worker",
-                error.to_string()
-            ))
-        })?;
+        let command: Command =
+            serde_json::from_value(request.command.clone()).map_err(|error| {
+                mismatch(format!(
+                    "worker {version} cannot read this command ({:.80}); upgrade waypost-worker",
+                    error.to_string()
+                ))
+            })?;
         if command.permission() > level || command.lane() != lane {
             return Err(Error::new(
                 Kind::Forbidden,
@@ -175,7 +233,11 @@ async fn mend(link: &mut Link, key: &str) -> Result<()> {
         "none" => false,
         "stream" => {
             let info: redis::streams::StreamInfoStreamReply = link.xinfo_stream(key).await?;
-            let last = info.last_generated_id.split('-').next().and_then(|millis| millis.parse::<i64>().ok());
+            let last = info
+                .last_generated_id
+                .split('-')
+                .next()
+                .and_then(|millis| millis.parse::<i64>().ok());
             let now = link.now().await?.timestamp_millis();
             last.is_none_or(|last| last > now + 5000)
         }
@@ -185,7 +247,10 @@ async fn mend(link: &mut Link, key: &str) -> Result<()> {
         tracing::warn!(key, "a client broke this command stream; making it anew");
         let () = link.del(key).await?;
     }
-    match link.xgroup_create_mkstream::<_, _, _, ()>(key, GROUP, "0").await {
+    match link
+        .xgroup_create_mkstream::<_, _, _, ()>(key, GROUP, "0")
+        .await
+    {
         Err(error) if error.code() != Some("BUSYGROUP") => Err(error.into()),
         _ => Ok(()),
     }

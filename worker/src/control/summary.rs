@@ -34,8 +34,15 @@ impl Control {
     pub async fn heartbeat(&self) -> Result<Step> {
         self.beat().await?;
         let mut turn = redis::cmd("SET");
-        turn.arg(self.platform.redis.key("summary:turn")).arg(1).arg("NX").arg("PX").arg(900);
-        if turn.query_async(&mut self.platform.redis.link().await?).await? {
+        turn.arg(self.platform.redis.key("summary:turn"))
+            .arg(1)
+            .arg("NX")
+            .arg("PX")
+            .arg(900);
+        if turn
+            .query_async(&mut self.platform.redis.link().await?)
+            .await?
+        {
             self.publish().await?;
         } else if self.monitor.gauges_are_due() {
             // Only composing a summary sets the gauges, and a worker that never gets the turn must not export old ones.
@@ -49,20 +56,35 @@ impl Control {
         let worker = Worker {
             id: platform.worker_id.to_string(),
             version: env!("CARGO_PKG_VERSION").into(),
-            roles: platform.settings.roles.iter().map(ToString::to_string).collect(),
+            roles: platform
+                .settings
+                .roles
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
             started_at: self.monitor.started_at,
             seen_at: link.now().await?,
             tasks: self.board.health(),
             plans_running: self.planning.running(),
         };
-        let sources = self.sources.all().filter_map(|source| self.monitor.source(&source.name)).collect();
+        let sources = self
+            .sources
+            .all()
+            .filter_map(|source| self.monitor.source(&source.name))
+            .collect();
         let heartbeat = serde_json::to_string(&Heartbeat {
             worker,
             dependencies: self.monitor.dependencies(),
             sources,
             consumer_lag: self.monitor.consumer_lag(),
         })?;
-        Ok(link.hset(platform.redis.key("workers"), &*platform.worker_id, heartbeat).await?)
+        Ok(link
+            .hset(
+                platform.redis.key("workers"),
+                &*platform.worker_id,
+                heartbeat,
+            )
+            .await?)
     }
 
     /// Tells consoles at once that this worker has stopped.
@@ -72,14 +94,19 @@ impl Control {
             .redis
             .link()
             .await?
-            .hdel(self.platform.redis.key("workers"), &*self.platform.worker_id)
+            .hdel(
+                self.platform.redis.key("workers"),
+                &*self.platform.worker_id,
+            )
             .await?;
         self.publish().await
     }
 
     async fn publish(&self) -> Result<()> {
-        let (name, summary) =
-            (keys::summary(&self.platform.settings.namespace), serde_json::to_string(&self.summary().await?)?);
+        let (name, summary) = (
+            keys::summary(&self.platform.settings.namespace),
+            serde_json::to_string(&self.summary().await?)?,
+        );
         let mut publish = redis::pipe();
         Ok(publish
             .set_ex(&name, &summary, 86_400)
@@ -90,9 +117,16 @@ impl Control {
 
     /// Measured now, so that a script which has just changed something never reads "caught up" from before it.
     pub(super) async fn fresh_summary(&self) -> Result<Summary> {
-        let reachable =
-            self.sources.all().filter(|source| self.monitor.source(&source.name).is_none_or(|status| status.reachable));
-        let _ = tokio::time::timeout(PATIENCE, join_all(reachable.map(|source| self.monitor.measure(source)))).await;
+        let reachable = self.sources.all().filter(|source| {
+            self.monitor
+                .source(&source.name)
+                .is_none_or(|status| status.reachable)
+        });
+        let _ = tokio::time::timeout(
+            PATIENCE,
+            join_all(reachable.map(|source| self.monitor.measure(source))),
+        )
+        .await;
         self.beat().await?;
         self.summary().await
     }
@@ -102,7 +136,11 @@ impl Control {
         let mut summary = Summary {
             protocol: PROTOCOL,
             environment: platform.settings.environment.clone(),
-            utc_offset_secs: Utc::now().with_timezone(&platform.settings.time_zone).offset().fix().local_minus_utc(),
+            utc_offset_secs: Utc::now()
+                .with_timezone(&platform.settings.time_zone)
+                .offset()
+                .fix()
+                .local_minus_utc(),
             locks: lock::list(&platform.redis).await?,
             ..Summary::default()
         };
@@ -111,7 +149,10 @@ impl Control {
             let stored = async {
                 let (index, parked) = self.indexing.status(&mut summary.queues).await?;
                 (summary.index, index_letters) = (index, Some(parked));
-                summary.paused = db.value("SELECT name FROM @paused_job ORDER BY 1").fetch_all(&db.pool).await?;
+                summary.paused = db
+                    .value("SELECT name FROM @paused_job ORDER BY 1")
+                    .fetch_all(&db.pool)
+                    .await?;
                 Result::<()>::Ok(())
             };
             let _ = tokio::time::timeout(PATIENCE, stored).await;
@@ -119,16 +160,34 @@ impl Control {
         self.gather_heartbeats(&mut summary).await?;
         summary.holds.active = self.holds.active().await?;
         summary.queues.journal = Some(self.holds.journal_length().await?);
-        summary.queues.plans = Some(summary.workers.iter().map(|worker| worker.plans_running).sum());
+        summary.queues.plans = Some(
+            summary
+                .workers
+                .iter()
+                .map(|worker| worker.plans_running)
+                .sum(),
+        );
         let total = |count: fn(&SourceStatus) -> u64| {
-            summary.sources.iter().map(|source| source.reachable.then(|| count(source))).sum::<Option<u64>>()
+            summary
+                .sources
+                .iter()
+                .map(|source| source.reachable.then(|| count(source)))
+                .sum::<Option<u64>>()
         };
-        let (backlog, parked) =
-            (total(|source| source.backlog).filter(|_| !summary.sources.is_empty()), total(|source| source.parked));
-        (summary.queues.outbox, summary.queues.dead_letters) =
-            (backlog, parked.zip(index_letters).map(|(events, products)| events + products));
+        let (backlog, parked) = (
+            total(|source| source.backlog).filter(|_| !summary.sources.is_empty()),
+            total(|source| source.parked),
+        );
+        (summary.queues.outbox, summary.queues.dead_letters) = (
+            backlog,
+            parked
+                .zip(index_letters)
+                .map(|(events, products)| events + products),
+        );
         for source in &summary.sources {
-            summary.paused.extend(source.paused.then(|| format!("outbox:{}", source.name)));
+            summary
+                .paused
+                .extend(source.paused.then(|| format!("outbox:{}", source.name)));
             summary.locks.extend(lease_as_lock(source));
         }
         summary.problems = problems::find(&summary);
@@ -139,18 +198,33 @@ impl Control {
             (
                 "waypost_index_behind_seconds",
                 index_letters.map(|_| {
-                    summary.index.behind_since.map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64)
+                    summary
+                        .index
+                        .behind_since
+                        .map_or(0, |since| (summary.at - since).num_seconds().max(0) as u64)
                 }),
             ),
             ("waypost_dead_letters", summary.queues.dead_letters),
             (
                 "waypost_rebuild_failed",
-                index_letters
-                    .map(|_| summary.index.rebuild.as_ref().is_some_and(|run| run.phase == Phase::Failed).into()),
+                index_letters.map(|_| {
+                    summary
+                        .index
+                        .rebuild
+                        .as_ref()
+                        .is_some_and(|run| run.phase == Phase::Failed)
+                        .into()
+                }),
             ),
             (
                 "waypost_tasks_stuck",
-                Some(self.board.health().iter().filter(|task| task.state == State::Stuck).count() as u64),
+                Some(
+                    self.board
+                        .health()
+                        .iter()
+                        .filter(|task| task.state == State::Stuck)
+                        .count() as u64,
+                ),
             ),
         ] {
             metrics::gauge!(name).set(value.map_or(f64::NAN, |value| value as f64));
@@ -160,21 +234,36 @@ impl Control {
 
     /// A dependency is shown as the worker that fares worst sees it, and a source as this worker does if it can.
     async fn gather_heartbeats(&self, summary: &mut Summary) -> Result<()> {
-        let (key, mut link) = (self.platform.redis.key("workers"), self.platform.redis.link().await?);
+        let (key, mut link) = (
+            self.platform.redis.key("workers"),
+            self.platform.redis.link().await?,
+        );
         summary.at = link.now().await?;
         let mut beats = Vec::new();
         for (id, json) in link.hgetall::<_, HashMap<String, String>>(&key).await? {
             match serde_json::from_str::<Heartbeat>(&json) {
-                Ok(beat) if (summary.at - beat.worker.seen_at).num_seconds() < SILENCE_SECS => beats.push(beat),
+                Ok(beat) if (summary.at - beat.worker.seen_at).num_seconds() < SILENCE_SECS => {
+                    beats.push(beat)
+                }
                 _ => link.hdel(&key, id).await?,
             }
         }
         beats.sort_by_key(|beat| *beat.worker.id != *self.platform.worker_id);
-        for Heartbeat { worker, dependencies, sources, consumer_lag } in beats {
+        for Heartbeat {
+            worker,
+            dependencies,
+            sources,
+            consumer_lag,
+        } in beats
+        {
             summary.queues.consumer_lag = summary.queues.consumer_lag.or(consumer_lag);
             summary.workers.push(worker);
             for health in dependencies {
-                match summary.dependencies.iter_mut().find(|known| known.name == health.name) {
+                match summary
+                    .dependencies
+                    .iter_mut()
+                    .find(|known| known.name == health.name)
+                {
                     Some(known) if health.state > known.state.max(State::Idle) => *known = health,
                     Some(_) => {}
                     None => summary.dependencies.push(health),
@@ -182,7 +271,12 @@ impl Control {
             }
             let new: Vec<_> = sources
                 .into_iter()
-                .filter(|source| summary.sources.iter().all(|known| known.name != source.name))
+                .filter(|source| {
+                    summary
+                        .sources
+                        .iter()
+                        .all(|known| known.name != source.name)
+                })
                 .collect();
             summary.sources.extend(new);
         }
@@ -198,7 +292,11 @@ fn lease_as_lock(source: &SourceStatus) -> Option<Lock> {
         owner: source.holder.clone()?,
         since: source.lease_since?,
         expires_at: source.lease_until?,
-        progress: if source.paused { "paused".into() } else { format!("{:.0} events/s", source.out_per_sec) },
+        progress: if source.paused {
+            "paused".into()
+        } else {
+            format!("{:.0} events/s", source.out_per_sec)
+        },
         waiting: format!("{} events", source.backlog),
     })
 }

@@ -18,12 +18,16 @@ impl Holds {
             "SELECT * FROM @hold WHERE id = (SELECT hold_id FROM @orders WHERE order_no = $1) FOR NO KEY UPDATE",
         );
         let hold = hold.bind(order_no).fetch_optional(&mut *tx).await?;
-        let hold = hold.ok_or_else(|| Error::not_found("unknown_order", format!("there is no order {order_no:?}")))?;
+        let hold = hold.ok_or_else(|| {
+            Error::not_found("unknown_order", format!("there is no order {order_no:?}"))
+        })?;
         let cancel = db.rows::<Payment>(
             "UPDATE @orders SET cancelled_at = now() WHERE order_no = $1 AND cancelled_at IS NULL
              RETURNING order_no, payment_ref, total AS amount, payer",
         );
-        let Some(payment) = cancel.bind(order_no).fetch_optional(&mut *tx).await? else { return Ok(false) };
+        let Some(payment) = cancel.bind(order_no).fetch_optional(&mut *tx).await? else {
+            return Ok(false);
+        };
 
         let mut items: Vec<_> = hold.items.iter().collect();
         items.sort_by_key(|item| &item.sku_id);
@@ -43,14 +47,25 @@ impl Holds {
                 .execute(&mut *tx)
                 .await?;
         }
-        let mut change = Change::new(Happening::Cancelled, hold.id.to_string(), Some(&hold), Utc::now());
+        let mut change = Change::new(
+            Happening::Cancelled,
+            hold.id.to_string(),
+            Some(&hold),
+            Utc::now(),
+        );
         (change.payment, change.note) = (Some(&payment), note);
         self.record(&mut tx, &[change]).await?;
         tx.commit().await?;
 
-        let told = async { self.load(&mut self.platform.redis.link().await?, &hold.sku_ids()).await };
+        let told = async {
+            self.load(&mut self.platform.redis.link().await?, &hold.sku_ids())
+                .await
+        };
         if let Err(error) = told.await {
-            tracing::warn!(order_no, "{error}; the stock will be freed when Redis answers");
+            tracing::warn!(
+                order_no,
+                "{error}; the stock will be freed when Redis answers"
+            );
         }
         Ok(true)
     }

@@ -35,8 +35,16 @@ pub struct Payment {
 
 impl std::fmt::Display for Payment {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(f, "order {}, payment {} of {}", self.order_no, self.payment_ref, won(self.amount))?;
-        self.payer.iter().try_for_each(|payer| write!(f, " by {payer}"))
+        write!(
+            f,
+            "order {}, payment {} of {}",
+            self.order_no,
+            self.payment_ref,
+            won(self.amount)
+        )?;
+        self.payer
+            .iter()
+            .try_for_each(|payer| write!(f, " by {payer}"))
     }
 }
 
@@ -83,7 +91,11 @@ impl Holds {
         let mut payment = Payment {
             order_no: label("order_no", &payment.order_no)?,
             payment_ref: label("payment_ref", &payment.payment_ref)?,
-            payer: payment.payer.as_deref().map(|payer| label("payer", payer)).transpose()?,
+            payer: payment
+                .payer
+                .as_deref()
+                .map(|payer| label("payer", payer))
+                .transpose()?,
             amount: payment.amount,
         };
         let hold = match id {
@@ -99,7 +111,11 @@ impl Holds {
         let lock = Lock {
             redis: self.platform.redis.clone(),
             name: format!("confirm-seats:{}", payment.order_no),
-            owner: format!("{} {}", self.platform.worker_id, &attempt.simple().to_string()[..8]),
+            owner: format!(
+                "{} {}",
+                self.platform.worker_id,
+                &attempt.simple().to_string()[..8]
+            ),
             lease: LOCK_LEASE,
             waiting: "other payments for this order",
         };
@@ -108,10 +124,19 @@ impl Holds {
             if let Some(outcome) = self.outcome(&self.db().pool, hold_id, &payment).await? {
                 return Ok(outcome);
             }
-            if lock.take(&format!("settling payment {}", payment.payment_ref)).await? {
+            if lock
+                .take(&format!("settling payment {}", payment.payment_ref))
+                .await?
+            {
                 crash::point("confirm:after-lock");
-                let settled =
-                    self.try_settle(Attempt { id: attempt, hold_id, payment: &payment, hold: hold.clone() }).await;
+                let settled = self
+                    .try_settle(Attempt {
+                        id: attempt,
+                        hold_id,
+                        payment: &payment,
+                        hold: hold.clone(),
+                    })
+                    .await;
                 lock.release().await;
                 if let Some(outcome) = settled? {
                     return Ok(outcome);
@@ -129,7 +154,8 @@ impl Holds {
         if let Some(row) = self.stored(id).await? {
             return Ok(Some(row));
         }
-        self.flush_journal(&mut self.platform.redis.link().await?).await?;
+        self.flush_journal(&mut self.platform.redis.link().await?)
+            .await?;
         self.stored(id).await
     }
 
@@ -139,26 +165,36 @@ impl Holds {
         hold_id: &str,
         payment: &Payment,
     ) -> Result<Option<Outcome>> {
-        let stored = self
-            .db()
-            .rows::<(String, Option<String>)>("SELECT hold_id, refund_reason FROM @payment WHERE payment_ref = $1");
-        match stored.bind(&payment.payment_ref).fetch_optional(executor).await? {
+        let stored = self.db().rows::<(String, Option<String>)>(
+            "SELECT hold_id, refund_reason FROM @payment WHERE payment_ref = $1",
+        );
+        match stored
+            .bind(&payment.payment_ref)
+            .fetch_optional(executor)
+            .await?
+        {
             None => Ok(None),
             Some((other, _)) if other != hold_id => Err(Error::refused(
                 "payment_ref_reused",
-                format!("payment_ref: {:?} was settled for another hold, {other}", payment.payment_ref),
+                format!(
+                    "payment_ref: {:?} was settled for another hold, {other}",
+                    payment.payment_ref
+                ),
             )),
             Some((_, None)) => Ok(Some(Outcome::Confirmed)),
-            Some((_, Some(reason))) => {
-                Ok(Some(Outcome::RefundRequired { reason: reason.parse().map_err(Error::fault)? }))
-            }
+            Some((_, Some(reason))) => Ok(Some(Outcome::RefundRequired {
+                reason: reason.parse().map_err(Error::fault)?,
+            })),
         }
     }
 
     /// `None` if a rival is at work on the same hold or payment.
     async fn try_settle(&self, mut attempt: Attempt<'_>) -> Result<Option<Outcome>> {
         if let Some(row) = attempt.hold.take() {
-            let (pin_ms, limit) = (self.settings().pin_secs * 1000, self.settings().limit_per_holder);
+            let (pin_ms, limit) = (
+                self.settings().pin_secs * 1000,
+                self.settings().limit_per_holder,
+            );
             let arguments = (
                 attempt.hold_id,
                 attempt.id.to_string(),
@@ -175,7 +211,8 @@ impl Holds {
             };
             // Its earlier events must be in the outbox before this one's.
             if hold.revision > row.revision {
-                self.flush_journal(&mut self.platform.redis.link().await?).await?;
+                self.flush_journal(&mut self.platform.redis.link().await?)
+                    .await?;
             }
             attempt.hold = Some(hold);
         }
@@ -188,11 +225,21 @@ impl Holds {
             let mut link = self.platform.redis.link().await?;
             match &sold {
                 Some((hold, sales)) => self.mark_sold(&mut link, hold, sales).await,
-                None => self.call(&mut link, &gate::UNPIN, &(attempt.hold_id, attempt.id.to_string())).await.map(drop),
+                None => self
+                    .call(
+                        &mut link,
+                        &gate::UNPIN,
+                        &(attempt.hold_id, attempt.id.to_string()),
+                    )
+                    .await
+                    .map(drop),
             }
         };
         if let Err(error) = told.await {
-            tracing::warn!(hold = attempt.hold_id, "{error}; the sweeper will tell Redis the outcome");
+            tracing::warn!(
+                hold = attempt.hold_id,
+                "{error}; the sweeper will tell Redis the outcome"
+            );
         }
         Ok(outcome)
     }
@@ -203,16 +250,31 @@ impl Holds {
         hold: &Record,
         sales: &[Sale],
     ) -> Result<()> {
-        self.call(link, &gate::SELL, &(serde_json::to_string(hold)?, serde_json::to_string(sales)?)).await.map(drop)
+        self.call(
+            link,
+            &gate::SELL,
+            &(serde_json::to_string(hold)?, serde_json::to_string(sales)?),
+        )
+        .await
+        .map(drop)
     }
 
-    async fn commit(&self, attempt: &Attempt<'_>) -> Result<(Option<Outcome>, Option<(Record, Vec<Sale>)>)> {
+    async fn commit(
+        &self,
+        attempt: &Attempt<'_>,
+    ) -> Result<(Option<Outcome>, Option<(Record, Vec<Sale>)>)> {
         let (db, payment) = (self.db(), attempt.payment);
         let mut tx = db.begin().await?;
         let mut row = None;
         if let Some(hold) = &attempt.hold {
-            let lock = db.query("SELECT *, $2 = ANY (voided) AS void FROM @hold WHERE id = $1 FOR NO KEY UPDATE");
-            let locked = lock.bind(hold.id.0).bind(attempt.id).fetch_one(&mut *tx).await?;
+            let lock = db.query(
+                "SELECT *, $2 = ANY (voided) AS void FROM @hold WHERE id = $1 FOR NO KEY UPDATE",
+            );
+            let locked = lock
+                .bind(hold.id.0)
+                .bind(attempt.id)
+                .fetch_one(&mut *tx)
+                .await?;
             if locked.try_get("void")? {
                 return Err(undecided());
             }
@@ -225,9 +287,19 @@ impl Holds {
             (Some(_), Some(hold)) => hold.pin.is_none().then_some(RefundReason::SoldOut),
             _ => Some(RefundReason::UnknownHold),
         };
-        let claim = db.query("INSERT INTO @payment VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING");
-        let claim = claim.bind(&payment.payment_ref).bind(attempt.hold_id).bind(&payment.order_no).bind(&payment.payer);
-        if claim.bind(payment.amount).bind(refund.map(RefundReason::as_str)).execute(&mut *tx).await?.rows_affected()
+        let claim =
+            db.query("INSERT INTO @payment VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING");
+        let claim = claim
+            .bind(&payment.payment_ref)
+            .bind(attempt.hold_id)
+            .bind(&payment.order_no)
+            .bind(&payment.payer);
+        if claim
+            .bind(payment.amount)
+            .bind(refund.map(RefundReason::as_str))
+            .execute(&mut *tx)
+            .await?
+            .rows_affected()
             == 0
         {
             return Ok((None, None));
@@ -237,17 +309,32 @@ impl Holds {
         if let (None, Some(row)) = (refund, &row) {
             match self.sell(&mut tx, row, payment).await? {
                 Ok(sales) => {
-                    sold =
-                        Some((Record { state: HoldState::Confirmed, revision: row.revision + 1, ..row.clone() }, sales))
+                    sold = Some((
+                        Record {
+                            state: HoldState::Confirmed,
+                            revision: row.revision + 1,
+                            ..row.clone()
+                        },
+                        sales,
+                    ))
                 }
                 Err(reason) => {
-                    let update = db.query("UPDATE @payment SET refund_reason = $2 WHERE payment_ref = $1");
-                    update.bind(&payment.payment_ref).bind(reason.as_str()).execute(&mut *tx).await?;
+                    let update =
+                        db.query("UPDATE @payment SET refund_reason = $2 WHERE payment_ref = $1");
+                    update
+                        .bind(&payment.payment_ref)
+                        .bind(reason.as_str())
+                        .execute(&mut *tx)
+                        .await?;
                     refund = Some(reason);
                 }
             }
         }
-        let happening = if refund.is_some() { Happening::RefundRequired } else { Happening::Confirmed };
+        let happening = if refund.is_some() {
+            Happening::RefundRequired
+        } else {
+            Happening::Confirmed
+        };
         let mut change = Change::new(happening, attempt.hold_id.into(), row.as_ref(), Utc::now());
         (change.payment, change.reason) = (Some(payment), refund);
         self.record(&mut tx, &[change]).await?;
@@ -255,11 +342,23 @@ impl Holds {
         tx.commit().await?;
         metrics::counter!("waypost_payments_total", "outcome" => refund.map_or("confirmed", RefundReason::as_str))
             .increment(1);
-        Ok((Some(refund.map_or(Outcome::Confirmed, |reason| Outcome::RefundRequired { reason })), sold))
+        Ok((
+            Some(
+                refund.map_or(Outcome::Confirmed, |reason| Outcome::RefundRequired {
+                    reason,
+                }),
+            ),
+            sold,
+        ))
     }
 
     /// Writes the order, or nothing if one of PostgreSQL's own guards refuses it.
-    async fn sell(&self, tx: &mut Tx, hold: &Record, payment: &Payment) -> Result<Result<Vec<Sale>, RefundReason>> {
+    async fn sell(
+        &self,
+        tx: &mut Tx,
+        hold: &Record,
+        payment: &Payment,
+    ) -> Result<Result<Vec<Sale>, RefundReason>> {
         let mut savepoint = tx.begin().await?;
         let reason = match self.write_order(&mut savepoint, hold, payment).await {
             Ok(Some(sales)) => return Ok(savepoint.commit().await.map(|()| Ok(sales))?),
@@ -286,8 +385,16 @@ impl Holds {
             "WITH ended AS (UPDATE @hold SET state = 'confirmed', revision = revision + 1 WHERE id = $2)
              INSERT INTO @orders VALUES ($1, $2, $3, $4, $5, $6)",
         );
-        let order = order.bind(&payment.order_no).bind(hold.id.0).bind(&payment.payment_ref).bind(&hold.holder);
-        order.bind(&payment.payer).bind(payment.amount).execute(&mut *tx).await?;
+        let order = order
+            .bind(&payment.order_no)
+            .bind(hold.id.0)
+            .bind(&payment.payment_ref)
+            .bind(&hold.holder);
+        order
+            .bind(&payment.payer)
+            .bind(payment.amount)
+            .execute(&mut *tx)
+            .await?;
 
         // By SKU, so that two orders never lock the same rows in opposite orders.
         let mut items: Vec<_> = hold.items.iter().enumerate().collect();
@@ -299,8 +406,13 @@ impl Holds {
                 .bind(&item.sku_id)
                 .bind(item.quantity as i32)
                 .bind(&item.seats);
-            let sale = sale.bind(&payment.order_no).bind(item.unit_price).bind(&hold.holder);
-            let Some(sale) = sale.fetch_optional(&mut *tx).await? else { return Ok(None) };
+            let sale = sale
+                .bind(&payment.order_no)
+                .bind(item.unit_price)
+                .bind(&hold.holder);
+            let Some(sale) = sale.fetch_optional(&mut *tx).await? else {
+                return Ok(None);
+            };
             sales.push((index, sale));
         }
         sales.sort_by_key(|(index, _)| *index);
@@ -309,5 +421,8 @@ impl Holds {
 }
 
 fn undecided() -> Error {
-    Error { code: "undecided", ..Error::outage("this payment is not settled yet; send it again") }
+    Error {
+        code: "undecided",
+        ..Error::outage("this payment is not settled yet; send it again")
+    }
 }

@@ -68,19 +68,32 @@ impl Holds {
         arguments: &(impl ToRedisArgs + Sync),
     ) -> Result<Answer> {
         let mut call = script.arg(self.key(""));
-        let (status, body) = call.arg(&*link.epoch).arg(arguments).invoke_async(link).await?;
+        let (status, body) = call
+            .arg(&*link.epoch)
+            .arg(arguments)
+            .invoke_async(link)
+            .await?;
         Ok(Answer { status, body })
     }
 
     /// Never answers from state that Redis has lost: that is recovered first, or this fails as an outage.
-    pub(super) async fn ask(&self, script: &Script, arguments: &(impl ToRedisArgs + Sync)) -> Result<Answer> {
+    pub(super) async fn ask(
+        &self,
+        script: &Script,
+        arguments: &(impl ToRedisArgs + Sync),
+    ) -> Result<Answer> {
         for _ in 0..5 {
-            let answer = self.call(&mut self.platform.redis.link().await?, script, arguments).await?;
+            let answer = self
+                .call(&mut self.platform.redis.link().await?, script, arguments)
+                .await?;
             match answer.status.as_str() {
                 "not_recovered" => self.recover().await?,
                 "obstacles" => {
                     let obstacles = answer.json::<Vec<Obstacle>>()?.into_iter();
-                    let missing: Vec<_> = obstacles.filter(|o| o.code == "not_loaded").map(|o| o.sku_id).collect();
+                    let missing: Vec<_> = obstacles
+                        .filter(|o| o.code == "not_loaded")
+                        .map(|o| o.sku_id)
+                        .collect();
                     if missing.is_empty() {
                         return Ok(answer);
                     }
@@ -89,12 +102,15 @@ impl Holds {
                 _ => return Ok(answer),
             }
         }
-        Err(Error::outage("Redis keeps losing the stock that is loaded into it; check its memory and eviction policy"))
+        Err(Error::outage(
+            "Redis keeps losing the stock that is loaded into it; check its memory and eviction policy",
+        ))
     }
 
     /// Waits for this process's turn to load. A crowd does not queue for long behind a server that is down.
     pub(super) async fn loading_turn(&self) -> Result<tokio::sync::MutexGuard<'_, ()>> {
-        let turn = tokio::time::timeout(std::time::Duration::from_secs(5), self.loading.lock()).await;
+        let turn =
+            tokio::time::timeout(std::time::Duration::from_secs(5), self.loading.lock()).await;
         turn.map_err(|_| Error::outage("stock is still being loaded from PostgreSQL"))
     }
 }

@@ -69,12 +69,23 @@ impl<'a> Change<'a> {
             total: hold.total(),
             expires_at: instant(hold.deadline),
         });
-        Self { event, hold_id, at, hold, payment: None, reason: None, note: "" }
+        Self {
+            event,
+            hold_id,
+            at,
+            hold,
+            payment: None,
+            reason: None,
+            note: "",
+        }
     }
 
     /// What the hold's row does not already say.
     fn detail(&self, holds: &Holds) -> String {
-        let until = self.hold.as_ref().filter(|_| self.event == Happening::Extended);
+        let until = self
+            .hold
+            .as_ref()
+            .filter(|_| self.event == Happening::Extended);
         let parts = [
             until.map(|hold| format!("until {}", holds.platform.local_time(hold.expires_at))),
             self.reason.map(|reason| reason.to_string()),
@@ -88,26 +99,44 @@ impl<'a> Change<'a> {
 impl Holds {
     /// All events go to one topic, keyed by hold, so that a consumer sees each hold's life in order.
     pub(super) async fn record(&self, tx: &mut Tx, changes: &[Change<'_>]) -> Result<()> {
-        let known: Vec<_> = changes.iter().filter(|change| change.hold.is_some()).collect();
+        let known: Vec<_> = changes
+            .iter()
+            .filter(|change| change.hold.is_some())
+            .collect();
         let history = self.db().query(
             "INSERT INTO @hold_history (hold_id, at, event, detail)
              SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::text[], $4::text[])",
         );
         history
-            .bind(column(&known, |change| change.hold_id.parse::<Uuid>().unwrap_or_default()))
+            .bind(column(&known, |change| {
+                change.hold_id.parse::<Uuid>().unwrap_or_default()
+            }))
             .bind(column(&known, |change| change.at))
             .bind(column(&known, |change| change.event.as_str()))
             .bind(column(&known, |change| change.detail(self)))
             .execute(&mut **tx)
             .await?;
-        let event = |change: &Change| NewEvent::new("hold", change.hold_id.clone(), change.event.event_type(), change);
-        outbox::append(self.db(), tx, &changes.iter().map(event).collect::<Result<Vec<_>>>()?).await
+        let event = |change: &Change| {
+            NewEvent::new(
+                "hold",
+                change.hold_id.clone(),
+                change.event.event_type(),
+                change,
+            )
+        };
+        outbox::append(
+            self.db(),
+            tx,
+            &changes.iter().map(event).collect::<Result<Vec<_>>>()?,
+        )
+        .await
     }
 
     /// One step of the task that forgets old holds which sold nothing. Orders and payments are kept.
     pub async fn forget_old(&self) -> Result<Step> {
         // Hold ids begin with their time, so the primary key finds the old ones.
-        let before = chrono::Utc::now() - chrono::Duration::days(self.platform.settings.retention.holds_days.into());
+        let before = chrono::Utc::now()
+            - chrono::Duration::days(self.platform.settings.retention.holds_days.into());
         let bound = Uuid::from_u128((before.timestamp_millis().max(0) as u128) << 80);
         let forget = self.db().value::<i64>(
             "WITH gone AS (
@@ -118,6 +147,10 @@ impl Holds {
              SELECT count(*) FROM gone",
         );
         let forgotten = forget.bind(bound).fetch_one(&self.db().pool).await?;
-        Ok(if forgotten > 0 { Step::Busy } else { Step::idle_ms(3_600_000) })
+        Ok(if forgotten > 0 {
+            Step::Busy
+        } else {
+            Step::idle_ms(3_600_000)
+        })
     }
 }

@@ -30,7 +30,13 @@ struct Entry {
 
 impl Holds {
     pub async fn journal_length(&self) -> Result<u64> {
-        Ok(self.platform.redis.link().await?.xlen(self.key("holds:journal")).await?)
+        Ok(self
+            .platform
+            .redis
+            .link()
+            .await?
+            .xlen(self.key("holds:journal"))
+            .await?)
     }
 
     /// One step of the journal task.
@@ -38,8 +44,14 @@ impl Holds {
         if self.journal_length().await? == 0 {
             return Ok(Step::idle_ms(25));
         }
-        let stored = self.store_batch(&mut self.platform.redis.link().await?).await?;
-        Ok(if stored == BATCH { Step::Busy } else { Step::Rest(Duration::from_millis(25)) })
+        let stored = self
+            .store_batch(&mut self.platform.redis.link().await?)
+            .await?;
+        Ok(if stored == BATCH {
+            Step::Busy
+        } else {
+            Step::Rest(Duration::from_millis(25))
+        })
     }
 
     /// Returns once everything that was in the journal at the call is in PostgreSQL.
@@ -56,16 +68,34 @@ impl Holds {
         let (key, mut tx) = (self.key("holds:journal"), self.db().begin().await?);
         self.db().serialize(&mut tx, "journal").await?;
         let raw: Vec<(String, [String; 8])> = link.xrange_count(&key, "-", "+", BATCH).await?;
-        let Some((last, _)) = raw.last() else { return Ok(0) };
-        let entry = |(_, [_, event, _, at, _, note, _, hold]): &(String, [String; 8])| {
-            let (event, at) = (event.parse().map_err(Error::fault)?, serde_json::from_str(at)?);
-            Ok(Entry { event, at, note: note.clone(), hold: serde_json::from_str(hold)? })
+        let Some((last, _)) = raw.last() else {
+            return Ok(0);
         };
-        self.apply(&mut tx, &raw.iter().map(entry).collect::<Result<Vec<_>>>()?).await?;
+        let entry = |(_, [_, event, _, at, _, note, _, hold]): &(String, [String; 8])| {
+            let (event, at) = (
+                event.parse().map_err(Error::fault)?,
+                serde_json::from_str(at)?,
+            );
+            Ok(Entry {
+                event,
+                at,
+                note: note.clone(),
+                hold: serde_json::from_str(hold)?,
+            })
+        };
+        self.apply(&mut tx, &raw.iter().map(entry).collect::<Result<Vec<_>>>()?)
+            .await?;
         tx.commit().await?;
         crash::point("journal:after-commit");
         // Trimming is far cheaper than deleting by id, but keeps the entry it is given.
-        redis::pipe().cmd("XTRIM").arg(&key).arg("MINID").arg(last).xdel(&key, &[last]).exec_async(link).await?;
+        redis::pipe()
+            .cmd("XTRIM")
+            .arg(&key)
+            .arg("MINID")
+            .arg(last)
+            .xdel(&key, &[last])
+            .exec_async(link)
+            .await?;
         Ok(raw.len())
     }
 
@@ -74,13 +104,28 @@ impl Holds {
         let rows = db.rows::<(Uuid, i32, bool)>(
             "SELECT id, revision, state = 'held' FROM @hold WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE",
         );
-        let rows = rows.bind(column(entries, |entry| entry.hold.id.0)).fetch_all(&mut **tx).await?;
-        let mut stored: HashMap<_, _> = rows.into_iter().map(|(id, revision, live)| (id, (revision, live))).collect();
+        let rows = rows
+            .bind(column(entries, |entry| entry.hold.id.0))
+            .fetch_all(&mut **tx)
+            .await?;
+        let mut stored: HashMap<_, _> = rows
+            .into_iter()
+            .map(|(id, revision, live)| (id, (revision, live)))
+            .collect();
 
         let (mut latest, mut changes) = (HashMap::new(), Vec::new());
-        for Entry { event, at, note, hold } in entries {
+        for Entry {
+            event,
+            at,
+            note,
+            hold,
+        } in entries
+        {
             // An ended hold stays ended, whatever a Redis restored from an older file goes on to say of it.
-            if stored.get(&hold.id.0).is_some_and(|(revision, live)| !live || *revision >= hold.revision) {
+            if stored
+                .get(&hold.id.0)
+                .is_some_and(|(revision, live)| !live || *revision >= hold.revision)
+            {
                 continue;
             }
             stored.insert(hold.id.0, (hold.revision, hold.state == HoldState::Held));

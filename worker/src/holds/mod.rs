@@ -32,7 +32,10 @@ pub struct Holds {
 
 impl Holds {
     pub fn new(platform: &Platform) -> Self {
-        Self { platform: platform.clone(), loading: Default::default() }
+        Self {
+            platform: platform.clone(),
+            loading: Default::default(),
+        }
     }
 
     fn db(&self) -> &Db {

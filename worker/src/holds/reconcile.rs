@@ -29,10 +29,14 @@ impl Holds {
         let () = link.set_ex(&marker, 1, 600).await?;
         let restored = self.reconcile_holds(&mut link).await?;
         if self.call(&mut link, &gate::OPEN, &marker).await?.status != "ok" {
-            return Err(Error::outage("Redis was emptied again while holds were being brought back"));
+            return Err(Error::outage(
+                "Redis was emptied again while holds were being brought back",
+            ));
         }
         if restored > 0 || epoch.is_some() {
-            let outcome = format!("Redis had restarted or lost data; {restored} holds were set right from PostgreSQL");
+            let outcome = format!(
+                "Redis had restarted or lost data; {restored} holds were set right from PostgreSQL"
+            );
             audit::note(self.db(), &self.db().pool, "recover holds", &outcome).await?;
         }
         Ok(())
@@ -41,8 +45,15 @@ impl Holds {
     /// One step of the periodic check. One worker runs it in each period.
     pub async fn check_when_due(&self) -> Result<Step> {
         let mut turn = redis::cmd("SET");
-        turn.arg(self.key("holds:checked")).arg(1).arg("NX").arg("EX").arg(self.settings().check_secs);
-        if turn.query_async(&mut self.platform.redis.link().await?).await? {
+        turn.arg(self.key("holds:checked"))
+            .arg(1)
+            .arg("NX")
+            .arg("EX")
+            .arg(self.settings().check_secs);
+        if turn
+            .query_async(&mut self.platform.redis.link().await?)
+            .await?
+        {
             self.check().await?;
         }
         Ok(Step::idle_ms(1000))
@@ -64,7 +75,8 @@ impl Holds {
         }
         if holds + stock > 0 {
             metrics::counter!("waypost_holds_repaired_total").increment(holds + stock);
-            let outcome = format!("Redis differed from PostgreSQL; repaired {holds} holds and {stock} SKUs");
+            let outcome =
+                format!("Redis differed from PostgreSQL; repaired {holds} holds and {stock} SKUs");
             audit::note(self.db(), &self.db().pool, "check holds", &outcome).await?;
         }
         Ok(holds + stock)
@@ -95,11 +107,19 @@ impl Holds {
         loop {
             let members: Vec<String>;
             (cursor, members) = scan(link, "ZSCAN", &self.key("holds:deadlines"), cursor).await?;
-            let ids: Vec<Uuid> = members.iter().step_by(2).filter_map(|id| id.parse().ok()).collect();
-            let ended = db.rows::<Record>("SELECT * FROM @hold WHERE id = ANY ($1) AND state <> 'held'");
+            let ids: Vec<Uuid> = members
+                .iter()
+                .step_by(2)
+                .filter_map(|id| id.parse().ok())
+                .collect();
+            let ended =
+                db.rows::<Record>("SELECT * FROM @hold WHERE id = ANY ($1) AND state <> 'held'");
             let ended = ended.bind(ids).fetch_all(&db.pool).await?;
             // A sale's stock is written before its claims go, so it is never free in between.
-            for sold in ended.iter().filter(|hold| hold.state == HoldState::Confirmed) {
+            for sold in ended
+                .iter()
+                .filter(|hold| hold.state == HoldState::Confirmed)
+            {
                 self.load(link, &sold.sku_ids()).await?;
             }
             changed += self.restore(link, &ended).await?;
@@ -109,19 +129,40 @@ impl Holds {
         }
         let mut after = Uuid::nil();
         loop {
-            let live = db.rows::<Record>("SELECT * FROM @hold WHERE state = 'held' AND id > $1 ORDER BY id LIMIT $2");
-            let live = live.bind(after).bind(BATCH as i64).fetch_all(&db.pool).await?;
-            let Some(last) = live.last() else { return Ok(changed) };
+            let live = db.rows::<Record>(
+                "SELECT * FROM @hold WHERE state = 'held' AND id > $1 ORDER BY id LIMIT $2",
+            );
+            let live = live
+                .bind(after)
+                .bind(BATCH as i64)
+                .fetch_all(&db.pool)
+                .await?;
+            let Some(last) = live.last() else {
+                return Ok(changed);
+            };
             after = last.id.0;
             changed += self.restore(link, &live).await?;
         }
     }
 
     pub(super) async fn restore(&self, link: &mut Link, rows: &[Record]) -> Result<u64> {
-        self.call(link, &gate::RESTORE, &serde_json::to_string(rows)?).await?.json()
+        self.call(link, &gate::RESTORE, &serde_json::to_string(rows)?)
+            .await?
+            .json()
     }
 }
 
-async fn scan(link: &mut Link, command: &str, key: &str, cursor: u64) -> Result<(u64, Vec<String>)> {
-    Ok(redis::cmd(command).arg(key).arg(cursor).arg("COUNT").arg(BATCH).query_async(link).await?)
+async fn scan(
+    link: &mut Link,
+    command: &str,
+    key: &str,
+    cursor: u64,
+) -> Result<(u64, Vec<String>)> {
+    Ok(redis::cmd(command)
+        .arg(key)
+        .arg(cursor)
+        .arg("COUNT")
+        .arg(BATCH)
+        .query_async(link)
+        .await?)
 }

@@ -41,7 +41,10 @@ pub struct Pin {
 
 impl Record {
     pub fn total(&self) -> Won {
-        self.items.iter().map(|item| item.unit_price * Won::from(item.quantity)).sum()
+        self.items
+            .iter()
+            .map(|item| item.unit_price * Won::from(item.quantity))
+            .sum()
     }
 
     pub fn sku_ids(&self) -> Vec<String> {
@@ -49,16 +52,23 @@ impl Record {
     }
 
     pub fn check_token(&self, token: &str) -> Result<()> {
-        bool::from(self.token.as_bytes().ct_eq(token.as_bytes())).then_some(()).ok_or_else(wrong_token)
+        bool::from(self.token.as_bytes().ct_eq(token.as_bytes()))
+            .then_some(())
+            .ok_or_else(wrong_token)
     }
 
     /// As it stands at `now`: a hold is over at its deadline, whether or not that has been recorded yet.
     pub fn shown(&self, now: Instant) -> Hold {
-        let lapsed = self.state == HoldState::Held && self.pin.is_none() && instant(self.deadline) <= now;
+        let lapsed =
+            self.state == HoldState::Held && self.pin.is_none() && instant(self.deadline) <= now;
         Hold {
             hold_id: self.id,
             holder: self.holder.clone(),
-            state: if lapsed { HoldState::Expired } else { self.state },
+            state: if lapsed {
+                HoldState::Expired
+            } else {
+                self.state
+            },
             pinned: self.pin.is_some(),
             items: self.items.clone(),
             total: self.total(),
@@ -74,7 +84,10 @@ impl FromRow<'_, PgRow> for Record {
             id: HoldId(row.try_get("id")?),
             token: row.try_get("token")?,
             holder: row.try_get("holder")?,
-            state: row.try_get::<&str, _>("state")?.parse().map_err(|why: String| sqlx::Error::Decode(why.into()))?,
+            state: row
+                .try_get::<&str, _>("state")?
+                .parse()
+                .map_err(|why: String| sqlx::Error::Decode(why.into()))?,
             revision: row.try_get("revision")?,
             items: row.try_get::<Json<_>, _>("items")?.0,
             created: row.try_get::<Instant, _>("created_at")?.timestamp_millis(),
@@ -87,7 +100,11 @@ impl FromRow<'_, PgRow> for Record {
 }
 
 pub fn wrong_token() -> Error {
-    Error::new(Kind::Forbidden, "wrong_token", "token: it is not this hold's token")
+    Error::new(
+        Kind::Forbidden,
+        "wrong_token",
+        "token: it is not this hold's token",
+    )
 }
 
 pub fn unknown_hold(id: impl std::fmt::Display) -> Error {
@@ -96,5 +113,9 @@ pub fn unknown_hold(id: impl std::fmt::Display) -> Error {
 
 /// Such as `show-0814 A-1 A-2, room-0814 ×2`.
 pub fn describe(items: &[HeldItem]) -> String {
-    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+    items
+        .iter()
+        .map(ToString::to_string)
+        .collect::<Vec<_>>()
+        .join(", ")
 }

@@ -13,21 +13,30 @@ pub fn blocks(seats: &[Seat], count: usize) -> Vec<Vec<String>> {
             None => rows.push((name, vec![(number.unwrap_or(0), seat)])),
         }
     }
-    rows.iter_mut().for_each(|(_, row)| row.sort_by_key(|(number, _)| *number));
+    rows.iter_mut()
+        .for_each(|(_, row)| row.sort_by_key(|(number, _)| *number));
     let mut found = Vec::new();
     for (row_number, (_, row)) in rows.iter().enumerate() {
         let twice_middle = i64::from(row[0].0) + i64::from(row[row.len() - 1].0);
-        let runs = row.chunk_by(|(a, left), (b, right)| a.checked_add(1) == Some(*b) && left.state == right.state);
+        let runs = row.chunk_by(|(a, left), (b, right)| {
+            a.checked_add(1) == Some(*b) && left.state == right.state
+        });
         for run in runs.filter(|run| run[0].1.state == SeatState::Free) {
             for (before, block) in run.windows(count).enumerate() {
-                let stranded = usize::from(before == 1) + usize::from(run.len() - before - count == 1);
-                let off_centre = (i64::from(block[0].0) + i64::from(block[count - 1].0) - twice_middle).abs();
+                let stranded =
+                    usize::from(before == 1) + usize::from(run.len() - before - count == 1);
+                let off_centre =
+                    (i64::from(block[0].0) + i64::from(block[count - 1].0) - twice_middle).abs();
                 found.push(((stranded, row_number, off_centre), block));
             }
         }
     }
     found.sort_by_key(|(rank, _)| *rank);
-    found.iter().take(64).map(|(_, block)| block.iter().map(|(_, seat)| seat.seat.clone()).collect()).collect()
+    found
+        .iter()
+        .take(64)
+        .map(|(_, block)| block.iter().map(|(_, seat)| seat.seat.clone()).collect())
+        .collect()
 }
 
 #[cfg(test)]
@@ -38,11 +47,21 @@ mod tests {
     fn best(rows: &[&str], count: usize) -> Option<String> {
         let seat = |row: usize, (index, mark): (usize, char)| Seat {
             seat: format!("{}-{}", (b'A' + row as u8) as char, index + 1),
-            state: if mark == '.' { SeatState::Free } else { SeatState::Sold },
+            state: if mark == '.' {
+                SeatState::Free
+            } else {
+                SeatState::Sold
+            },
             held_until: None,
         };
-        let marks = rows.iter().enumerate().flat_map(|(row, marks)| marks.char_indices().map(move |mark| (row, mark)));
-        let seats: Vec<_> = marks.filter(|(_, mark)| mark.1 != ' ').map(|(row, mark)| seat(row, mark)).collect();
+        let marks = rows
+            .iter()
+            .enumerate()
+            .flat_map(|(row, marks)| marks.char_indices().map(move |mark| (row, mark)));
+        let seats: Vec<_> = marks
+            .filter(|(_, mark)| mark.1 != ' ')
+            .map(|(row, mark)| seat(row, mark))
+            .collect();
         blocks(&seats, count).first().map(|block| block.join(" "))
     }
 

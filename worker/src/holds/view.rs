@@ -35,7 +35,12 @@ struct Stock {
 
 impl Holds {
     pub(super) async fn stored(&self, id: HoldId) -> Result<Option<Record>> {
-        Ok(self.db().rows("SELECT * FROM @hold WHERE id = $1").bind(id.0).fetch_optional(&self.db().pool).await?)
+        Ok(self
+            .db()
+            .rows("SELECT * FROM @hold WHERE id = $1")
+            .bind(id.0)
+            .fetch_optional(&self.db().pool)
+            .await?)
     }
 
     pub(super) async fn find(&self, id: HoldId) -> Result<Option<Record>> {
@@ -53,7 +58,11 @@ impl Holds {
     }
 
     pub async fn get(&self, id: HoldId) -> Result<Hold> {
-        Ok(self.find(id).await?.ok_or_else(|| unknown_hold(id))?.shown(Utc::now()))
+        Ok(self
+            .find(id)
+            .await?
+            .ok_or_else(|| unknown_hold(id))?
+            .shown(Utc::now()))
     }
 
     pub async fn availability(&self, sku_id: &str) -> Result<Availability> {
@@ -86,7 +95,11 @@ impl Holds {
     pub async fn held(&self, skus: &[&str]) -> Result<HashMap<String, i32>> {
         let mut held = HashMap::new();
         for skus in skus.chunks(SCAN_BATCH) {
-            held.extend(self.ask(&gate::HELD, &serde_json::to_string(skus)?).await?.json::<Vec<(String, i32)>>()?);
+            held.extend(
+                self.ask(&gate::HELD, &serde_json::to_string(skus)?)
+                    .await?
+                    .json::<Vec<(String, i32)>>()?,
+            );
         }
         Ok(held)
     }
@@ -94,54 +107,92 @@ impl Holds {
     pub async fn active(&self) -> Result<u64> {
         let mut link = self.platform.redis.link().await?;
         let now = link.now().await?.timestamp_millis();
-        Ok(link.zcount(self.key("holds:deadlines"), now, "+inf").await?)
+        Ok(link
+            .zcount(self.key("holds:deadlines"), now, "+inf")
+            .await?)
     }
 
     /// Live holds whose id, holder, SKU or seat contains `filter`. A filtered `total` stops counting one past the page.
     pub async fn page(&self, filter: &str, offset: u32, limit: u32) -> Result<HoldPage> {
-        let (filter, offset, limit) =
-            (nfc(filter.trim()).to_lowercase(), offset as usize, limit.clamp(1, 500) as usize);
+        let (filter, offset, limit) = (
+            nfc(filter.trim()).to_lowercase(),
+            offset as usize,
+            limit.clamp(1, 500) as usize,
+        );
         if filter.is_empty() {
-            return Ok(HoldPage { total: self.active().await?, holds: self.live(offset, limit).await?.0 });
+            return Ok(HoldPage {
+                total: self.active().await?,
+                holds: self.live(offset, limit).await?.0,
+            });
         }
         let mut found = Vec::new();
         for start in (0..).step_by(SCAN_BATCH) {
             let (holds, more) = self.live(start, SCAN_BATCH).await?;
-            let text =
-                |hold: &Hold| format!("{} {} {}", hold.hold_id, hold.holder, describe(&hold.items)).to_lowercase();
-            found.extend(holds.into_iter().filter(|hold| text(hold).contains(&filter)));
+            let text = |hold: &Hold| {
+                format!("{} {} {}", hold.hold_id, hold.holder, describe(&hold.items)).to_lowercase()
+            };
+            found.extend(
+                holds
+                    .into_iter()
+                    .filter(|hold| text(hold).contains(&filter)),
+            );
             if !more || found.len() > offset + limit {
                 break;
             }
         }
-        Ok(HoldPage { total: found.len() as u64, holds: found.into_iter().skip(offset).take(limit).collect() })
+        Ok(HoldPage {
+            total: found.len() as u64,
+            holds: found.into_iter().skip(offset).take(limit).collect(),
+        })
     }
 
     /// Also says whether there may be more.
     async fn live(&self, offset: usize, limit: usize) -> Result<(Vec<Hold>, bool)> {
-        let (key, mut link) = (self.key("holds:deadlines"), self.platform.redis.link().await?);
+        let (key, mut link) = (
+            self.key("holds:deadlines"),
+            self.platform.redis.link().await?,
+        );
         let now = link.now().await?;
-        let first = offset + link.zcount::<_, _, _, usize>(&key, "-inf", now.timestamp_millis() - 1).await?;
-        let ids: Vec<String> = link.zrange(&key, first as isize, (first + limit - 1) as isize).await?;
+        let first = offset
+            + link
+                .zcount::<_, _, _, usize>(&key, "-inf", now.timestamp_millis() - 1)
+                .await?;
+        let ids: Vec<String> = link
+            .zrange(&key, first as isize, (first + limit - 1) as isize)
+            .await?;
         if ids.is_empty() {
             return Ok((Vec::new(), false));
         }
-        let keys: Vec<_> = ids.iter().map(|id| self.key(&format!("hold:{id}"))).collect();
-        let records: Vec<Option<String>> = redis::cmd("MGET").arg(keys).query_async(&mut link).await?;
-        let holds = records.iter().flatten().map(|json| Ok(serde_json::from_str::<Record>(json)?.shown(now)));
+        let keys: Vec<_> = ids
+            .iter()
+            .map(|id| self.key(&format!("hold:{id}")))
+            .collect();
+        let records: Vec<Option<String>> =
+            redis::cmd("MGET").arg(keys).query_async(&mut link).await?;
+        let holds = records
+            .iter()
+            .flatten()
+            .map(|json| Ok(serde_json::from_str::<Record>(json)?.shown(now)));
         Ok((holds.collect::<Result<_>>()?, ids.len() == limit))
     }
 
     /// A warning if Redis may throw away holds to save memory, or will not say.
     pub async fn eviction_warning(&self) -> Result<Option<String>> {
         let mut link = self.platform.redis.link().await?;
-        let policy =
-            redis::cmd("CONFIG").arg("GET").arg("maxmemory-policy").query_async::<(String, String)>(&mut link).await;
+        let policy = redis::cmd("CONFIG")
+            .arg("GET")
+            .arg("maxmemory-policy")
+            .query_async::<(String, String)>(&mut link)
+            .await;
         Ok(match policy {
             Ok((_, policy)) if policy == "noeviction" => None,
-            Ok((_, policy)) => Some(format!("Redis's eviction policy is {policy}, so it may drop holds and locks")),
+            Ok((_, policy)) => Some(format!(
+                "Redis's eviction policy is {policy}, so it may drop holds and locks"
+            )),
             Err(error) if error.is_io_error() => return Err(error.into()),
-            Err(_) => Some("Redis will not say its eviction policy, so it may drop holds and locks".into()),
+            Err(_) => Some(
+                "Redis will not say its eviction policy, so it may drop holds and locks".into(),
+            ),
         })
     }
 }

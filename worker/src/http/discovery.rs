@@ -47,7 +47,12 @@ pub struct PlanHold {
 }
 
 fn needs(api: &Shared, role: Role) -> Result<()> {
-    let missing = || Error::not_found("role_not_here", format!("this worker does not have the {role} role"));
+    let missing = || {
+        Error::not_found(
+            "role_not_here",
+            format!("this worker does not have the {role} role"),
+        )
+    };
     api.settings.has(role).then_some(()).ok_or_else(missing)
 }
 
@@ -69,7 +74,10 @@ pub async fn suggest(api: Shared, Query(typed): Query<Typed>) -> Result<Json<Sug
 #[utoipa::path(post, path = "/v1/plans", request_body = PlanRequest, responses((status = 200, body = PlanReply), (status = "default", body = Problem)))]
 pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<PlanReply>> {
     needs(&api, Role::Planning)?;
-    api.planning.plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ()).await.map(Json)
+    api.planning
+        .plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ())
+        .await
+        .map(Json)
 }
 
 /// Holds everything in one plan, or nothing.
@@ -81,8 +89,18 @@ pub async fn hold_plan(
     headers: HeaderMap,
     Body(request): Body<PlanHold>,
 ) -> Result<(StatusCode, Json<Taken>)> {
-    let id = id.parse().map_err(|_| Error::not_found("unknown_plan", format!("{id:?} is not a plan run's id")))?;
-    let taken =
-        api.planning.hold(id, request.plan, &request.holder, request.ttl_secs, idempotency_key(&headers)?).await?;
+    let id = id
+        .parse()
+        .map_err(|_| Error::not_found("unknown_plan", format!("{id:?} is not a plan run's id")))?;
+    let taken = api
+        .planning
+        .hold(
+            id,
+            request.plan,
+            &request.holder,
+            request.ttl_secs,
+            idempotency_key(&headers)?,
+        )
+        .await?;
     Ok((StatusCode::CREATED, Json(taken)))
 }

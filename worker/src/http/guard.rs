@@ -25,8 +25,13 @@ pub async fn admit(
     next: Next,
 ) -> Result<Response> {
     if let Some(token) = &api.settings.api_token {
-        let header = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-        let given = header.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
+        let header = request
+            .headers()
+            .get(AUTHORIZATION)
+            .and_then(|value| value.to_str().ok()?.split_once(' '));
+        let given = header
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
+            .map(|(_, token)| token.trim());
         // Hashing first keeps the token's length from showing in the time taken.
         if !given.is_some_and(|given| sha256(given).ct_eq(&sha256(token.expose_secret())).into()) {
             return Err(Error::new(
@@ -36,19 +41,36 @@ pub async fn admit(
             ));
         }
     }
-    let busy = |_| Error { code: "overloaded", ..Error::outage("too many requests are in progress; try again") };
+    let busy = |_| Error {
+        code: "overloaded",
+        ..Error::outage("too many requests are in progress; try again")
+    };
     // Searches that wait on a dead engine must not crowd out payments.
     let path = request.uri().path();
     let is_plan = path == "/v1/plans";
-    let _slot =
-        slots[usize::from(is_plan || path == "/v1/search" || path == "/v1/suggest")].try_acquire().map_err(busy)?;
-    let deadline = DEADLINE + Duration::from_secs(if is_plan { api.settings.planning.model_secs } else { 0 });
-    let given = request.headers().get(REQUEST_ID).filter(|id| id.len() <= 100 && id.to_str().is_ok()).cloned();
+    let _slot = slots[usize::from(is_plan || path == "/v1/search" || path == "/v1/suggest")]
+        .try_acquire()
+        .map_err(busy)?;
+    let deadline = DEADLINE
+        + Duration::from_secs(if is_plan {
+            api.settings.planning.model_secs
+        } else {
+            0
+        });
+    let given = request
+        .headers()
+        .get(REQUEST_ID)
+        .filter(|id| id.len() <= 100 && id.to_str().is_ok())
+        .cloned();
     let id = given.unwrap_or_else(|| fastrand::u64(..).into());
     let span = tracing::info_span!("request", id = id.to_str().unwrap_or_default());
-    let late =
-        |_| Error::outage("the request took too long, and its outcome is unknown; send it again").into_response();
-    let mut response = tokio::time::timeout(deadline, next.run(request).instrument(span)).await.unwrap_or_else(late);
+    let late = |_| {
+        Error::outage("the request took too long, and its outcome is unknown; send it again")
+            .into_response()
+    };
+    let mut response = tokio::time::timeout(deadline, next.run(request).instrument(span))
+        .await
+        .unwrap_or_else(late);
     response.headers_mut().insert(REQUEST_ID, id);
     Ok(response)
 }

@@ -61,20 +61,29 @@ pub fn openapi() -> utoipa::openapi::OpenApi {
     document
         .components
         .get_or_insert_default()
-        .add_security_scheme("bearer", SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)));
+        .add_security_scheme(
+            "bearer",
+            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
+        );
     document
 }
 
 /// Refuses an address that others can reach unless there is a token.
 pub fn check_address(settings: &Settings) -> Result<()> {
-    let has_token =
-        settings.api_token.as_ref().is_some_and(|token| !secrecy::ExposeSecret::expose_secret(token).trim().is_empty());
+    let has_token = settings.api_token.as_ref().is_some_and(|token| {
+        !secrecy::ExposeSecret::expose_secret(token)
+            .trim()
+            .is_empty()
+    });
     if settings.http_listen.ip().is_loopback() || has_token {
         return Ok(());
     }
     Err(Error::setting(
         "http_listen",
-        format!("{} is not a loopback address, so WAYPOST_API_TOKEN must be set", settings.http_listen),
+        format!(
+            "{} is not a loopback address, so WAYPOST_API_TOKEN must be set",
+            settings.http_listen
+        ),
     ))
 }
 
@@ -94,7 +103,10 @@ pub fn router(api: Api) -> Router {
         .route("/v1/plans", post(discovery::plan))
         .route("/v1/plans/{id}/hold", post(discovery::hold_plan))
         .layer(middleware::from_fn_with_state(
-            (api.clone(), Arc::new([(); 2].map(|()| Semaphore::new(api.settings.http.max_concurrent)))),
+            (
+                api.clone(),
+                Arc::new([(); 2].map(|()| Semaphore::new(api.settings.http.max_concurrent))),
+            ),
             guard::admit,
         ))
         .layer(DefaultBodyLimit::max(api.settings.http.max_body_bytes));
@@ -106,12 +118,23 @@ pub fn router(api: Api) -> Router {
         .route("/readyz", get(ready))
         .route("/metrics", get(async |api: Shared| api.metrics.render()))
         .method_not_allowed_fallback(async || {
-            Error::new(Kind::Invalid, "method_not_allowed", "this route does not take that method")
+            Error::new(
+                Kind::Invalid,
+                "method_not_allowed",
+                "this route does not take that method",
+            )
         })
-        .fallback(async || Error::not_found("no_such_route", "there is no such route; see /v1/openapi.json"))
+        .fallback(async || {
+            Error::not_found(
+                "no_such_route",
+                "there is no such route; see /v1/openapi.json",
+            )
+        })
         .with_state(api)
 }
 
 async fn ready(api: Shared) -> Result<Json<Value>> {
-    (api.unready)().map_or(Ok(Json(json!({"status": "ready"}))), |why| Err(Error::outage(why)))
+    (api.unready)().map_or(Ok(Json(json!({"status": "ready"}))), |why| {
+        Err(Error::outage(why))
+    })
 }

@@ -54,11 +54,19 @@ impl IntoResponse for Error {
             detail: self.message,
             members: self.members,
         };
-        let mut response =
-            (status, [(header::CONTENT_TYPE, "application/problem+json")], axum::Json(problem)).into_response();
+        let mut response = (
+            status,
+            [(header::CONTENT_TYPE, "application/problem+json")],
+            axum::Json(problem),
+        )
+            .into_response();
         response.headers_mut().extend(match status {
-            StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, HeaderValue::from_static("1"))),
-            StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))),
+            StatusCode::SERVICE_UNAVAILABLE => {
+                Some((header::RETRY_AFTER, HeaderValue::from_static("1")))
+            }
+            StatusCode::UNAUTHORIZED => {
+                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
+            }
             _ => None,
         });
         response
@@ -72,16 +80,23 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
     type Rejection = Error;
 
     async fn from_request(request: Request, state: &S) -> Result<Self> {
-        let bytes = Bytes::from_request(request, state).await.map_err(|rejection| match rejection.status() {
-            StatusCode::PAYLOAD_TOO_LARGE => {
-                Error::new(Kind::Invalid, "body_too_large", "body: it is larger than http.max_body_bytes")
-            }
-            _ => Error::invalid("body", rejection.body_text()),
-        })?;
+        let bytes =
+            Bytes::from_request(request, state)
+                .await
+                .map_err(|rejection| match rejection.status() {
+                    StatusCode::PAYLOAD_TOO_LARGE => Error::new(
+                        Kind::Invalid,
+                        "body_too_large",
+                        "body: it is larger than http.max_body_bytes",
+                    ),
+                    _ => Error::invalid("body", rejection.body_text()),
+                })?;
         let bytes = if bytes.is_empty() { b"{}" } else { &bytes[..] };
         // Tracking the path costs time, so it is done only to explain a failure.
         serde_json::from_slice(bytes).map(Self).map_err(|error| {
-            let tracked = serde_path_to_error::deserialize::<_, T>(&mut serde_json::Deserializer::from_slice(bytes));
+            let tracked = serde_path_to_error::deserialize::<_, T>(
+                &mut serde_json::Deserializer::from_slice(bytes),
+            );
             let path = tracked
                 .err()
                 .map(|error| error.path().to_string())
@@ -90,7 +105,11 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
                 .to_string()
                 .strip_prefix("missing field `")
                 .and_then(|rest| Some(rest.split_once('`')?.0.to_owned()));
-            let field = path.into_iter().chain(missing).collect::<Vec<_>>().join(".");
+            let field = path
+                .into_iter()
+                .chain(missing)
+                .collect::<Vec<_>>()
+                .join(".");
             Error::invalid(if field.is_empty() { "body" } else { &field }, error)
         })
     }
@@ -116,11 +135,15 @@ impl<S: Send + Sync> FromRequestParts<S> for Id {
 
     async fn from_request_parts(parts: &mut Parts, state: &S) -> Result<Self> {
         let path = axum::extract::Path::from_request_parts(parts, state).await;
-        path.map(|path| Self(path.0)).map_err(|rejection| Error::invalid("id", rejection.body_text()))
+        path.map(|path| Self(path.0))
+            .map_err(|rejection| Error::invalid("id", rejection.body_text()))
     }
 }
 
 pub fn idempotency_key(headers: &HeaderMap) -> Result<Option<&str>> {
-    let key = headers.get("idempotency-key").map(|value| std::str::from_utf8(value.as_bytes()));
-    key.transpose().map_err(|_| Error::invalid("Idempotency-Key", "expected UTF-8 text"))
+    let key = headers
+        .get("idempotency-key")
+        .map(|value| std::str::from_utf8(value.as_bytes()));
+    key.transpose()
+        .map_err(|_| Error::invalid("Idempotency-Key", "expected UTF-8 text"))
 }

@@ -41,17 +41,26 @@ impl Indexing {
         );
         let overdue = overdue.fetch_one(&db.pool).await?;
         match watch.overdue {
-            Some((before, since)) if before == overdue => watch.due |= overdue > 0 && since.elapsed() > STALL,
+            Some((before, since)) if before == overdue => {
+                watch.due |= overdue > 0 && since.elapsed() > STALL
+            }
             _ => watch.overdue = Some((overdue, Instant::now())),
         }
-        let schedule =
-            Schedule::new("indexing.audit_cron", &self.settings().audit_cron, self.platform.settings.time_zone)?;
+        let schedule = Schedule::new(
+            "indexing.audit_cron",
+            &self.settings().audit_cron,
+            self.platform.settings.time_zone,
+        )?;
         if let Some(claim) = schedule.claim(db).await? {
             claim.commit().await?;
             watch.due = true;
         }
         if watch.due {
-            let Some(found) = pulse.stop.run_until_cancelled(self.audit(true, || pulse.beat("comparing"))).await else {
+            let Some(found) = pulse
+                .stop
+                .run_until_cancelled(self.audit(true, || pulse.beat("comparing")))
+                .await
+            else {
                 return Ok(Step::Busy);
             };
             let found = found?;
@@ -74,35 +83,61 @@ impl Indexing {
         self.audit_index(&self.live().await?, repair, beat).await
     }
 
-    pub(super) async fn audit_index(&self, target: &Target, repair: bool, beat: impl Fn()) -> Result<u64> {
+    pub(super) async fn audit_index(
+        &self,
+        target: &Target,
+        repair: bool,
+        beat: impl Fn(),
+    ) -> Result<u64> {
         let (db, mut after, mut found) = (self.db(), String::new(), 0);
-        self.engine.call(Method::Post, &format!("{}/_refresh", target.name), &Value::Null).await?;
+        self.engine
+            .call(
+                Method::Post,
+                &format!("{}/_refresh", target.name),
+                &Value::Null,
+            )
+            .await?;
         loop {
             beat();
             // The index is read first, so it can be ahead of the database only if something else wrote to it.
-            let page =
-                json!({"size": PAGE, "_source": false, "version": true, "sort": ["id"], "search_after": [after]});
+            let page = json!({"size": PAGE, "_source": false, "version": true, "sort": ["id"], "search_after": [after]});
             let hits = self.engine.search(&target.name, &page).await?;
-            let version = |hit: &Value| Some((hit["sort"][0].as_str()?.to_owned(), hit["_version"].as_i64()?));
+            let version = |hit: &Value| {
+                Some((
+                    hit["sort"][0].as_str()?.to_owned(),
+                    hit["_version"].as_i64()?,
+                ))
+            };
             let documents: Vec<_> = hits.iter().filter_map(version).collect();
-            let mut last = documents.last().filter(|_| hits.len() as i64 == PAGE).map(|(id, _)| id.clone());
+            let mut last = documents
+                .last()
+                .filter(|_| hits.len() as i64 == PAGE)
+                .map(|(id, _)| id.clone());
             let rows = db.rows::<(String, i64, bool, bool, bool)>(
                 "SELECT product_id, version, EXISTS (SELECT FROM @product WHERE id = v.product_id),
                         EXISTS (SELECT FROM @index_backlog WHERE product_id = v.product_id),
                         EXISTS (SELECT FROM @index_dead_letter WHERE product_id = v.product_id)
                  FROM @product_version AS v WHERE product_id > $1 AND (product_id <= $2 OR $2 IS NULL) ORDER BY 1 LIMIT $3",
             );
-            let rows = rows.bind(&after).bind(&last).bind(PAGE).fetch_all(&db.pool).await?;
+            let rows = rows
+                .bind(&after)
+                .bind(&last)
+                .bind(PAGE)
+                .fetch_all(&db.pool)
+                .await?;
             if rows.len() as i64 == PAGE {
                 last = rows.last().map(|row| row.0.clone());
             }
-            let mut documents: HashMap<_, _> =
-                documents.into_iter().filter(|(id, _)| last.as_ref().is_none_or(|last| id <= last)).collect();
+            let mut documents: HashMap<_, _> = documents
+                .into_iter()
+                .filter(|(id, _)| last.as_ref().is_none_or(|last| id <= last))
+                .collect();
 
             let (mut wrong, mut late) = (Vec::new(), Vec::new());
             for (id, version, exists, waiting, parked) in rows {
                 let document = documents.remove(&id).unwrap_or(0);
-                let lacks_vector = exists && target.layout.model.is_some() && document == 2 * version;
+                let lacks_vector =
+                    exists && target.layout.model.is_some() && document == 2 * version;
                 if document / 2 > version || (document / 2 < version && !waiting && !parked) {
                     wrong.push((id, document));
                 } else if waiting || (lacks_vector && !parked) {

@@ -50,35 +50,54 @@ impl Indexing {
     ) -> Result<Vec<Rejection>> {
         let (mut rejections, mut batch, mut bytes) = (Vec::new(), Vec::new(), 0);
         for (index, entry) in entries.iter().enumerate() {
-            let lines = Document::bulk_lines(entry, &target.layout, vectors.get(&entry.id).map(Vec::as_slice))?;
+            let lines = Document::bulk_lines(
+                entry,
+                &target.layout,
+                vectors.get(&entry.id).map(Vec::as_slice),
+            )?;
             if lines.len() > LARGEST_DOCUMENT {
                 rejections.push(Rejection::new(
                     entry,
                     "too_large",
-                    format!("its document is {} bytes, and the limit is 4 MiB", lines.len()),
+                    format!(
+                        "its document is {} bytes, and the limit is 4 MiB",
+                        lines.len()
+                    ),
                 ));
             } else if entry.id.len() > LONGEST_ID {
                 rejections.push(Rejection::new(
                     entry,
                     "id_too_long",
-                    format!("its id is {} bytes, and the engine takes 512", entry.id.len()),
+                    format!(
+                        "its id is {} bytes, and the engine takes 512",
+                        entry.id.len()
+                    ),
                 ));
             } else {
                 bytes += lines.len();
                 batch.push((entry, lines));
             }
             if bytes >= REQUEST_BYTES || index + 1 == entries.len() {
-                rejections.extend(self.send(target, std::mem::take(&mut batch), searchable).await?);
+                rejections.extend(
+                    self.send(target, std::mem::take(&mut batch), searchable)
+                        .await?,
+                );
                 bytes = 0;
             }
         }
         Ok(rejections)
     }
 
-    async fn send(&self, target: &Target, mut batch: Vec<(&Entry, Vec<u8>)>, refresh: bool) -> Result<Vec<Rejection>> {
+    async fn send(
+        &self,
+        target: &Target,
+        mut batch: Vec<(&Entry, Vec<u8>)>,
+        refresh: bool,
+    ) -> Result<Vec<Rejection>> {
         let alias = write_alias(&target.name);
-        let path =
-            format!("{alias}/_bulk?require_alias=true&refresh={refresh}&filter_path=items.*.status,items.*.error");
+        let path = format!(
+            "{alias}/_bulk?require_alias=true&refresh={refresh}&filter_path=items.*.status,items.*.error"
+        );
         let (mut rejections, mut last_error) = (Vec::new(), String::new());
         for resend in 0..=RESENDS {
             if batch.is_empty() {
@@ -86,18 +105,36 @@ impl Indexing {
             } else if resend > 0 {
                 tokio::time::sleep(Duration::from_millis(25 << resend)).await;
             }
-            let body = batch.iter().map(|(_, lines)| lines.as_slice()).collect::<Vec<_>>().concat();
+            let body = batch
+                .iter()
+                .map(|(_, lines)| lines.as_slice())
+                .collect::<Vec<_>>()
+                .concat();
             let reply: Reply = serde_json::from_slice(&self.engine.bulk(&path, body).await?)?;
             let mut again = Vec::new();
-            for (sent, Item { index: Outcome { status, error } }) in batch.into_iter().zip(reply.items) {
-                let text =
-                    |field: &str| error[field].as_str().unwrap_or_default().chars().take(500).collect::<String>();
+            for (
+                sent,
+                Item {
+                    index: Outcome { status, error },
+                },
+            ) in batch.into_iter().zip(reply.items)
+            {
+                let text = |field: &str| {
+                    error[field]
+                        .as_str()
+                        .unwrap_or_default()
+                        .chars()
+                        .take(500)
+                        .collect::<String>()
+                };
                 match status {
                     // A conflict means that this version or a newer one is there already.
                     200..300 | 409 => {}
                     404 => {
-                        let message =
-                            format!("index {} or its alias {alias} is missing; run `waypost reindex`", target.name);
+                        let message = format!(
+                            "index {} or its alias {alias} is missing; run `waypost reindex`",
+                            target.name
+                        );
                         return Err(Error::new(Kind::Fault, "index_missing", message));
                     }
                     400 if text("type") != "index_closed_exception" => {
@@ -113,9 +150,10 @@ impl Indexing {
         }
         match batch.is_empty() {
             true => Ok(rejections),
-            false => {
-                Err(Error::outage(format!("the search engine is not taking writes to {}: {last_error}", target.name)))
-            }
+            false => Err(Error::outage(format!(
+                "the search engine is not taking writes to {}: {last_error}",
+                target.name
+            ))),
         }
     }
 }

@@ -12,7 +12,11 @@ use crate::{
 impl Indexing {
     pub async fn reindex_product(&self, id: &str) -> Result<Comparison> {
         let id = label("product_id", id)?;
-        self.outrank(&[(id.clone(), self.compare(&id).await?.document_version.unwrap_or(0) * 2)]).await?;
+        self.outrank(&[(
+            id.clone(),
+            self.compare(&id).await?.document_version.unwrap_or(0) * 2,
+        )])
+        .await?;
         self.sync(std::slice::from_ref(&id), false).await?;
         self.compare(&id).await
     }
@@ -28,15 +32,28 @@ impl Indexing {
             return self.compare(&product).await;
         };
         let comparison = self.compare(&id).await?;
-        Ok(Comparison { verdict: format!("{name} ({id}). {}", comparison.verdict), ..comparison })
+        Ok(Comparison {
+            verdict: format!("{name} ({id}). {}", comparison.verdict),
+            ..comparison
+        })
     }
 
     async fn compare(&self, id: &str) -> Result<Comparison> {
         let (db, id) = (self.db(), label("product_id", id)?);
-        let found =
-            self.engine.call(Method::Post, &format!("{}/_mget", self.engine.alias), &json!({"ids": [id]})).await?;
-        let (document, document_version) =
-            (&found["docs"][0]["_source"], found["docs"][0]["_version"].as_i64().map(|version| version / 2));
+        let found = self
+            .engine
+            .call(
+                Method::Post,
+                &format!("{}/_mget", self.engine.alias),
+                &json!({"ids": [id]}),
+            )
+            .await?;
+        let (document, document_version) = (
+            &found["docs"][0]["_source"],
+            found["docs"][0]["_version"]
+                .as_i64()
+                .map(|version| version / 2),
+        );
         let entry = self.entries(std::slice::from_ref(&id)).await?.pop();
         if entry.is_none() && document.is_null() {
             return Err(Error::not_found(
@@ -45,7 +62,10 @@ impl Indexing {
             ));
         }
         let has_vector = document["has_vector"] == true;
-        let expected = entry.as_ref().map(|entry| json!(Document::new(entry, has_vector))).unwrap_or_default();
+        let expected = entry
+            .as_ref()
+            .map(|entry| json!(Document::new(entry, has_vector)))
+            .unwrap_or_default();
         let differing = expected
             .as_object()
             .into_iter()
@@ -84,6 +104,13 @@ impl Indexing {
             _ if !has_vector => "In step and found by its words; it has no vector.".into(),
             _ => "In step: the document matches the row.".into(),
         };
-        Ok(Comparison { verdict, in_step, row_version, document_version, has_vector, differences })
+        Ok(Comparison {
+            verdict,
+            in_step,
+            row_version,
+            document_version,
+            has_vector,
+            differences,
+        })
     }
 }

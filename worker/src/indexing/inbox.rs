@@ -27,14 +27,23 @@ pub struct Inbox {
 
 impl Inbox {
     pub fn new(kafka: &Kafka, group: &'static str, topic: String) -> Self {
-        Self { kafka: kafka.clone(), group, topic, consumer: None, keys: Vec::new(), offsets: HashMap::new() }
+        Self {
+            kafka: kafka.clone(),
+            group,
+            topic,
+            consumer: None,
+            keys: Vec::new(),
+            offsets: HashMap::new(),
+        }
     }
 
     /// The distinct keys of up to `most` messages, gathered for `linger` after the first.
     pub(super) async fn batch(&mut self, most: usize, linger: Duration) -> Result<Vec<String>> {
         let consumer = match &self.consumer {
             Some(consumer) => consumer,
-            None => self.consumer.insert(self.kafka.subscribe(self.group, &self.topic).await?),
+            None => self
+                .consumer
+                .insert(self.kafka.subscribe(self.group, &self.topic).await?),
         };
         if self.offsets.is_empty() {
             let (mut deadline, mut failure) = (Instant::now() + IDLE_WAIT, None);
@@ -42,11 +51,19 @@ impl Inbox {
                 && let Ok(message) = timeout_at(deadline, consumer.recv()).await
             {
                 // An outage queues an error for each try to reconnect. Backing off for each would far outlast it.
-                let Ok(message) = message.map_err(|error| failure = Some(error)) else { continue };
+                let Ok(message) = message.map_err(|error| failure = Some(error)) else {
+                    continue;
+                };
                 deadline = deadline.min(Instant::now() + linger);
                 self.offsets.insert(message.partition(), message.offset());
-                let key = message.key_view::<str>().and_then(Result::ok).filter(|key| !key.contains('\0'));
-                self.keys.extend(key.filter(|key| !self.keys.iter().any(|known| known == key)).map(String::from));
+                let key = message
+                    .key_view::<str>()
+                    .and_then(Result::ok)
+                    .filter(|key| !key.contains('\0'));
+                self.keys.extend(
+                    key.filter(|key| !self.keys.iter().any(|known| known == key))
+                        .map(String::from),
+                );
             }
             if let Some(error) = failure {
                 self.kafka.forget_topics();
@@ -61,7 +78,10 @@ impl Inbox {
         self.keys.clear();
         for (partition, offset) in self.offsets.drain() {
             // It fails if the partition has gone to another worker, which will then repeat the work.
-            let _ = self.consumer.as_ref().map(|consumer| consumer.store_offset(&self.topic, partition, offset));
+            let _ = self
+                .consumer
+                .as_ref()
+                .map(|consumer| consumer.store_offset(&self.topic, partition, offset));
         }
     }
 

@@ -19,25 +19,42 @@ pub struct Rejection {
 impl Rejection {
     pub fn new(entry: &Entry, cause: &str, detail: String) -> Self {
         let text = entry.product.as_ref().map(|product| product.text());
-        let payload =
-            json!({"product_id": entry.id, "version": entry.version, "skus": entry.offers.len(), "text": text});
-        Self { id: entry.id.clone(), cause: cause.into(), detail, payload: payload.to_string() }
+        let payload = json!({"product_id": entry.id, "version": entry.version, "skus": entry.offers.len(), "text": text});
+        Self {
+            id: entry.id.clone(),
+            cause: cause.into(),
+            detail,
+            payload: payload.to_string(),
+        }
     }
 }
 
 impl Indexing {
-    pub(super) async fn park(&self, executor: impl PgExecutor<'_>, rejections: &[Rejection]) -> Result<()> {
+    pub(super) async fn park(
+        &self,
+        executor: impl PgExecutor<'_>,
+        rejections: &[Rejection],
+    ) -> Result<()> {
         if rejections.is_empty() {
             return Ok(());
         }
-        rejections.iter().for_each(|bad| tracing::warn!(product = bad.id, cause = bad.cause, "parked: {}", bad.detail));
+        rejections.iter().for_each(|bad| {
+            tracing::warn!(
+                product = bad.id,
+                cause = bad.cause,
+                "parked: {}",
+                bad.detail
+            )
+        });
         let park = self.db().query(
             "INSERT INTO @index_dead_letter (product_id, cause, detail, payload)
              SELECT DISTINCT ON (a) * FROM unnest($1::text[], $2::text[], $3::text[], $4::text[]) AS r(a, b, c, d)
              ON CONFLICT (product_id) DO UPDATE
              SET cause = excluded.cause, detail = excluded.detail, payload = excluded.payload, parked_at = now()",
         );
-        let park = park.bind(column(rejections, |bad| &*bad.id)).bind(column(rejections, |bad| &*bad.cause));
+        let park = park
+            .bind(column(rejections, |bad| &*bad.id))
+            .bind(column(rejections, |bad| &*bad.cause));
         park.bind(column(rejections, |bad| &*bad.detail))
             .bind(column(rejections, |bad| &*bad.payload))
             .execute(executor)

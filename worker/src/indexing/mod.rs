@@ -35,7 +35,11 @@ pub struct Indexing {
 
 impl Indexing {
     pub fn new(platform: &Platform, engine: &Engine, models: &Models) -> Self {
-        Self { platform: platform.clone(), engine: engine.clone(), models: models.clone() }
+        Self {
+            platform: platform.clone(),
+            engine: engine.clone(),
+            models: models.clone(),
+        }
     }
 
     fn db(&self) -> &Db {

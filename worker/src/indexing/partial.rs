@@ -14,7 +14,11 @@ const LINGER: Duration = Duration::from_millis(250);
 
 impl Indexing {
     pub fn changes_inbox(&self, kafka: &Kafka) -> Inbox {
-        Inbox::new(kafka, "indexer", outbox::topic(&self.platform.settings.namespace, "product"))
+        Inbox::new(
+            kafka,
+            "indexer",
+            outbox::topic(&self.platform.settings.namespace, "product"),
+        )
     }
 
     pub async fn index_changes(&self, inbox: &mut Inbox) -> Result<Step> {
@@ -24,6 +28,10 @@ impl Indexing {
             self.sync(&ids, false).await?;
         }
         inbox.done();
-        Ok(if ids.is_empty() { Step::idle_ms(0) } else { Step::Busy })
+        Ok(if ids.is_empty() {
+            Step::idle_ms(0)
+        } else {
+            Step::Busy
+        })
     }
 }

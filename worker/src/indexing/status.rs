@@ -24,8 +24,11 @@ impl Indexing {
                     (SELECT count(*) FROM @index_dead_letter), (SELECT min(since) FROM text)",
         );
         let (waiting, vectors, queued, parked, behind_since) = counts.fetch_one(&db.pool).await?;
-        (queues.indexing, queues.vectors, queues.rebuild) =
-            (Some(waiting as u64), Some(vectors as u64), Some(queued as u64));
+        (queues.indexing, queues.vectors, queues.rebuild) = (
+            Some(waiting as u64),
+            Some(vectors as u64),
+            Some(queued as u64),
+        );
         let indices = db.rows::<(String, String, String, Instant, Option<Instant>)>(
             "SELECT name, state, coalesce(layout #>> '{model,model}', 'no vectors') || ' (' || (layout ->> 'dialect') || ')',
                     created_at, retire_at
@@ -34,7 +37,13 @@ impl Indexing {
         let indices = indices.fetch_all(&db.pool).await?.into_iter();
         let status = IndexStatus {
             indices: indices
-                .map(|(name, state, model, created_at, retire_at)| Index { name, state, model, created_at, retire_at })
+                .map(|(name, state, model, created_at, retire_at)| Index {
+                    name,
+                    state,
+                    model,
+                    created_at,
+                    retire_at,
+                })
                 .collect(),
             rebuild: self.rebuilds(1).await?.pop(),
             next_run: self.rebuild_schedule()?.next_after(Utc::now()),
@@ -44,7 +53,11 @@ impl Indexing {
     }
 
     pub(super) fn rebuild_schedule(&self) -> Result<Schedule> {
-        Schedule::new("indexing.rebuild_cron", &self.settings().rebuild_cron, self.platform.settings.time_zone)
+        Schedule::new(
+            "indexing.rebuild_cron",
+            &self.settings().rebuild_cron,
+            self.platform.settings.time_zone,
+        )
     }
 
     /// Newest first.
@@ -64,6 +77,11 @@ impl Indexing {
                 .then(|| elapsed * run.expected.saturating_sub(run.loaded) / run.loaded);
             Ok(run)
         };
-        rows.bind(i64::from(limit.min(500))).fetch_all(&self.db().pool).await?.into_iter().map(rebuild).collect()
+        rows.bind(i64::from(limit.min(500)))
+            .fetch_all(&self.db().pool)
+            .await?
+            .into_iter()
+            .map(rebuild)
+            .collect()
     }
 }

@@ -25,7 +25,9 @@ impl Indexing {
     }
 
     pub(super) async fn entries(&self, ids: &[String]) -> Result<Vec<Entry>> {
-        let entries = self.db().rows(&Self::entries_sql("v.product_id = ANY ($1)"));
+        let entries = self
+            .db()
+            .rows(&Self::entries_sql("v.product_id = ANY ($1)"));
         Ok(entries.bind(ids).fetch_all(&self.db().pool).await?)
     }
 
@@ -33,11 +35,15 @@ impl Indexing {
     pub(super) async fn sync(&self, ids: &[String], embed: bool) -> Result<()> {
         let (db, entries) = (self.db(), self.entries(ids).await?);
         crash::point("index:after-read");
-        let (mut written, mut rejections, mut owed) = (Vec::<Target>::new(), Vec::new(), HashSet::new());
+        let (mut written, mut rejections, mut owed) =
+            (Vec::<Target>::new(), Vec::new(), HashSet::new());
         // Read again after writing: a rebuild may have registered a target, or finished loading one, meanwhile.
         loop {
             let mut targets = self.targets(&db.pool).await?;
-            if targets.last().is_none_or(|target| target.state != State::Live) {
+            if targets
+                .last()
+                .is_none_or(|target| target.state != State::Live)
+            {
                 return Err(Error::outage("there is no live index yet"));
             }
             targets.retain(|target| !written.contains(target));
@@ -53,8 +59,14 @@ impl Indexing {
                         .await?;
                     continue;
                 }
-                let can_embed = target.layout.model.as_ref().is_some_and(|model| self.models.get(model).is_ok());
-                let vectors = self.vectors(&target.layout, &entries, embed && can_embed).await?;
+                let can_embed = target
+                    .layout
+                    .model
+                    .as_ref()
+                    .is_some_and(|model| self.models.get(model).is_ok());
+                let vectors = self
+                    .vectors(&target.layout, &entries, embed && can_embed)
+                    .await?;
                 match self.write(target, &entries, &vectors, true).await {
                     Ok(bad) => rejections.extend(bad),
                     // Losing an index that nobody searches must not stop the one that they do.
@@ -92,8 +104,12 @@ impl Indexing {
                              WHERE b.product_id = ANY ($1) AND b.product_id = id AND b.version <= done.version AND (bad OR NOT owed))
              DELETE FROM @index_dead_letter WHERE product_id IN (SELECT id FROM done WHERE NOT bad)",
         );
-        let settle = settle.bind(column(&entries, |entry| &*entry.id)).bind(column(&entries, |entry| entry.version));
-        let settle = settle.bind(column(&entries, is_bad)).bind(column(&entries, |entry| owed.contains(&entry.id)));
+        let settle = settle
+            .bind(column(&entries, |entry| &*entry.id))
+            .bind(column(&entries, |entry| entry.version));
+        let settle = settle
+            .bind(column(&entries, is_bad))
+            .bind(column(&entries, |entry| owed.contains(&entry.id)));
         settle.execute(&db.pool).await?;
         metrics::counter!("waypost_indexed_products_total").increment(entries.len() as u64);
         Ok(())

@@ -10,13 +10,25 @@ use tokio::{fs, io::AsyncWriteExt};
 use super::ModelSpec;
 use crate::platform::{Error, Result, settings::Settings};
 
-const FILES: [&str; 4] = ["config.json", "tokenizer.json", "1_Pooling/config.json", "model.safetensors"];
+const FILES: [&str; 4] = [
+    "config.json",
+    "tokenizer.json",
+    "1_Pooling/config.json",
+    "model.safetensors",
+];
 
-pub async fn folder(settings: &Settings, spec: &ModelSpec, progress: impl Fn(&str)) -> Result<PathBuf> {
+pub async fn folder(
+    settings: &Settings,
+    spec: &ModelSpec,
+    progress: impl Fn(&str),
+) -> Result<PathBuf> {
     if spec.model.starts_with(['/', '.']) {
         return Ok(spec.model.clone().into());
     }
-    let folder = settings.state_dir.join("models").join(format!("{}@{}", spec.model, spec.revision).replace('/', "--"));
+    let folder = settings
+        .state_dir
+        .join("models")
+        .join(format!("{}@{}", spec.model, spec.revision).replace('/', "--"));
     for file in FILES.iter().filter(|file| !folder.join(file).exists()) {
         let url = format!(
             "{}/{}/resolve/{}/{file}",
@@ -24,9 +36,14 @@ pub async fn folder(settings: &Settings, spec: &ModelSpec, progress: impl Fn(&st
             spec.model,
             spec.revision
         );
-        let (path, part) = (folder.join(file), folder.join(format!("{file}.{}.part", std::process::id())));
-        if let Err(error) =
-            fetch(&url, &part, &path, |megabytes| progress(&format!("downloading {file}: {megabytes} MB"))).await
+        let (path, part) = (
+            folder.join(file),
+            folder.join(format!("{file}.{}.part", std::process::id())),
+        );
+        if let Err(error) = fetch(&url, &part, &path, |megabytes| {
+            progress(&format!("downloading {file}: {megabytes} MB"))
+        })
+        .await
         {
             let _ = fs::remove_file(&part).await;
             return Err(Error::outage(format!(
@@ -39,9 +56,15 @@ pub async fn folder(settings: &Settings, spec: &ModelSpec, progress: impl Fn(&st
     Ok(folder)
 }
 
-async fn fetch(url: &str, part: &Path, path: &Path, progress: impl Fn(usize)) -> anyhow::Result<()> {
-    let client =
-        reqwest::Client::builder().connect_timeout(Duration::from_secs(10)).read_timeout(Duration::from_secs(80));
+async fn fetch(
+    url: &str,
+    part: &Path,
+    path: &Path,
+    progress: impl Fn(usize),
+) -> anyhow::Result<()> {
+    let client = reqwest::Client::builder()
+        .connect_timeout(Duration::from_secs(10))
+        .read_timeout(Duration::from_secs(80));
     let mut response = client.build()?.get(url).send().await?.error_for_status()?;
     fs::create_dir_all(path.parent().unwrap_or(path)).await?;
     let (mut file, mut bytes) = (fs::File::create(part).await?, 0);

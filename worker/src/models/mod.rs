@@ -92,10 +92,15 @@ pub struct Models {
 
 impl Models {
     pub fn new(settings: &Arc<Settings>) -> Result<Self> {
-        if let Some(spec) = ModelSpec::configured(settings).filter(|spec| spec.provider != EmbedProvider::Local) {
+        if let Some(spec) =
+            ModelSpec::configured(settings).filter(|spec| spec.provider != EmbedProvider::Local)
+        {
             HostedEmbedder::new(&settings.providers, &spec)?;
         }
-        Ok(Self { settings: settings.clone(), slots: Arc::default() })
+        Ok(Self {
+            settings: settings.clone(),
+            slots: Arc::default(),
+        })
     }
 
     fn slots(&self) -> MutexGuard<'_, HashMap<ModelSpec, (Slot, Instant)>> {
@@ -105,31 +110,47 @@ impl Models {
     /// The model if it is loaded. Asking is what makes [`Self::load_wanted`] load it.
     pub fn get(&self, spec: &ModelSpec) -> Result<Embedder> {
         let mut slots = self.slots();
-        let (slot, asked_at) = slots.entry(spec.clone()).or_insert((Slot::Wanted, Instant::now()));
+        let (slot, asked_at) = slots
+            .entry(spec.clone())
+            .or_insert((Slot::Wanted, Instant::now()));
         *asked_at = Instant::now();
         match slot {
             Slot::Ready(model) => Ok(model.clone()),
             Slot::Failed(error, _) => Err(error.clone()),
-            Slot::Wanted => {
-                Err(Error { code: "model_loading", ..Error::outage("the embedding model is still loading") })
-            }
+            Slot::Wanted => Err(Error {
+                code: "model_loading",
+                ..Error::outage("the embedding model is still loading")
+            }),
         }
     }
 
     pub async fn embed_query(&self, spec: &ModelSpec, text: &str) -> Result<Vec<f32>> {
-        let mut vectors =
-            self.embed_within(spec, vec![format!("{}{text}", spec.query_prefix)], Duration::from_secs(2)).await?;
+        let mut vectors = self
+            .embed_within(
+                spec,
+                vec![format!("{}{text}", spec.query_prefix)],
+                Duration::from_secs(2),
+            )
+            .await?;
         Ok(vectors.swap_remove(0))
     }
 
     /// The texts already carry their prefix.
     pub async fn embed(&self, spec: &ModelSpec, texts: Vec<String>) -> Result<Vec<Vec<f32>>> {
-        self.embed_within(spec, texts, Duration::from_secs(15)).await
+        self.embed_within(spec, texts, Duration::from_secs(15))
+            .await
     }
 
-    async fn embed_within(&self, spec: &ModelSpec, texts: Vec<String>, patience: Duration) -> Result<Vec<Vec<f32>>> {
+    async fn embed_within(
+        &self,
+        spec: &ModelSpec,
+        texts: Vec<String>,
+        patience: Duration,
+    ) -> Result<Vec<Vec<f32>>> {
         match self.get(spec)? {
-            Embedder::Local(model) => tokio::task::spawn_blocking(move || model.embed(&texts)).await?,
+            Embedder::Local(model) => {
+                tokio::task::spawn_blocking(move || model.embed(&texts)).await?
+            }
             Embedder::Hosted(model) => model.embed(texts, patience).await,
         }
     }
@@ -137,40 +158,62 @@ impl Models {
     /// One step of the task that downloads and loads models.
     pub async fn load_wanted(&self, pulse: &Pulse) -> Result<Step> {
         let due = |slot: &Slot| {
-            matches!(slot, Slot::Wanted) || matches!(slot, Slot::Failed(_, at) if at.elapsed() > RETRY_AFTER)
+            matches!(slot, Slot::Wanted)
+                || matches!(slot, Slot::Failed(_, at) if at.elapsed() > RETRY_AFTER)
         };
         let configured = ModelSpec::configured(&self.settings);
-        self.slots()
-            .retain(|spec, (_, asked_at)| asked_at.elapsed() < UNLOAD_AFTER || configured.as_ref() == Some(spec));
-        let wanted = self.slots().iter().find(|(_, (slot, _))| due(slot)).map(|(spec, _)| spec.clone());
+        self.slots().retain(|spec, (_, asked_at)| {
+            asked_at.elapsed() < UNLOAD_AFTER || configured.as_ref() == Some(spec)
+        });
+        let wanted = self
+            .slots()
+            .iter()
+            .find(|(_, (slot, _))| due(slot))
+            .map(|(spec, _)| spec.clone());
         if let Some(spec) = wanted {
-            let Some(loaded) = pulse.stop.run_until_cancelled(self.load(&spec, pulse)).await else {
+            let Some(loaded) = pulse
+                .stop
+                .run_until_cancelled(self.load(&spec, pulse))
+                .await
+            else {
                 return Ok(Step::Busy);
             };
             let slot = loaded.map(Slot::Ready).unwrap_or_else(|error| {
-                let message =
-                    format!("embedding model {}: {error}; search and plans use words alone meanwhile", spec.model);
+                let message = format!(
+                    "embedding model {}: {error}; search and plans use words alone meanwhile",
+                    spec.model
+                );
                 Slot::Failed(Error::outage(message), Instant::now())
             });
             self.slots().insert(spec, (slot, Instant::now()));
         }
-        let failure = self
-            .slots()
-            .values()
-            .find_map(|(slot, _)| if let Slot::Failed(error, _) = slot { Some(error.clone()) } else { None });
+        let failure = self.slots().values().find_map(|(slot, _)| {
+            if let Slot::Failed(error, _) = slot {
+                Some(error.clone())
+            } else {
+                None
+            }
+        });
         failure.map_or(Ok(Step::idle_ms(100)), Err)
     }
 
     async fn load(&self, spec: &ModelSpec, pulse: &Pulse) -> Result<Embedder> {
         if spec.provider != EmbedProvider::Local {
-            return Ok(Embedder::Hosted(Arc::new(HostedEmbedder::new(&self.settings.providers, spec)?)));
+            return Ok(Embedder::Hosted(Arc::new(HostedEmbedder::new(
+                &self.settings.providers,
+                spec,
+            )?)));
         }
-        let folder = download::folder(&self.settings, spec, |progress| pulse.beat(progress)).await?;
+        let folder =
+            download::folder(&self.settings, spec, |progress| pulse.beat(progress)).await?;
         let model = tokio::task::spawn_blocking(move || LocalModel::open(&folder)).await??;
         if model.dimensions() != spec.dimensions {
             return Err(Error::setting(
                 "embedder.dimensions",
-                format!("the model gives {}; set that, and reindex", model.dimensions()),
+                format!(
+                    "the model gives {}; set that, and reindex",
+                    model.dimensions()
+                ),
             ));
         }
         tracing::info!(model = spec.model, "embedding model loaded");

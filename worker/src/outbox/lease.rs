@@ -44,8 +44,16 @@ impl Lease {
                  error_since = CASE WHEN $4 IS NOT NULL THEN coalesce(error_since, now()) END
              WHERE holder IS NULL OR holder = $1 OR lease_until < now() RETURNING paused",
         );
-        let renew = renew.bind(worker).bind(LEASE_SECS).bind(self.sent as i64).bind(&self.error);
-        self.standing = match renew.fetch_optional(&source.db.pool).await.map_err(|error| source.failed(error))? {
+        let renew = renew
+            .bind(worker)
+            .bind(LEASE_SECS)
+            .bind(self.sent as i64)
+            .bind(&self.error);
+        self.standing = match renew
+            .fetch_optional(&source.db.pool)
+            .await
+            .map_err(|error| source.failed(error))?
+        {
             None => Standing::Waiting,
             Some((true,)) => Standing::Paused,
             Some((false,)) => Standing::Holding,
@@ -71,7 +79,10 @@ impl Lease {
 impl Source {
     pub async fn set_paused(&self, paused: bool) -> Result<()> {
         let switch = self.query("UPDATE {relay} SET paused = $1").bind(paused);
-        switch.execute(&self.db.pool).await.map_err(|error| self.failed(error))?;
+        switch
+            .execute(&self.db.pool)
+            .await
+            .map_err(|error| self.failed(error))?;
         Ok(())
     }
 }

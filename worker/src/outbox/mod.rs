@@ -34,8 +34,18 @@ pub struct NewEvent {
 }
 
 impl NewEvent {
-    pub fn new(aggregate_type: &'static str, id: String, kind: &'static str, payload: &impl Serialize) -> Result<Self> {
-        Ok(Self { aggregate_type, aggregate_id: id, kind, payload: serde_json::to_string(payload)? })
+    pub fn new(
+        aggregate_type: &'static str,
+        id: String,
+        kind: &'static str,
+        payload: &impl Serialize,
+    ) -> Result<Self> {
+        Ok(Self {
+            aggregate_type,
+            aggregate_id: id,
+            kind,
+            payload: serde_json::to_string(payload)?,
+        })
     }
 }
 

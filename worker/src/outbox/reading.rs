@@ -67,17 +67,25 @@ impl Source {
         let open = async {
             let mut tx = self.db.pool.begin().await?;
             // So changeable a table never has true statistics, and only the index gives a first window cheaply.
-            sqlx::raw_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off").execute(&mut *tx).await?;
+            sqlx::raw_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
+                .execute(&mut *tx)
+                .await?;
             declare.bind(skipped).execute(&mut *tx).await.map(|_| tx)
         };
-        Ok(Reading { source: self, tx: open.await.map_err(|error| self.failed(error))? })
+        Ok(Reading {
+            source: self,
+            tx: open.await.map_err(|error| self.failed(error))?,
+        })
     }
 }
 
 impl Reading<'_> {
     pub async fn next(&mut self, most: usize) -> Result<Window> {
         let failed = |error| self.source.failed(error);
-        let mut rows = self.source.query(&format!("FETCH {most} FROM unsent")).fetch(&mut *self.tx);
+        let mut rows = self
+            .source
+            .query(&format!("FETCH {most} FROM unsent"))
+            .fetch(&mut *self.tx);
         let (mut window, mut bytes) = (Window::default(), 0);
         while !window.heavy
             && let Some(row) = rows.try_next().await.map_err(failed)?

@@ -72,8 +72,13 @@ impl Relay {
 
     pub async fn run(mut self, mut pulse: Pulse) {
         loop {
-            let silent = Error::outage(format!("outbox source {} does not answer", self.source.name));
-            let result = tokio::time::timeout(LONGEST_STEP, self.step()).await.unwrap_or(Err(silent));
+            let silent = Error::outage(format!(
+                "outbox source {} does not answer",
+                self.source.name
+            ));
+            let result = tokio::time::timeout(LONGEST_STEP, self.step())
+                .await
+                .unwrap_or(Err(silent));
             self.make_way_if_failing(result.is_err()).await;
             let skipped = self.skipped.values().next().map(|(_, error)| error);
             self.lease.error = result.as_ref().err().or(skipped).map(ToString::to_string);
@@ -81,15 +86,28 @@ impl Relay {
                 break;
             }
         }
-        if let Err(error) = self.lease.hand_back(&self.source, &self.platform.worker_id).await {
-            tracing::warn!(source = self.source.name, "{error}; the lease is left to lapse");
+        if let Err(error) = self
+            .lease
+            .hand_back(&self.source, &self.platform.worker_id)
+            .await
+        {
+            tracing::warn!(
+                source = self.source.name,
+                "{error}; the lease is left to lapse"
+            );
         }
     }
 
     /// The fault may be this worker's alone, such as its route to Kafka, so another gets a turn.
     async fn make_way_if_failing(&mut self, failed: bool) {
-        self.failing_since = self.failing_since.or(Some(Instant::now())).filter(|_| failed);
-        if self.failing_since.is_some_and(|since| since.elapsed() > TURN_WHILE_FAILING) {
+        self.failing_since = self
+            .failing_since
+            .or(Some(Instant::now()))
+            .filter(|_| failed);
+        if self
+            .failing_since
+            .is_some_and(|since| since.elapsed() > TURN_WHILE_FAILING)
+        {
             self.failing_since = None;
             let _ = tokio::time::timeout(
                 Duration::from_secs(5),
@@ -108,7 +126,10 @@ impl Relay {
         if self.lease.keep(&source, &self.platform.worker_id).await? != Standing::Holding {
             return Ok(Step::idle_ms(250));
         }
-        if self.last_pruning.is_none_or(|at| at.elapsed().as_secs() >= 5) {
+        if self
+            .last_pruning
+            .is_none_or(|at| at.elapsed().as_secs() >= 5)
+        {
             source.prune_sent(retention).await?;
             self.last_pruning = Some(Instant::now());
         }
@@ -116,17 +137,26 @@ impl Relay {
         let read = self.drain(&source, retention).await?;
         if read > 0 {
             self.last_event = Instant::now();
-            return Ok(if read < 50 { Step::Rest(Duration::from_millis(3)) } else { Step::Busy });
+            return Ok(if read < 50 {
+                Step::Rest(Duration::from_millis(3))
+            } else {
+                Step::Busy
+            });
         }
         // Writers send no NOTIFY, which would slow their commits, so an idle source is polled ever more lazily.
-        Ok(Step::Idle((self.last_event.elapsed() / 20).clamp(Duration::from_millis(3), Duration::from_millis(100))))
+        Ok(Step::Idle((self.last_event.elapsed() / 20).clamp(
+            Duration::from_millis(3),
+            Duration::from_millis(100),
+        )))
     }
 
     /// Sends one reading, and returns how many events it read. While a window is with Kafka, the two before are
     /// marked sent and the one after is fetched; that one is sent only if this one was acknowledged whole.
     async fn drain(&mut self, source: &Arc<Source>, retention: Duration) -> Result<usize> {
         self.skipped.retain(|_, (until, _)| *until > Instant::now());
-        let mut reading = source.reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>()).await?;
+        let mut reading = source
+            .reading(&self.skipped.keys().map(String::as_str).collect::<Vec<_>>())
+            .await?;
         let (started, mut asked, mut read) = (Instant::now(), self.window, 0);
         let (mut window, mut done) = (reading.next(asked).await?, Outcome::default());
         let mut marks = JoinSet::new();
@@ -138,11 +168,20 @@ impl Relay {
             }
             let more = size == asked && !window.heavy && started.elapsed() < READING_LIFE;
             asked = self.window;
-            let fetch = async { if more { reading.next(asked).await } else { Ok(Window::default()) } };
+            let fetch = async {
+                if more {
+                    reading.next(asked).await
+                } else {
+                    Ok(Window::default())
+                }
+            };
             let (own, leaving) = (source.clone(), done.acknowledged);
             marks.spawn(async move { own.mark_sent(&leaving, retention).await });
             let (fetched, sent) = tokio::join!(biased; fetch, self.send(window.events));
-            done = sent.unwrap_or_else(|error| Outcome { error: Some(error), ..Outcome::default() });
+            done = sent.unwrap_or_else(|error| Outcome {
+                error: Some(error),
+                ..Outcome::default()
+            });
             // If marking fails they are read and sent again, which is a repeat and no loss.
             if marks.len() > 1 {
                 marks.join_next().await.transpose()?.transpose()?;
@@ -169,28 +208,46 @@ impl Relay {
         }
 
         crash::point("relay:after-read");
-        let sender = self.sender.take().map_or_else(|| Sender::new(&self.kafka), Ok)?;
+        let sender = self
+            .sender
+            .take()
+            .map_or_else(|| Sender::new(&self.kafka), Ok)?;
         let delivery = sender.send(&events, |kind| &topics[kind]).await;
         crash::point("relay:after-send");
-        if matches!(delivery.trouble, None | Some(Trouble::Refused(_, Code::MessageSizeTooLarge))) {
+        if matches!(
+            delivery.trouble,
+            None | Some(Trouble::Refused(_, Code::MessageSizeTooLarge))
+        ) {
             self.sender = Some(sender);
         } else {
             self.kafka.forget_topics();
             sender.close().await?;
         }
         if matches!(delivery.trouble, Some(Trouble::Silence)) {
-            let (heard, silent): (Vec<_>, Vec<_>) =
-                events.iter().zip(&delivery.acknowledged).partition(|(_, heard)| **heard);
+            let (heard, silent): (Vec<_>, Vec<_>) = events
+                .iter()
+                .zip(&delivery.acknowledged)
+                .partition(|(_, heard)| **heard);
             let kinds = |events: Vec<(&Event, _)>| {
-                events.iter().map(|(event, _)| event.aggregatetype.clone()).collect::<HashSet<_>>()
+                events
+                    .iter()
+                    .map(|(event, _)| event.aggregatetype.clone())
+                    .collect::<HashSet<_>>()
             };
             let (heard, silent) = (kinds(heard), kinds(silent));
             // With every topic silent it is the cluster that is down, and that is soon tried again.
-            let wait = if heard.is_subset(&silent) { TOPIC_RETRY } else { SILENT_TOPIC_RETRY };
+            let wait = if heard.is_subset(&silent) {
+                TOPIC_RETRY
+            } else {
+                SILENT_TOPIC_RETRY
+            };
             for kind in silent {
                 self.skip(
                     &kind,
-                    Error::outage(format!("Kafka is not acknowledging events of topic {}", topics[&kind])),
+                    Error::outage(format!(
+                        "Kafka is not acknowledging events of topic {}",
+                        topics[&kind]
+                    )),
                     wait,
                 );
             }
@@ -204,7 +261,10 @@ impl Relay {
         };
         let mut verdicts = delivery.acknowledged.into_iter();
         events.retain(|_| verdicts.next() == Some(true));
-        Ok(Outcome { acknowledged: events, error })
+        Ok(Outcome {
+            acknowledged: events,
+            error,
+        })
     }
 
     /// The topic of each aggregate type that can be sent now. Events with an illegal topic are parked.
@@ -219,7 +279,9 @@ impl Relay {
             let topic = self.source.topic(kind);
             if kind.is_empty() || !is_legal_topic(&topic) {
                 if parked.insert((kind, &event.aggregateid)) {
-                    let detail = format!("{topic:?} is not a topic name: up to 249 letters, digits, dots, _ and -");
+                    let detail = format!(
+                        "{topic:?} is not a topic name: up to 249 letters, digits, dots, _ and -"
+                    );
                     self.source.park(event, "illegal_topic", &detail).await?;
                 }
                 continue;
@@ -237,7 +299,8 @@ impl Relay {
         if self.lease.error.as_ref() != Some(&error.message) {
             tracing::warn!(source = self.source.name, "{error}");
         }
-        self.skipped.insert(kind.into(), (Instant::now() + wait, error));
+        self.skipped
+            .insert(kind.into(), (Instant::now() + wait, error));
     }
 
     /// Parks an event only when it is certain that the event itself is at fault.
@@ -245,7 +308,11 @@ impl Relay {
         let (index, code, alone) = match trouble {
             Trouble::Refused(index, code) => (index, code, true),
             Trouble::Failed(index, code) => (index, code, events.len() == 1),
-            Trouble::Silence => return Err(Error::outage("Kafka (WAYPOST_KAFKA_BROKERS) is not acknowledging events")),
+            Trouble::Silence => {
+                return Err(Error::outage(
+                    "Kafka (WAYPOST_KAFKA_BROKERS) is not acknowledging events",
+                ));
+            }
         };
         let event = &events[index];
         let topic = self.source.topic(&event.aggregatetype);
@@ -256,16 +323,30 @@ impl Relay {
             | Code::UnknownTopic
             | Code::UnknownTopicOrPartition
             | Code::InvalidTopic => {
-                self.skip(&event.aggregatetype, Error::outage(format!("Kafka topic {topic}: {code}")), TOPIC_RETRY);
+                self.skip(
+                    &event.aggregatetype,
+                    Error::outage(format!("Kafka topic {topic}: {code}")),
+                    TOPIC_RETRY,
+                );
                 return Ok(());
             }
-            _ => return Err(Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}"))),
+            _ => {
+                return Err(Error::outage(format!(
+                    "Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}"
+                )));
+            }
         };
         if !alone {
             self.window = (events.len() / 8).max(1);
             return Ok(());
         }
         let size = event.payload.as_ref().map_or(0, String::len);
-        self.source.park(event, cause, &format!("{topic} refused its {size} bytes: {code}")).await
+        self.source
+            .park(
+                event,
+                cause,
+                &format!("{topic} refused its {size} bytes: {code}"),
+            )
+            .await
     }
 }

@@ -10,7 +10,9 @@ use rdkafka::{
     config::RDKafkaLogLevel,
     error::{KafkaError, RDKafkaErrorCode},
     message::{Header, OwnedHeaders},
-    producer::{BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig, ThreadedProducer},
+    producer::{
+        BaseRecord, DeliveryResult, Producer, ProducerContext, PurgeConfig, ThreadedProducer,
+    },
 };
 use tokio::sync::Notify;
 
@@ -47,7 +49,8 @@ impl Reports {
         let mut tally = self.tally();
         tally.acknowledged[index] = failure.is_none();
         tally.waiting -= 1;
-        if let Some(code) = failure.filter(|code| !matches!(code, PurgeQueue | PurgeInflight | Fatal))
+        if let Some(code) =
+            failure.filter(|code| !matches!(code, PurgeQueue | PurgeInflight | Fatal))
             && tally.failure.is_none_or(|(first, _)| index < first)
         {
             tally.failure = Some((index, code));
@@ -77,7 +80,9 @@ impl ProducerContext for Reports {
 }
 
 fn code(error: &KafkaError) -> RDKafkaErrorCode {
-    error.rdkafka_error_code().unwrap_or(RDKafkaErrorCode::Unknown)
+    error
+        .rdkafka_error_code()
+        .unwrap_or(RDKafkaErrorCode::Unknown)
 }
 
 pub struct Delivery {
@@ -103,12 +108,21 @@ pub struct Sender {
 impl Sender {
     pub fn new(kafka: &Kafka) -> Result<Self> {
         let reports = Reports::default();
-        Ok(Self { producer: kafka.producer_config().create_with_context(reports.clone())?, reports })
+        Ok(Self {
+            producer: kafka
+                .producer_config()
+                .create_with_context(reports.clone())?,
+            reports,
+        })
     }
 
     /// `topic` gives the topic for an aggregate type.
     pub async fn send<'a>(&self, events: &[Event], topic: impl Fn(&str) -> &'a str) -> Delivery {
-        *self.reports.tally() = Tally { acknowledged: vec![false; events.len()], waiting: events.len(), failure: None };
+        *self.reports.tally() = Tally {
+            acknowledged: vec![false; events.len()],
+            waiting: events.len(),
+            failure: None,
+        };
         let mut refused = None;
         for (index, event) in events.iter().enumerate() {
             if let Err(error) = self.enqueue(index, event, topic(&event.aggregatetype)) {
@@ -124,29 +138,50 @@ impl Sender {
         };
         let answered = tokio::time::timeout(PATIENCE, settled).await.is_ok();
         let tally = self.reports.tally();
-        let tried = if let Some(Trouble::Refused(index, _)) = refused { index } else { events.len() };
+        let tried = if let Some(Trouble::Refused(index, _)) = refused {
+            index
+        } else {
+            events.len()
+        };
         let trouble = match tally.failure {
             Some((index, code)) => Some(Trouble::Failed(index, code)),
-            None if !answered || tally.acknowledged[..tried].contains(&false) => Some(Trouble::Silence),
+            None if !answered || tally.acknowledged[..tried].contains(&false) => {
+                Some(Trouble::Silence)
+            }
             None => refused,
         };
-        Delivery { acknowledged: tally.acknowledged.clone(), trouble }
+        Delivery {
+            acknowledged: tally.acknowledged.clone(),
+            trouble,
+        }
     }
 
     fn enqueue(&self, index: usize, event: &Event, topic: &str) -> Result<(), KafkaError> {
         let headers = OwnedHeaders::new_with_capacity(3)
-            .insert(Header { key: "id", value: Some(&event.id) })
-            .insert(Header { key: "type", value: event.kind.as_ref() })
-            .insert(Header { key: "sequence", value: Some(&event.seq.to_string()) });
-        let mut record = BaseRecord::<str, str, usize>::with_opaque_to(topic, index).headers(headers);
+            .insert(Header {
+                key: "id",
+                value: Some(&event.id),
+            })
+            .insert(Header {
+                key: "type",
+                value: event.kind.as_ref(),
+            })
+            .insert(Header {
+                key: "sequence",
+                value: Some(&event.seq.to_string()),
+            });
+        let mut record =
+            BaseRecord::<str, str, usize>::with_opaque_to(topic, index).headers(headers);
         (record.key, record.payload) = (event.aggregateid.as_deref(), event.payload.as_deref());
         self.producer.send(record).map_err(|(error, _)| error)
     }
 
     /// Drops whatever is still queued. Closing a client blocks, so it happens off the runtime.
     pub async fn close(self) -> Result<()> {
-        let closing =
-            tokio::task::spawn_blocking(move || self.producer.purge(PurgeConfig::default().queue().inflight()));
+        let closing = tokio::task::spawn_blocking(move || {
+            self.producer
+                .purge(PurgeConfig::default().queue().inflight())
+        });
         Ok(closing.await?)
     }
 }

@@ -9,10 +9,18 @@ use crate::platform::Result;
 
 impl Source {
     pub(super) async fn mark_sent(&self, events: &[Event], retention: Duration) -> Result<()> {
-        let Some(first_written_at) = events.iter().map(|event| event.written_at).min() else { return Ok(()) };
-        let (firsts, lasts): (Vec<_>, Vec<_>) =
-            events.chunk_by(|a, b| a.seq + 1 == b.seq).map(|run| (run[0].seq, run[run.len() - 1].seq)).unzip();
-        let batch = serde_json::to_string(if retention.is_zero() { &events[..0] } else { events })?;
+        let Some(first_written_at) = events.iter().map(|event| event.written_at).min() else {
+            return Ok(());
+        };
+        let (firsts, lasts): (Vec<_>, Vec<_>) = events
+            .chunk_by(|a, b| a.seq + 1 == b.seq)
+            .map(|run| (run[0].seq, run[run.len() - 1].seq))
+            .unzip();
+        let batch = serde_json::to_string(if retention.is_zero() {
+            &events[..0]
+        } else {
+            events
+        })?;
         // Going through row addresses leaves the planner no choice but one index range scan per run. The commit does
         // not wait for the disk: if a crash undoes it, the events are only sent again.
         let mark = self.query(
@@ -24,8 +32,14 @@ impl Source {
              INSERT INTO {sent} (first_written_at, events) VALUES ($3, $4)
              RETURNING set_config('synchronous_commit', 'off', true)",
         );
-        let mark = mark.bind(firsts).bind(lasts).bind(first_written_at).bind(batch);
-        mark.execute(&self.db.pool).await.map_err(|error| self.failed(error))?;
+        let mark = mark
+            .bind(firsts)
+            .bind(lasts)
+            .bind(first_written_at)
+            .bind(batch);
+        mark.execute(&self.db.pool)
+            .await
+            .map_err(|error| self.failed(error))?;
         Ok(())
     }
 
@@ -34,7 +48,11 @@ impl Source {
             "DELETE FROM {sent} WHERE ctid = ANY (ARRAY(
                  SELECT ctid FROM {sent} WHERE sent_at < now() - make_interval(secs => $1) ORDER BY sent_at LIMIT 5000))",
         );
-        prune.bind(retention.as_secs_f64()).execute(&self.db.pool).await.map_err(|error| self.failed(error))?;
+        prune
+            .bind(retention.as_secs_f64())
+            .execute(&self.db.pool)
+            .await
+            .map_err(|error| self.failed(error))?;
         Ok(())
     }
 
@@ -47,8 +65,11 @@ impl Source {
             "SELECT array_agg(format_type(atttypid, atttypmod) ORDER BY attname) FROM pg_attribute
              WHERE attrelid = $1::regclass AND attname IN ('aggregateid', 'id', 'payload')",
         );
-        let [key, id, payload]: [String; 3] =
-            types.bind(self.table.fill("{outbox}")).fetch_one(&self.db.pool).await.map_err(failed)?;
+        let [key, id, payload]: [String; 3] = types
+            .bind(self.table.fill("{outbox}"))
+            .fetch_one(&self.db.pool)
+            .await
+            .map_err(failed)?;
         let replay = self.query(&format!(
             "INSERT INTO {{outbox}} (seq, id, aggregatetype, aggregateid, type, payload, written_at)
              SELECT e.seq, e.id::{id}, e.aggregatetype, e.aggregateid::{key}, e.type, e.payload::{payload}, e.written_at
@@ -58,6 +79,12 @@ impl Source {
                AND e.written_at >= $1 AND e.written_at < coalesce($2, 'infinity')
              ON CONFLICT DO NOTHING"
         ));
-        Ok(replay.bind(from).bind(to).execute(&self.db.pool).await.map_err(failed)?.rows_affected())
+        Ok(replay
+            .bind(from)
+            .bind(to)
+            .execute(&self.db.pool)
+            .await
+            .map_err(failed)?
+            .rows_affected())
     }
 }

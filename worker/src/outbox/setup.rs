@@ -6,7 +6,9 @@ use crate::platform::{Error, Result, postgres::quoted};
 /// Creates the table, or adapts one that has only Debezium's columns. Applying it twice changes nothing.
 pub fn setup_sql(table: &str, relay_role: Option<&str>) -> Result<String> {
     let table = TableName::parse(table).map_err(|why| Error::invalid("--table", why))?;
-    let sql = table.fill(include_str!("setup.sql")).replace("{name}", &table.name);
+    let sql = table
+        .fill(include_str!("setup.sql"))
+        .replace("{name}", &table.name);
     let grant = relay_role.map(quoted).map_or_else(String::new, |role| {
         let (schema, tables) = (quoted(&table.schema), table.fill("{outbox}, {parked}, {sent}, {relay}"));
         format!(

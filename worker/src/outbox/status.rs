@@ -46,7 +46,11 @@ impl Source {
                     lease_since, lease_until, sent, last_error, error_since
              FROM {relay}",
         );
-        let reading = reading.bind(EXACT_UP_TO).fetch_one(&self.db.pool).await.map_err(|error| self.failed(error))?;
+        let reading = reading
+            .bind(EXACT_UP_TO)
+            .fetch_one(&self.db.pool)
+            .await
+            .map_err(|error| self.failed(error))?;
         let backlog = reading.counted + reading.spread.unwrap_or(0);
         let status = SourceStatus {
             name: self.name.clone(),
@@ -71,9 +75,16 @@ impl Meter {
         let (in_per_sec, out_per_sec) = self.rates(status.backlog as i64, sent);
         let drain_secs = match status.backlog {
             0 => Some(0.0),
-            backlog => (out_per_sec > in_per_sec).then(|| backlog as f64 / (out_per_sec - in_per_sec)),
+            backlog => {
+                (out_per_sec > in_per_sec).then(|| backlog as f64 / (out_per_sec - in_per_sec))
+            }
         };
-        SourceStatus { in_per_sec, out_per_sec, drain_secs, ..status }
+        SourceStatus {
+            in_per_sec,
+            out_per_sec,
+            drain_secs,
+            ..status
+        }
     }
 
     /// Events a second, in and out. What came in is what went out plus what the backlog grew by.
@@ -81,11 +92,22 @@ impl Meter {
         while self.samples.len() > 1 && self.samples[0].0.elapsed().as_secs_f64() > RATE_SPAN_SECS {
             self.samples.pop_front();
         }
-        if self.samples.back().is_none_or(|(at, ..)| at.elapsed().as_millis() >= 500) {
-            self.samples.push_back((std::time::Instant::now(), backlog, sent));
+        if self
+            .samples
+            .back()
+            .is_none_or(|(at, ..)| at.elapsed().as_millis() >= 500)
+        {
+            self.samples
+                .push_back((std::time::Instant::now(), backlog, sent));
         }
         let (at, earlier_backlog, earlier_sent) = self.samples[0];
-        let (seconds, out) = (at.elapsed().as_secs_f64().max(1.0), (sent - earlier_sent).max(0));
-        ((out + backlog - earlier_backlog).max(0) as f64 / seconds, out as f64 / seconds)
+        let (seconds, out) = (
+            at.elapsed().as_secs_f64().max(1.0),
+            (sent - earlier_sent).max(0),
+        );
+        (
+            (out + backlog - earlier_backlog).max(0) as f64 / seconds,
+            out as f64 / seconds,
+        )
     }
 }

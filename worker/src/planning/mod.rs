@@ -49,12 +49,27 @@ const QUEUE_FACTOR: usize = 16;
 
 impl Planning {
     pub fn new(platform: &Platform, search: &Search, holds: &Holds) -> Result<Self> {
-        let Settings { planning, providers, .. } = &*platform.settings;
+        let Settings {
+            planning,
+            providers,
+            ..
+        } = &*platform.settings;
         let most = planning.max_concurrent;
         Ok(Self {
-            extractor: Chat::new(providers, "planning.extractor", &planning.extractor, "claude-haiku-5-5")?
-                .map(Arc::new),
-            composer: Chat::new(providers, "planning.composer", &planning.composer, "claude-sonnet-5-5")?.map(Arc::new),
+            extractor: Chat::new(
+                providers,
+                "planning.extractor",
+                &planning.extractor,
+                "claude-haiku-5-5",
+            )?
+            .map(Arc::new),
+            composer: Chat::new(
+                providers,
+                "planning.composer",
+                &planning.composer,
+                "claude-sonnet-5-5",
+            )?
+            .map(Arc::new),
             platform: platform.clone(),
             search: search.clone(),
             holds: holds.clone(),
@@ -70,6 +85,7 @@ impl Planning {
 
     /// Runs that are working or waiting.
     pub fn running(&self) -> u64 {
-        (self.platform.settings.planning.max_concurrent * QUEUE_FACTOR - self.admitted.available_permits()) as u64
+        (self.platform.settings.planning.max_concurrent * QUEUE_FACTOR
+            - self.admitted.available_permits()) as u64
     }
 }

@@ -14,13 +14,21 @@ pub struct Recorder<'a> {
 
 impl<'a> Recorder<'a> {
     pub fn new(progress: &'a (dyn Fn(&str) + Sync)) -> Self {
-        Self { trace: PlanTrace::default(), progress, since: Instant::now() }
+        Self {
+            trace: PlanTrace::default(),
+            progress,
+            since: Instant::now(),
+        }
     }
 
     pub fn begin(&mut self, name: &str, by: &str) {
         self.end();
         (self.progress)(name);
-        self.trace.stages.push(Stage { name: name.into(), by: by.into(), ..Stage::default() });
+        self.trace.stages.push(Stage {
+            name: name.into(),
+            by: by.into(),
+            ..Stage::default()
+        });
     }
 
     pub fn spent(&mut self, tokens: Tokens) {
@@ -31,6 +39,10 @@ impl<'a> Recorder<'a> {
 
     pub fn end(&mut self) {
         let elapsed = std::mem::replace(&mut self.since, Instant::now()).elapsed();
-        self.trace.stages.last_mut().into_iter().for_each(|stage| stage.millis += elapsed.as_secs_f64() * 1000.0);
+        self.trace
+            .stages
+            .last_mut()
+            .into_iter()
+            .for_each(|stage| stage.millis += elapsed.as_secs_f64() * 1000.0);
     }
 }

@@ -42,21 +42,48 @@ pub struct Retrieved {
 
 /// What to search for. Exclusions are left out, since the model would move towards them and not away.
 pub fn query_text(conditions: &Conditions, unread: &[String]) -> String {
-    let label = |wish: &String| concepts::named(wish).map_or(wish.clone(), |concept| concept.ko.clone());
-    let mut words: Vec<_> =
-        conditions.area.iter().cloned().chain(conditions.include.iter().chain(&conditions.tastes).map(label)).collect();
+    let label =
+        |wish: &String| concepts::named(wish).map_or(wish.clone(), |concept| concept.ko.clone());
+    let mut words: Vec<_> = conditions
+        .area
+        .iter()
+        .cloned()
+        .chain(
+            conditions
+                .include
+                .iter()
+                .chain(&conditions.tastes)
+                .map(label),
+        )
+        .collect();
     words.extend((conditions.children > 0).then(|| "어린이 가족".into()));
     words.extend(
-        unread.iter().filter(|part| !conditions.exclude.iter().any(|excluded| part.contains(excluded))).cloned(),
+        unread
+            .iter()
+            .filter(|part| {
+                !conditions
+                    .exclude
+                    .iter()
+                    .any(|excluded| part.contains(excluded))
+            })
+            .cloned(),
     );
-    if words.is_empty() { conditions.region.clone().unwrap_or_default() } else { words.join(", ") }
+    if words.is_empty() {
+        conditions.region.clone().unwrap_or_default()
+    } else {
+        words.join(", ")
+    }
 }
 
 /// Why a product cannot be in any plan for these conditions.
 pub fn unfit(place: &Place, conditions: &Conditions) -> Option<String> {
     let (product, party) = (&place.product, conditions.party());
 
-    if let Some(excluded) = conditions.exclude.iter().find(|excluded| place.has(excluded)) {
+    if let Some(excluded) = conditions
+        .exclude
+        .iter()
+        .find(|excluded| place.has(excluded))
+    {
         Some(format!("excluded: {excluded}"))
     } else if Some(places::usual_name(&product.region)) != conditions.region.as_deref() {
         Some(format!("it is in {}", product.region))
@@ -86,16 +113,35 @@ fn minimum(category: Category, days: u32) -> usize {
 
 impl Planning {
     /// `breadth` multiplies every category's minimum.
-    pub(super) async fn retrieve(&self, question: &Question<'_>, breadth: usize) -> Result<Retrieved> {
+    pub(super) async fn retrieve(
+        &self,
+        question: &Question<'_>,
+        breadth: usize,
+    ) -> Result<Retrieved> {
         let conditions = question.conditions;
-        let dates = (question.window[0], question.window[1] + Days::new(u64::from(conditions.days) - 1));
-        let filter = &Filter { region: conditions.region.clone(), dates: Some(dates), ..Filter::default() };
+        let dates = (
+            question.window[0],
+            question.window[1] + Days::new(u64::from(conditions.days) - 1),
+        );
+        let filter = &Filter {
+            region: conditions.region.clone(),
+            dates: Some(dates),
+            ..Filter::default()
+        };
         let category = |category: Category| async move {
             let wanted = minimum(category, conditions.days) * breadth;
-            let (filter, mut depth) =
-                (Filter { category: Some(category), ..filter.clone() }, (wanted * 3 / 2).min(DEEPEST));
+            let (filter, mut depth) = (
+                Filter {
+                    category: Some(category),
+                    ..filter.clone()
+                },
+                (wanted * 3 / 2).min(DEEPEST),
+            );
             while depth > 0 {
-                let ranked = self.search.rank(Some(question.text), question.vector, &filter, depth, true).await?;
+                let ranked = self
+                    .search
+                    .rank(Some(question.text), question.vector, &filter, depth, true)
+                    .await?;
                 let more = ranked.len() >= depth && depth < DEEPEST;
                 let found = self.stocked(ranked, conditions, dates).await?;
                 if found.places.len() >= wanted || !more {
@@ -108,35 +154,72 @@ impl Planning {
         let wish = |wish: &String| {
             let concept = concepts::named(wish).map(|concept| concept.name.clone());
             let (text, filter) = (
-                if concept.is_some() { question.text.into() } else { wish.clone() },
-                Filter { concept, ..filter.clone() },
+                if concept.is_some() {
+                    question.text.into()
+                } else {
+                    wish.clone()
+                },
+                Filter {
+                    concept,
+                    ..filter.clone()
+                },
             );
             async move {
-                let ranked =
-                    self.search.rank(Some(&text), None, &filter, PER_WISH * breadth, filter.concept.is_some()).await?;
+                let ranked = self
+                    .search
+                    .rank(
+                        Some(&text),
+                        None,
+                        &filter,
+                        PER_WISH * breadth,
+                        filter.concept.is_some(),
+                    )
+                    .await?;
                 self.stocked(ranked, conditions, dates).await
             }
         };
         let (categories, wishes, cheap) = tokio::try_join!(
             try_join_all(Category::ALL.iter().copied().map(category)),
-            try_join_all(conditions.include.iter().chain(&conditions.tastes).map(wish)),
+            try_join_all(
+                conditions
+                    .include
+                    .iter()
+                    .chain(&conditions.tastes)
+                    .map(wish)
+            ),
             self.cheapest(conditions, dates),
         )?;
 
         let mut all = Retrieved::default();
         for found in categories.into_iter().chain(wishes).chain([cheap]) {
-            let known: std::collections::HashSet<_> =
-                all.candidates.iter().map(|candidate| candidate.product_id.clone()).collect();
-            all.places.extend(found.places.into_iter().filter(|place| !known.contains(&place.product.id)));
-            all.candidates
-                .extend(found.candidates.into_iter().filter(|candidate| !known.contains(&candidate.product_id)));
+            let known: std::collections::HashSet<_> = all
+                .candidates
+                .iter()
+                .map(|candidate| candidate.product_id.clone())
+                .collect();
+            all.places.extend(
+                found
+                    .places
+                    .into_iter()
+                    .filter(|place| !known.contains(&place.product.id)),
+            );
+            all.candidates.extend(
+                found
+                    .candidates
+                    .into_iter()
+                    .filter(|candidate| !known.contains(&candidate.product_id)),
+            );
             all.more |= found.more;
         }
         Ok(all)
     }
 
     /// With a budget, the cheapest products must be candidates however they rank.
-    async fn cheapest(&self, conditions: &Conditions, dates: (NaiveDate, NaiveDate)) -> Result<Retrieved> {
+    async fn cheapest(
+        &self,
+        conditions: &Conditions,
+        dates: (NaiveDate, NaiveDate),
+    ) -> Result<Retrieved> {
         if conditions.budget.is_none() {
             return Ok(Retrieved::default());
         }
@@ -150,13 +233,27 @@ impl Planning {
              ) AS ranked WHERE place <= $5 ORDER BY place",
         );
         let cheap = cheap
-            .bind(places::spellings(conditions.region.as_deref().unwrap_or_default()))
+            .bind(places::spellings(
+                conditions.region.as_deref().unwrap_or_default(),
+            ))
             .bind(dates.0)
             .bind(dates.1)
             .bind(i64::from(conditions.party()));
-        let cheap = cheap.bind(i64::from(conditions.days) * 6 + 4).fetch_all(&db.pool).await?;
-        let mut found = self.stocked(cheap.into_iter().map(|hit| hit.0).collect(), conditions, dates).await?;
-        found.places.iter_mut().for_each(|place| place.relevance = 0.0);
+        let cheap = cheap
+            .bind(i64::from(conditions.days) * 6 + 4)
+            .fetch_all(&db.pool)
+            .await?;
+        let mut found = self
+            .stocked(
+                cheap.into_iter().map(|hit| hit.0).collect(),
+                conditions,
+                dates,
+            )
+            .await?;
+        found
+            .places
+            .iter_mut()
+            .for_each(|place| place.relevance = 0.0);
         Ok(found)
     }
 
@@ -176,14 +273,25 @@ impl Planning {
         let mut found = Retrieved::default();
         for (rank, hit) in (1..).zip(ranked) {
             let place = places.remove(&hit.id);
-            let dropped =
-                place.as_ref().map_or(Some("it has left the catalog".into()), |place| unfit(place, conditions));
-            found.places.extend(
-                place
-                    .filter(|_| dropped.is_none())
-                    .map(|place| Place { relevance: 8.0 / (7.0 + f64::from(rank)), ..place }),
-            );
-            let Ranked { id: product_id, name, category, word_rank: bm25_rank, vector_rank, .. } = hit;
+            let dropped = place
+                .as_ref()
+                .map_or(Some("it has left the catalog".into()), |place| {
+                    unfit(place, conditions)
+                });
+            found
+                .places
+                .extend(place.filter(|_| dropped.is_none()).map(|place| Place {
+                    relevance: 8.0 / (7.0 + f64::from(rank)),
+                    ..place
+                }));
+            let Ranked {
+                id: product_id,
+                name,
+                category,
+                word_rank: bm25_rank,
+                vector_rank,
+                ..
+            } = hit;
             found.candidates.push(Candidate {
                 product_id,
                 name,

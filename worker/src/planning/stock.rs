@@ -31,8 +31,16 @@ pub struct Place {
 
 impl Place {
     pub fn new(product: Product) -> Self {
-        let hours = product.opening_hours().unwrap_or_else(|_| Some(Hours::default()));
-        Self { concepts: product.concepts(), hours, product, skus: Vec::new(), relevance: 0.0 }
+        let hours = product
+            .opening_hours()
+            .unwrap_or_else(|_| Some(Hours::default()));
+        Self {
+            concepts: product.concepts(),
+            hours,
+            product,
+            skus: Vec::new(),
+            relevance: 0.0,
+        }
     }
 
     /// Its line in a plan. Names and prices come from the catalog, never from a composer.
@@ -64,28 +72,50 @@ impl Place {
 }
 
 pub fn youngest(conditions: &Conditions) -> u32 {
-    let unstated = (conditions.children as usize > conditions.child_ages.len()).then_some(CHILD_AGE);
+    let unstated =
+        (conditions.children as usize > conditions.child_ages.len()).then_some(CHILD_AGE);
     // Adults are of age for anything but a senior's product.
-    conditions.child_ages.iter().copied().chain(unstated).min().unwrap_or(ADULT_AGE + 1)
+    conditions
+        .child_ages
+        .iter()
+        .copied()
+        .chain(unstated)
+        .min()
+        .unwrap_or(ADULT_AGE + 1)
 }
 
 impl Planning {
     /// The products as they are now, with their stock between these dates.
-    pub(super) async fn places(&self, ids: &[String], first: NaiveDate, last: NaiveDate) -> Result<Vec<Place>> {
+    pub(super) async fn places(
+        &self,
+        ids: &[String],
+        first: NaiveDate,
+        last: NaiveDate,
+    ) -> Result<Vec<Place>> {
         let db = &self.platform.db;
-        let (products, skus) =
-            tokio::try_join!(catalog::products(db, ids), catalog::skus_between(db, ids, first, last))?;
-        let held = self.holds.held(&skus.iter().map(|sku| sku.id.as_str()).collect::<Vec<_>>()).await?;
+        let (products, skus) = tokio::try_join!(
+            catalog::products(db, ids),
+            catalog::skus_between(db, ids, first, last)
+        )?;
+        let held = self
+            .holds
+            .held(&skus.iter().map(|sku| sku.id.as_str()).collect::<Vec<_>>())
+            .await?;
         let mut by_product = HashMap::<_, Vec<_>>::new();
         for mut sku in skus {
             sku.unsold -= held.get(&sku.id).unwrap_or(&0);
-            by_product.entry(sku.product_id.clone()).or_default().push(sku);
+            by_product
+                .entry(sku.product_id.clone())
+                .or_default()
+                .push(sku);
         }
         let mut places: Vec<_> = products.into_iter().map(Place::new).collect();
         places.sort_by(|a, b| a.product.id.cmp(&b.product.id));
         for place in &mut places {
             place.skus = by_product.remove(&place.product.id).unwrap_or_default();
-            place.skus.sort_by(|a, b| (a.date, a.price, &a.id).cmp(&(b.date, b.price, &b.id)));
+            place
+                .skus
+                .sort_by(|a, b| (a.date, a.price, &a.id).cmp(&(b.date, b.price, &b.id)));
         }
         Ok(places)
     }

@@ -10,7 +10,10 @@ pub fn point(name: &str) {
         if std::env::var(variable).is_ok_and(|wanted| wanted == name) {
             USED.call_once(|| {
                 let command = format!("kill {signal} {}", std::process::id());
-                std::process::Command::new("sh").args(["-c", &command]).status().expect("sh runs");
+                std::process::Command::new("sh")
+                    .args(["-c", &command])
+                    .status()
+                    .expect("sh runs");
             });
         }
     }
@@ -18,5 +21,8 @@ pub fn point(name: &str) {
 
 /// With `PANIC_AT=name` the task of that name panics each time it starts.
 pub fn panic_point(name: &str) {
-    assert!(!cfg!(debug_assertions) || std::env::var("PANIC_AT").as_deref() != Ok(name), "PANIC_AT={name}");
+    assert!(
+        !cfg!(debug_assertions) || std::env::var("PANIC_AT").as_deref() != Ok(name),
+        "PANIC_AT={name}"
+    );
 }

@@ -31,11 +31,17 @@ pub struct Error {
 
 impl Error {
     pub fn new(kind: Kind, code: &'static str, message: impl Into<String>) -> Self {
-        Self { kind, code, message: message.into(), members: None }
+        Self {
+            kind,
+            code,
+            message: message.into(),
+            members: None,
+        }
     }
 
     pub fn invalid(field: &str, why: impl std::fmt::Display) -> Self {
-        Self::new(Kind::Invalid, "invalid_request", format!("{field}: {why}")).with(json!({ "field": field }))
+        Self::new(Kind::Invalid, "invalid_request", format!("{field}: {why}"))
+            .with(json!({ "field": field }))
     }
 
     pub fn not_found(code: &'static str, message: impl Into<String>) -> Self {
@@ -56,17 +62,26 @@ impl Error {
 
     pub fn setting(name: &str, why: impl std::fmt::Display) -> Self {
         let variable = name.replace('.', "__").to_uppercase();
-        Self::new(Kind::Fault, "bad_setting", format!("setting {name} (WAYPOST_{variable}): {why}"))
+        Self::new(
+            Kind::Fault,
+            "bad_setting",
+            format!("setting {name} (WAYPOST_{variable}): {why}"),
+        )
     }
 
     pub fn with(self, members: Value) -> Self {
-        Self { members: Some(Box::new(members)), ..self }
+        Self {
+            members: Some(Box::new(members)),
+            ..self
+        }
     }
 
     /// An error and its causes on one line. HTTP clients hide the useful part at the bottom.
     pub fn chain(error: &dyn std::error::Error) -> String {
         let mut text = error.to_string();
-        for cause in std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string) {
+        for cause in
+            std::iter::successors(error.source(), |cause| cause.source()).map(ToString::to_string)
+        {
             if !text.contains(&cause) {
                 text = format!("{text}: {cause}");
             }
@@ -77,14 +92,23 @@ impl Error {
 
 impl From<sqlx::Error> for Error {
     fn from(error: sqlx::Error) -> Self {
-        let state = error.as_database_error().and_then(|error| error.code()).unwrap_or_default();
-        let cause = error.as_database_error().map_or_else(|| error.to_string(), |error| error.message().into());
+        let state = error
+            .as_database_error()
+            .and_then(|error| error.code())
+            .unwrap_or_default();
+        let cause = error
+            .as_database_error()
+            .map_or_else(|| error.to_string(), |error| error.message().into());
         match &*state {
-            "3F000" | "42P01" => Self::outage(format!("PostgreSQL: {cause}; run `waypost-worker migrate`")),
-            "22021" | "22P05" => Self::invalid("text", "it holds a NUL character, which cannot be stored"),
-            _ if matches!(error, sqlx::Error::PoolTimedOut) => {
-                Self::outage("PostgreSQL (WAYPOST_DATABASE_URL) is unreachable, or all its connections are busy")
+            "3F000" | "42P01" => {
+                Self::outage(format!("PostgreSQL: {cause}; run `waypost-worker migrate`"))
             }
+            "22021" | "22P05" => {
+                Self::invalid("text", "it holds a NUL character, which cannot be stored")
+            }
+            _ if matches!(error, sqlx::Error::PoolTimedOut) => Self::outage(
+                "PostgreSQL (WAYPOST_DATABASE_URL) is unreachable, or all its connections are busy",
+            ),
             _ => Self::outage(format!("PostgreSQL (WAYPOST_DATABASE_URL): {cause}")),
         }
     }

@@ -87,38 +87,75 @@ struct Inner {
 
 impl Kafka {
     pub fn new(settings: &Arc<Settings>) -> Result<Self> {
-        let wrong = |why: &str| Error::setting("kafka_brokers", format!("{why}; expected host:port,… or `embedded`"));
-        let mut brokers = settings.kafka_brokers.clone().ok_or_else(|| wrong("it is not set"))?;
+        let wrong = |why: &str| {
+            Error::setting(
+                "kafka_brokers",
+                format!("{why}; expected host:port,… or `embedded`"),
+            )
+        };
+        let mut brokers = settings
+            .kafka_brokers
+            .clone()
+            .ok_or_else(|| wrong("it is not set"))?;
         let mut embedded = None;
         if brokers == "embedded" {
-            tracing::warn!("using the embedded Kafka broker: one worker, not durable, for trying things only");
-            let host: BaseProducer = ClientConfig::new().set("test.mock.num.brokers", "1").create()?;
-            brokers = host.client().mock_cluster().ok_or_else(|| wrong("it did not start"))?.bootstrap_servers();
+            tracing::warn!(
+                "using the embedded Kafka broker: one worker, not durable, for trying things only"
+            );
+            let host: BaseProducer = ClientConfig::new()
+                .set("test.mock.num.brokers", "1")
+                .create()?;
+            brokers = host
+                .client()
+                .mock_cluster()
+                .ok_or_else(|| wrong("it did not start"))?
+                .bootstrap_servers();
             embedded = Some(host);
         }
-        let has_port =
-            |broker: &str| broker.rsplit_once(':').is_some_and(|(_, port)| port.trim().parse::<u16>().is_ok());
-        if !brokers.split(',').all(|broker| has_port(broker) && !broker.contains('/')) {
+        let has_port = |broker: &str| {
+            broker
+                .rsplit_once(':')
+                .is_some_and(|(_, port)| port.trim().parse::<u16>().is_ok())
+        };
+        if !brokers
+            .split(',')
+            .all(|broker| has_port(broker) && !broker.contains('/'))
+        {
             return Err(wrong("a broker is not written as host:port"));
         }
 
         let mut common = ClientConfig::new();
-        common.set("bootstrap.servers", brokers).set("client.id", "waypost").set("reconnect.backoff.max.ms", "1000");
-        common.set("allow.auto.create.topics", "false").set("socket.nagle.disable", "true");
+        common
+            .set("bootstrap.servers", brokers)
+            .set("client.id", "waypost")
+            .set("reconnect.backoff.max.ms", "1000");
+        common
+            .set("allow.auto.create.topics", "false")
+            .set("socket.nagle.disable", "true");
         for (name, value) in &settings.kafka.properties {
             let name = name.replace('_', ".");
             let plain = name.strip_prefix("topic.").unwrap_or(&name);
-            if PRODUCER.iter().chain(&CONSUMER).any(|(fixed, _)| *fixed == plain) || ALSO_FIXED.contains(&plain) {
-                let why = format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
+            if PRODUCER
+                .iter()
+                .chain(&CONSUMER)
+                .any(|(fixed, _)| *fixed == plain)
+                || ALSO_FIXED.contains(&plain)
+            {
+                let why =
+                    format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
                 return Err(Error::setting("kafka.properties", why));
             }
             common.set(name, value.expose_secret());
         }
-        let admin = common.create_with_context(Quiet).map_err(|error| match error {
-            // Its rendering would include the value, which may be a password.
-            KafkaError::ClientConfig(_, why, name, _) => Error::setting("kafka.properties", format!("{name}: {why}")),
-            other => Error::setting("kafka.properties", other),
-        })?;
+        let admin = common
+            .create_with_context(Quiet)
+            .map_err(|error| match error {
+                // Its rendering would include the value, which may be a password.
+                KafkaError::ClientConfig(_, why, name, _) => {
+                    Error::setting("kafka.properties", format!("{name}: {why}"))
+                }
+                other => Error::setting("kafka.properties", other),
+            })?;
         Ok(Self(Arc::new(Inner {
             settings: settings.clone(),
             common,
@@ -135,14 +172,25 @@ impl Kafka {
 
     fn config(&self, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> ClientConfig {
         let mut config = self.0.common.clone();
-        for (name, value) in defaults.iter().filter(|(name, _)| self.0.common.get(name).is_none()).chain(fixed) {
+        for (name, value) in defaults
+            .iter()
+            .filter(|(name, _)| self.0.common.get(name).is_none())
+            .chain(fixed)
+        {
             config.set(*name, *value);
         }
         config
     }
 
     pub fn producer_config(&self) -> ClientConfig {
-        self.config(&[("linger.ms", "2"), ("compression.type", "lz4"), ("retry.backoff.ms", "20")], &PRODUCER)
+        self.config(
+            &[
+                ("linger.ms", "2"),
+                ("compression.type", "lz4"),
+                ("retry.backoff.ms", "20"),
+            ],
+            &PRODUCER,
+        )
     }
 
     /// Joins the namespace's consumer group of this name.
@@ -166,40 +214,72 @@ impl Kafka {
     /// Whether the cluster answers, and has this topic.
     pub async fn has_topic(&self, topic: &str) -> Result<bool> {
         let (kafka, topic) = (self.clone(), topic.to_owned());
-        let metadata = tokio::task::spawn_blocking(move || kafka.0.admin.inner().fetch_metadata(Some(&topic), TIMEOUT));
+        let metadata = tokio::task::spawn_blocking(move || {
+            kafka.0.admin.inner().fetch_metadata(Some(&topic), TIMEOUT)
+        });
         let metadata = metadata.await?.map_err(|error| {
             let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
-            Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}"))
+            Error::outage(format!(
+                "Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}"
+            ))
         })?;
-        Ok(metadata.topics().iter().any(|topic| topic.error().is_none() && !topic.partitions().is_empty()))
+        Ok(metadata
+            .topics()
+            .iter()
+            .any(|topic| topic.error().is_none() && !topic.partitions().is_empty()))
     }
 
     /// How many messages of the topic the namespace's group of this name has yet to finish.
     pub async fn lag(&self, group: &str, topic: &str) -> Result<u64> {
-        let (kafka, topic, group) = (self.clone(), topic.to_owned(), format!("{}.{group}", self.0.settings.namespace));
+        let (kafka, topic, group) = (
+            self.clone(),
+            topic.to_owned(),
+            format!("{}.{group}", self.0.settings.namespace),
+        );
         let measure = move || -> Result<u64> {
             // It never subscribes, so it is no member of the group.
-            let mut observers = kafka.0.observers.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut observers = kafka
+                .0
+                .observers
+                .lock()
+                .unwrap_or_else(PoisonError::into_inner);
             let observer = match observers.entry(group.clone()) {
                 Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => {
-                    new.insert(kafka.0.common.clone().set("group.id", group).create_with_context(Quiet)?)
-                }
+                Entry::Vacant(new) => new.insert(
+                    kafka
+                        .0
+                        .common
+                        .clone()
+                        .set("group.id", group)
+                        .create_with_context(Quiet)?,
+                ),
             };
             while observer.poll(Duration::ZERO).is_some() {}
-            let (metadata, mut partitions) =
-                (observer.fetch_metadata(Some(&topic), TIMEOUT)?, TopicPartitionList::new());
-            for partition in metadata.topics().iter().flat_map(|topic| topic.partitions()) {
+            let (metadata, mut partitions) = (
+                observer.fetch_metadata(Some(&topic), TIMEOUT)?,
+                TopicPartitionList::new(),
+            );
+            for partition in metadata
+                .topics()
+                .iter()
+                .flat_map(|topic| topic.partitions())
+            {
                 partitions.add_partition(&topic, partition.id());
             }
             if partitions.count() == 0 {
                 return Ok(0);
             }
             let behind = |committed: &TopicPartitionListElem| {
-                let (first, end) = observer.fetch_watermarks(&topic, committed.partition(), TIMEOUT)?;
+                let (first, end) =
+                    observer.fetch_watermarks(&topic, committed.partition(), TIMEOUT)?;
                 Ok((end - committed.offset().to_raw().unwrap_or(0).max(first)).max(0) as u64)
             };
-            observer.committed_offsets(partitions, TIMEOUT)?.elements().iter().map(behind).sum()
+            observer
+                .committed_offsets(partitions, TIMEOUT)?
+                .elements()
+                .iter()
+                .map(behind)
+                .sum()
         };
         tokio::task::spawn_blocking(measure).await?
     }
@@ -211,7 +291,10 @@ impl Kafka {
         }
         if let Some(host) = &self.0.embedded {
             // It fails only if the topic exists.
-            let _ = host.client().mock_cluster().map(|cluster| cluster.create_topic(topic, 4, 1));
+            let _ = host
+                .client()
+                .mock_cluster()
+                .map(|cluster| cluster.create_topic(topic, 4, 1));
         } else if !self.has_topic(topic).await? {
             self.create_topic(topic).await?;
         }
@@ -222,18 +305,27 @@ impl Kafka {
     async fn create_topic(&self, topic: &str) -> Result<()> {
         let settings = &self.0.settings.kafka;
         let missing = |why: &dyn std::fmt::Display| {
-            let message =
-                format!("Kafka topic {topic} is missing or closed to us, and {why}; create it or grant access");
+            let message = format!(
+                "Kafka topic {topic} is missing or closed to us, and {why}; create it or grant access"
+            );
             Error::new(Kind::Refused, "missing_topic", message)
         };
         if !settings.create_topics {
             return Err(missing(&"kafka.create_topics is off"));
         }
-        let new = NewTopic::new(topic, settings.partitions, TopicReplication::Fixed(settings.replication_factor));
-        let options = AdminOptions::new().request_timeout(Some(TIMEOUT * 2)).operation_timeout(Some(TIMEOUT));
+        let new = NewTopic::new(
+            topic,
+            settings.partitions,
+            TopicReplication::Fixed(settings.replication_factor),
+        );
+        let options = AdminOptions::new()
+            .request_timeout(Some(TIMEOUT * 2))
+            .operation_timeout(Some(TIMEOUT));
         match self.0.admin.create_topics([&new], &options).await?.pop() {
             Some(Ok(_) | Err((_, RDKafkaErrorCode::TopicAlreadyExists))) | None => {}
-            Some(Err((_, code))) => return Err(missing(&format_args!("creating it was refused ({code})"))),
+            Some(Err((_, code))) => {
+                return Err(missing(&format_args!("creating it was refused ({code})")));
+            }
         }
         // A client that asks before the brokers have heard of the topic would not ask again for a second.
         for _ in 0..100 {
@@ -251,7 +343,10 @@ impl Kafka {
     }
 
     fn known_topics(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        self.0.known_topics.lock().unwrap_or_else(PoisonError::into_inner)
+        self.0
+            .known_topics
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 

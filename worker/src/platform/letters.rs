@@ -5,7 +5,8 @@ use waypost_shared::queues::{Cause, DeadLetter, LetterFilter};
 
 use super::{Error, Result, postgres::Db};
 
-const MATCHES: &str = "(cardinality($1::text[]) = 0 OR id = ANY ($1)) AND ($2::text IS NULL OR cause = $2)
+const MATCHES: &str =
+    "(cardinality($1::text[]) = 0 OR id = ANY ($1)) AND ($2::text IS NULL OR cause = $2)
     AND ($3::text IS NULL OR key = $3) AND parked_at >= coalesce($4::timestamptz, '-infinity')
     AND parked_at < coalesce($5::timestamptz, 'infinity')";
 
@@ -25,34 +26,51 @@ pub struct Queue {
 
 impl Queue {
     pub async fn causes(&self, filter: &LetterFilter) -> Result<Vec<Cause>> {
-        let sql =
-            format!("SELECT cause, count(*) FROM ({}) AS l WHERE {MATCHES} GROUP BY 1 ORDER BY 2 DESC", self.letters);
+        let sql = format!(
+            "SELECT cause, count(*) FROM ({}) AS l WHERE {MATCHES} GROUP BY 1 ORDER BY 2 DESC",
+            self.letters
+        );
         let rows: Vec<(String, i64)> = self.fetch(&sql, filter).await?;
         Ok(rows
             .into_iter()
-            .map(|(cause, count)| Cause { queue: self.name.clone(), cause, count: count as u64 })
+            .map(|(cause, count)| Cause {
+                queue: self.name.clone(),
+                cause,
+                count: count as u64,
+            })
             .collect())
     }
 
     /// Newest first.
-    pub async fn list(&self, filter: &LetterFilter, limit: u32, payloads: bool) -> Result<Vec<DeadLetter>> {
-        let Self { letters, held_back, .. } = self;
+    pub async fn list(
+        &self,
+        filter: &LetterFilter,
+        limit: u32,
+        payloads: bool,
+    ) -> Result<Vec<DeadLetter>> {
+        let Self {
+            letters, held_back, ..
+        } = self;
         let sql = format!(
             "SELECT id, key, cause, detail, parked_at, coalesce(held_back, 0), CASE WHEN {payloads} THEN payload END
              FROM ({letters}) AS l LEFT JOIN ({held_back}) AS h USING (family, key)
              WHERE {MATCHES} ORDER BY parked_at DESC, id LIMIT {limit}"
         );
         let rows = self.fetch::<(_, _, _, _, _, i64, _)>(&sql, filter).await?;
-        let letters = rows.into_iter().map(|(id, key, cause, detail, parked_at, held_back, payload)| DeadLetter {
-            queue: self.name.clone(),
-            held_back: held_back as u64,
-            id,
-            key,
-            cause,
-            detail,
-            parked_at,
-            payload,
-        });
+        let letters =
+            rows.into_iter()
+                .map(
+                    |(id, key, cause, detail, parked_at, held_back, payload)| DeadLetter {
+                        queue: self.name.clone(),
+                        held_back: held_back as u64,
+                        id,
+                        key,
+                        cause,
+                        detail,
+                        parked_at,
+                        payload,
+                    },
+                );
         Ok(letters.collect())
     }
 
@@ -89,7 +107,13 @@ impl Queue {
             values.add(filter.since),
             values.add(filter.until),
         ];
-        bound.into_iter().collect::<Result<(), _>>().map_err(|error| Error::invalid("filter", error))?;
-        Ok(sqlx::query_as_with(self.db.sql(sql), values).persistent(false).fetch_all(&self.db.pool).await?)
+        bound
+            .into_iter()
+            .collect::<Result<(), _>>()
+            .map_err(|error| Error::invalid("filter", error))?;
+        Ok(sqlx::query_as_with(self.db.sql(sql), values)
+            .persistent(false)
+            .fetch_all(&self.db.pool)
+            .await?)
     }
 }

@@ -40,14 +40,30 @@ impl Lock {
     }
 
     async fn act(&self, action: &str, progress: &str) -> Result<bool> {
-        let details = (&self.owner, self.lease.as_millis() as u64, progress, self.waiting);
+        let details = (
+            &self.owner,
+            self.lease.as_millis() as u64,
+            progress,
+            self.waiting,
+        );
         Ok(run(&self.redis, action, &self.name, details).await? == self.owner)
     }
 }
 
-async fn run(redis: &Redis, action: &str, name: &str, details: impl redis::ToRedisArgs) -> Result<String> {
+async fn run(
+    redis: &Redis,
+    action: &str,
+    name: &str,
+    details: impl redis::ToRedisArgs,
+) -> Result<String> {
     let mut call = SCRIPT.key(key(redis, name));
-    Ok(call.key(redis.key("locks")).arg(action).arg(name).arg(details).invoke_async(&mut redis.link().await?).await?)
+    Ok(call
+        .key(redis.key("locks"))
+        .arg(action)
+        .arg(name)
+        .arg(details)
+        .invoke_async(&mut redis.link().await?)
+        .await?)
 }
 
 fn key(redis: &Redis, name: &str) -> String {
@@ -71,8 +87,11 @@ pub async fn list(redis: &Redis) -> Result<Vec<status::Lock>> {
     let mut locks = Vec::new();
     for name in names {
         let key = key(redis, &name);
-        let (mut fields, left): (HashMap<String, String>, i64) =
-            redis::pipe().hgetall(&key).pttl(&key).query_async(&mut link).await?;
+        let (mut fields, left): (HashMap<String, String>, i64) = redis::pipe()
+            .hgetall(&key)
+            .pttl(&key)
+            .query_async(&mut link)
+            .await?;
         if fields.is_empty() {
             run(redis, "forget", &name, "").await?;
             continue;

@@ -34,9 +34,16 @@ pub struct Platform {
 
 impl Platform {
     pub fn new(settings: Settings) -> Result<Self> {
-        let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap_or_else(|_| "worker".into());
+        let host = std::fs::read_to_string("/proc/sys/kernel/hostname")
+            .unwrap_or_else(|_| "worker".into());
         Ok(Self {
-            worker_id: format!("{}:{}:{:04x}", host.trim(), std::process::id(), fastrand::u16(..)).into(),
+            worker_id: format!(
+                "{}:{}:{:04x}",
+                host.trim(),
+                std::process::id(),
+                fastrand::u16(..)
+            )
+            .into(),
             db: Db::own(&settings)?,
             redis: Redis::new(&settings)?,
             settings: Arc::new(settings),
@@ -49,7 +56,10 @@ impl Platform {
 
     /// An instant as people at the shop read it.
     pub fn local_time(&self, instant: chrono::DateTime<Utc>) -> String {
-        instant.with_timezone(&self.settings.time_zone).format("%Y-%m-%d %H:%M:%S").to_string()
+        instant
+            .with_timezone(&self.settings.time_zone)
+            .format("%Y-%m-%d %H:%M:%S")
+            .to_string()
     }
 }
 
@@ -65,7 +75,10 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
 pub fn label(field: &str, text: &str) -> Result<String> {
     let text = nfc(text);
     if text.trim().is_empty() || text.chars().count() > 200 || text.contains(char::is_control) {
-        return Err(Error::invalid(field, "expected 1 to 200 characters, none of them a control character"));
+        return Err(Error::invalid(
+            field,
+            "expected 1 to 200 characters, none of them a control character",
+        ));
     }
     Ok(text)
 }

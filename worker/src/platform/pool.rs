@@ -3,7 +3,9 @@
 //! sqlx parses a statement and runs it in two round trips, and a pooler may hand those to different servers unless a
 //! transaction joins them. So each statement that is run on the pool gets a transaction of its own.
 
-use futures_util::{FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream, stream::BoxStream};
+use futures_util::{
+    FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream, stream::BoxStream,
+};
 use sqlx::{
     Describe, Either, Execute, Executor, PgPool, Postgres, Result, SqlStr,
     postgres::{PgConnectOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
@@ -35,14 +37,19 @@ impl Pool {
     /// On a task of its own: a `BEGIN` dropped halfway would return to the pool with the transaction still open.
     async fn begin_with(&self, statement: &'static str) -> Result<Tx> {
         let pool = self.0.clone();
-        tokio::spawn(async move { pool.begin_with(statement).await }).await.map_err(|_| sqlx::Error::WorkerCrashed)?
+        tokio::spawn(async move { pool.begin_with(statement).await })
+            .await
+            .map_err(|_| sqlx::Error::WorkerCrashed)?
     }
 }
 
 impl<'p> Executor<'p> for &'p Pool {
     type Database = Postgres;
 
-    fn fetch_many<'e, 'q: 'e, E>(self, query: E) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>>>
+    fn fetch_many<'e, 'q: 'e, E>(
+        self,
+        query: E,
+    ) -> BoxStream<'e, Result<Either<PgQueryResult, PgRow>>>
     where
         'p: 'e,
         E: 'q + Execute<'q, Postgres>,
@@ -60,10 +67,16 @@ impl<'p> Executor<'p> for &'p Pool {
         'p: 'e,
         E: 'q + Execute<'q, Postgres>,
     {
-        self.fetch_all(query).map_ok(|rows| rows.into_iter().next()).boxed()
+        self.fetch_all(query)
+            .map_ok(|rows| rows.into_iter().next())
+            .boxed()
     }
 
-    fn prepare_with<'e>(self, sql: SqlStr, parameters: &'e [PgTypeInfo]) -> BoxFuture<'e, Result<PgStatement>>
+    fn prepare_with<'e>(
+        self,
+        sql: SqlStr,
+        parameters: &'e [PgTypeInfo],
+    ) -> BoxFuture<'e, Result<PgStatement>>
     where
         'p: 'e,
     {

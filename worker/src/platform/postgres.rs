@@ -32,20 +32,44 @@ pub struct Db {
 
 impl Db {
     pub fn own(settings: &Settings) -> Result<Self> {
-        let url = required("database_url", &settings.database_url, "postgres://user@host/database")?;
-        Self::new("database_url", url, &settings.namespace.to_string(), settings.database_connections)
+        let url = required(
+            "database_url",
+            &settings.database_url,
+            "postgres://user@host/database",
+        )?;
+        Self::new(
+            "database_url",
+            url,
+            &settings.namespace.to_string(),
+            settings.database_connections,
+        )
     }
 
     /// `setting` is the name that errors blame.
     pub fn new(setting: &str, url: &str, schema: &str, connections: u32) -> Result<Self> {
         if !url.starts_with("postgres://") && !url.starts_with("postgresql://") {
-            return Err(Error::setting(setting, "expected a URL that starts with postgres://"));
+            return Err(Error::setting(
+                setting,
+                "expected a URL that starts with postgres://",
+            ));
         }
-        let options = PgConnectOptions::from_str(url).map_err(|error| Error::setting(setting, error))?;
-        let options = options.application_name("waypost").extra_float_digits(None).disable_statement_logging();
-        let pool = PgPoolOptions::new().max_connections(connections).acquire_timeout(CONNECT_TIMEOUT);
-        let pool = pool.idle_timeout(Duration::from_secs(60)).connect_lazy_with(options);
-        Ok(Self { pool: Pool(pool), schema: format!("{}.", quoted(schema)).into(), setting: setting.into() })
+        let options =
+            PgConnectOptions::from_str(url).map_err(|error| Error::setting(setting, error))?;
+        let options = options
+            .application_name("waypost")
+            .extra_float_digits(None)
+            .disable_statement_logging();
+        let pool = PgPoolOptions::new()
+            .max_connections(connections)
+            .acquire_timeout(CONNECT_TIMEOUT);
+        let pool = pool
+            .idle_timeout(Duration::from_secs(60))
+            .connect_lazy_with(options);
+        Ok(Self {
+            pool: Pool(pool),
+            schema: format!("{}.", quoted(schema)).into(),
+            setting: setting.into(),
+        })
     }
 
     /// Connects once outside the pool, which would retry until its timeout and then hide the cause.
@@ -56,7 +80,11 @@ impl Db {
             Ok(Err(error)) => error.to_string(),
             Err(_) => "no answer".into(),
         };
-        let why = format!("cannot use PostgreSQL at {}:{}: {cause}", options.get_host(), options.get_port());
+        let why = format!(
+            "cannot use PostgreSQL at {}:{}: {cause}",
+            options.get_host(),
+            options.get_port()
+        );
         Err(Error::outage(Error::setting(&self.setting, why).message))
     }
 
@@ -73,7 +101,9 @@ impl Db {
     /// Waits for a lock that lasts until `tx` ends.
     pub async fn serialize(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
         let lock = self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))");
-        lock.bind(format!("{}{purpose}", self.schema)).execute(&mut **tx).await?;
+        lock.bind(format!("{}{purpose}", self.schema))
+            .execute(&mut **tx)
+            .await?;
         Ok(())
     }
 
@@ -94,7 +124,10 @@ impl Db {
         sqlx::query(self.sql(text)).persistent(false)
     }
 
-    pub fn rows<T: for<'r> FromRow<'r, PgRow>>(&self, text: &str) -> QueryAs<'static, Postgres, T, PgArguments> {
+    pub fn rows<T: for<'r> FromRow<'r, PgRow>>(
+        &self,
+        text: &str,
+    ) -> QueryAs<'static, Postgres, T, PgArguments> {
         sqlx::query_as(self.sql(text)).persistent(false)
     }
 

@@ -54,12 +54,18 @@ pub struct Link {
 impl Redis {
     pub fn new(settings: &Settings) -> Result<Self> {
         let open = |url| {
-            let wrong = |error| Error::setting("redis_url", format!("{error}; expected redis://host:port"));
+            let wrong =
+                |error| Error::setting("redis_url", format!("{error}; expected redis://host:port"));
             redis::Client::open(url).map_err(wrong)
         };
         let url = required("redis_url", &settings.redis_url, "").ok();
         let sentinels = url.and_then(SentinelUrl::parse).map(Arc::new);
-        let client = sentinels.as_ref().map(|url| &*url.node).or(url).map(open).transpose()?;
+        let client = sentinels
+            .as_ref()
+            .map(|url| &*url.node)
+            .or(url)
+            .map(open)
+            .transpose()?;
         Ok(Self {
             client,
             sentinels,
@@ -70,7 +76,10 @@ impl Redis {
 
     /// The same server over another connection, for blocking commands.
     pub fn separate(&self) -> Self {
-        Self { current: Arc::new(Mutex::new(Current::None)), ..self.clone() }
+        Self {
+            current: Arc::new(Mutex::new(Current::None)),
+            ..self.clone()
+        }
     }
 
     pub fn key(&self, name: &str) -> String {
@@ -105,33 +114,56 @@ impl Redis {
     /// Leaves a server that the Sentinels no longer name, even while it still takes writes.
     pub async fn follow_failover(&self) -> Result<()> {
         let link = self.link().await?;
-        if self.master().await.is_ok_and(|master| master.get_connection_info().addr().to_string() != *link.address) {
+        if self
+            .master()
+            .await
+            .is_ok_and(|master| master.get_connection_info().addr().to_string() != *link.address)
+        {
             link.broken.store(true, Ordering::Relaxed);
         }
         Ok(())
     }
 
     async fn master(&self) -> Result<redis::Client> {
-        let unset = || Error::setting("redis_url", "it is not set; expected something like redis://host:6379");
+        let unset = || {
+            Error::setting(
+                "redis_url",
+                "it is not set; expected something like redis://host:6379",
+            )
+        };
         let client = self.client.clone().ok_or_else(unset)?;
-        let Some(url) = &self.sentinels else { return Ok(client) };
+        let Some(url) = &self.sentinels else {
+            return Ok(client);
+        };
         let mut node = SentinelNodeConnectionInfo::default()
             .set_redis_connection_info(client.get_connection_info().redis_settings().clone());
         if url.node.starts_with("rediss") {
             node = node.set_tls_mode(TlsMode::Secure);
         }
         let mut sentinels = Sentinel::build(url.sentinels.iter().map(String::as_str).collect())?;
-        let asked = tokio::time::timeout(RESPONSE_TIMEOUT, sentinels.async_master_for(&url.master, Some(&node))).await;
-        Ok(asked.map_err(|_| Error::outage("Redis (WAYPOST_REDIS_URL): its Sentinels do not answer"))??)
+        let asked = tokio::time::timeout(
+            RESPONSE_TIMEOUT,
+            sentinels.async_master_for(&url.master, Some(&node)),
+        )
+        .await;
+        Ok(asked.map_err(|_| {
+            Error::outage("Redis (WAYPOST_REDIS_URL): its Sentinels do not answer")
+        })??)
     }
 
     async fn connect(&self) -> Result<Link> {
         let client = self.master().await?;
         let config = AsyncConnectionConfig::new().set_response_timeout(Some(RESPONSE_TIMEOUT));
         let config = config.set_connection_timeout(Some(Duration::from_secs(2)));
-        let mut connection = client.get_multiplexed_async_connection_with_config(&config).await.map_err(|error| {
-            Error::outage(format!("Redis (WAYPOST_REDIS_URL) at {}: {error}", client.get_connection_info().addr()))
-        })?;
+        let mut connection = client
+            .get_multiplexed_async_connection_with_config(&config)
+            .await
+            .map_err(|error| {
+                Error::outage(format!(
+                    "Redis (WAYPOST_REDIS_URL) at {}: {error}",
+                    client.get_connection_info().addr()
+                ))
+            })?;
         Ok(Link {
             epoch: epoch(&mut connection).await?,
             connection,
@@ -143,7 +175,13 @@ impl Redis {
 
 async fn epoch(connection: &mut impl ConnectionLike) -> Result<Arc<str>> {
     let info: InfoDict = redis::cmd("INFO").query_async(connection).await?;
-    let id = |name| info.get::<String>(name).unwrap_or_default().chars().take(12).collect::<String>();
+    let id = |name| {
+        info.get::<String>(name)
+            .unwrap_or_default()
+            .chars()
+            .take(12)
+            .collect::<String>()
+    };
     Ok(format!("{}{}", id("run_id"), id("master_replid")).into())
 }
 
@@ -155,7 +193,8 @@ impl Link {
     }
 
     fn note(&self, error: &RedisError) {
-        if error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY") {
+        if error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY")
+        {
             self.broken.store(true, Ordering::Relaxed);
         }
     }
@@ -169,7 +208,9 @@ impl ConnectionLike for Link {
     fn req_packed_command<'a>(&'a mut self, command: &'a Cmd) -> RedisFuture<'a, Value> {
         Box::pin(async move {
             let reply = self.connection.req_packed_command(command).await;
-            reply.and_then(Value::extract_error).inspect_err(|error| self.note(error))
+            reply
+                .and_then(Value::extract_error)
+                .inspect_err(|error| self.note(error))
         })
     }
 

@@ -20,20 +20,32 @@ pub struct Schedule {
 impl Schedule {
     /// `name` is the setting's.
     pub fn new(name: &'static str, expression: &str, zone: Tz) -> Result<Self> {
-        let wrong =
-            |error| Error::setting(name, format!("{expression:?} is neither `off` nor a cron expression: {error}"));
-        let cron = (expression != "off").then(|| expression.parse().map_err(wrong)).transpose()?;
+        let wrong = |error| {
+            Error::setting(
+                name,
+                format!("{expression:?} is neither `off` nor a cron expression: {error}"),
+            )
+        };
+        let cron = (expression != "off")
+            .then(|| expression.parse().map_err(wrong))
+            .transpose()?;
         Ok(Self { name, cron, zone })
     }
 
     pub fn next_after(&self, instant: Instant) -> Option<Instant> {
-        let next = self.cron.as_ref()?.find_next_occurrence(&instant.with_timezone(&self.zone), false).ok()?;
+        let next = self
+            .cron
+            .as_ref()?
+            .find_next_occurrence(&instant.with_timezone(&self.zone), false)
+            .ok()?;
         Some(next.to_utc())
     }
 
     /// If a run is due, a transaction that claims it. Commit it together with the run's start.
     pub async fn claim(&self, db: &Db) -> Result<Option<Tx>> {
-        let last = db.value("SELECT last_due FROM @schedule WHERE name = $1").bind(self.name);
+        let last = db
+            .value("SELECT last_due FROM @schedule WHERE name = $1")
+            .bind(self.name);
         let Some(last): Option<Instant> = last.fetch_optional(&db.pool).await? else {
             let first = db.query("INSERT INTO @schedule VALUES ($1, now()) ON CONFLICT DO NOTHING");
             first.bind(self.name).execute(&db.pool).await?;
@@ -44,8 +56,16 @@ impl Schedule {
             return Ok(None);
         }
         let mut tx = db.begin().await?;
-        let claim = db.query("UPDATE @schedule SET last_due = $3 WHERE name = $1 AND last_due = $2");
-        let claimed = claim.bind(self.name).bind(last).bind(now).execute(&mut *tx).await?.rows_affected() == 1;
+        let claim =
+            db.query("UPDATE @schedule SET last_due = $3 WHERE name = $1 AND last_due = $2");
+        let claimed = claim
+            .bind(self.name)
+            .bind(last)
+            .bind(now)
+            .execute(&mut *tx)
+            .await?
+            .rows_affected()
+            == 1;
         Ok(claimed.then_some(tx))
     }
 }

@@ -13,7 +13,11 @@ fn migrator() -> Migrator {
 }
 
 pub fn latest() -> i64 {
-    migrator().iter().map(|migration| migration.version).max().unwrap_or(0)
+    migrator()
+        .iter()
+        .map(|migration| migration.version)
+        .max()
+        .unwrap_or(0)
 }
 
 /// Applies what is missing, all or nothing. Any number of processes may call it at once.
@@ -23,14 +27,27 @@ pub async fn migrate(db: &Db, settings: &Settings) -> Result<()> {
     db.serialize(&mut tx, "migrate").await?;
     let schema = quoted(&settings.namespace.to_string());
     // Asking first lets a role that owns the schema, but may not create one, migrate.
-    let exists: bool = db.value("SELECT to_regnamespace($1) IS NOT NULL").bind(&schema).fetch_one(&mut *tx).await?;
-    let create = if exists { String::new() } else { format!("CREATE SCHEMA {schema};") };
-    sqlx::raw_sql(AssertSqlSafe(format!("{create} SET LOCAL search_path = {schema}, pg_temp")))
-        .execute(&mut *tx)
+    let exists: bool = db
+        .value("SELECT to_regnamespace($1) IS NOT NULL")
+        .bind(&schema)
+        .fetch_one(&mut *tx)
         .await?;
+    let create = if exists {
+        String::new()
+    } else {
+        format!("CREATE SCHEMA {schema};")
+    };
+    sqlx::raw_sql(AssertSqlSafe(format!(
+        "{create} SET LOCAL search_path = {schema}, pg_temp"
+    )))
+    .execute(&mut *tx)
+    .await?;
     let mut migrator = migrator();
     migrator.set_locking(false);
-    migrator.run(&mut *tx).await.map_err(|error| Error::fault(format!("cannot migrate schema {schema}: {error}")))?;
+    migrator
+        .run(&mut *tx)
+        .await
+        .map_err(|error| Error::fault(format!("cannot migrate schema {schema}: {error}")))?;
     // The migrator names its statements, and they must not outlive the transaction on a pooled server.
     tx.clear_cached_statements().await?;
     Ok(tx.commit().await?)
@@ -41,13 +58,24 @@ pub async fn check(db: &Db, settings: &Settings) -> Result<()> {
     db.probe().await?;
     let namespace = &settings.namespace;
     let table = format!("{}._sqlx_migrations", quoted(&namespace.to_string()));
-    let found: i64 = if db.value("SELECT to_regclass($1) IS NOT NULL").bind(&table).fetch_one(&db.pool).await? {
-        db.value(&format!("SELECT coalesce(max(version), 0) FROM {table}")).fetch_one(&db.pool).await?
+    let found: i64 = if db
+        .value("SELECT to_regclass($1) IS NOT NULL")
+        .bind(&table)
+        .fetch_one(&db.pool)
+        .await?
+    {
+        db.value(&format!("SELECT coalesce(max(version), 0) FROM {table}"))
+            .fetch_one(&db.pool)
+            .await?
     } else {
         0
     };
     let needed = latest();
-    let advice = if found < needed { "run `waypost-worker migrate`" } else { "upgrade waypost-worker" };
+    let advice = if found < needed {
+        "run `waypost-worker migrate`"
+    } else {
+        "upgrade waypost-worker"
+    };
     if found != needed {
         return Err(Error::fault(format!(
             "schema {namespace} is at version {found}, and this worker needs {needed}: {advice}"

@@ -54,7 +54,12 @@ impl Board {
     }
 
     pub fn pulse(&self, name: &str, stop: CancellationToken) -> Pulse {
-        let pulse = Pulse { name: name.into(), board: self.clone(), stop, failures: 0 };
+        let pulse = Pulse {
+            name: name.into(),
+            board: self.clone(),
+            stop,
+            failures: 0,
+        };
         pulse.report(State::Starting, "", Duration::ZERO);
         pulse
     }
@@ -93,9 +98,15 @@ impl Pulse {
             Ok(Step::Rest(wait)) => (State::Ok, String::new(), wait),
             Ok(Step::Idle(wait)) => (State::Idle, String::new(), wait),
             Err(error) => {
-                metrics::counter!("waypost_task_failures_total", "task" => self.name.clone()).increment(1);
-                let backoff = (Duration::from_millis(50) * 2u32.pow(self.failures.min(8))).min(LONGEST_BACKOFF);
-                (State::Failing, error.message, backoff.mul_f64(0.5 + fastrand::f64() / 2.0))
+                metrics::counter!("waypost_task_failures_total", "task" => self.name.clone())
+                    .increment(1);
+                let backoff = (Duration::from_millis(50) * 2u32.pow(self.failures.min(8)))
+                    .min(LONGEST_BACKOFF);
+                (
+                    State::Failing,
+                    error.message,
+                    backoff.mul_f64(0.5 + fastrand::f64() / 2.0),
+                )
             }
         };
         self.report(state, &detail, wait);
@@ -130,22 +141,34 @@ impl Pulse {
         if wait.is_zero() {
             tokio::task::yield_now().await;
         } else {
-            self.stop.run_until_cancelled(tokio::time::sleep(wait)).await;
+            self.stop
+                .run_until_cancelled(tokio::time::sleep(wait))
+                .await;
         }
     }
 
     fn report(&self, mut state: State, detail: &str, next_in: Duration) {
         let now = Instant::now();
         let mut entries = self.board.entries();
-        let entry = entries.tasks.entry(self.name.clone()).or_insert_with(|| Entry {
-            health: Health { name: self.name.clone(), state, since: Utc::now(), detail: String::new() },
-            due: now,
-            worked_at: None,
-        });
+        let entry = entries
+            .tasks
+            .entry(self.name.clone())
+            .or_insert_with(|| Entry {
+                health: Health {
+                    name: self.name.clone(),
+                    state,
+                    since: Utc::now(),
+                    detail: String::new(),
+                },
+                due: now,
+                worked_at: None,
+            });
         match state {
             State::Ok => entry.worked_at = Some(now),
             // A gap between two batches is not idleness.
-            State::Idle if entry.worked_at.is_some_and(|at| at.elapsed().as_secs() < 5) => state = State::Ok,
+            State::Idle if entry.worked_at.is_some_and(|at| at.elapsed().as_secs() < 5) => {
+                state = State::Ok
+            }
             _ => {}
         }
         if state == State::Failing && entry.health.detail != detail {

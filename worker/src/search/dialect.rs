@@ -30,8 +30,15 @@ impl Engine {
     /// The layout for a new index.
     pub async fn new_layout(&self, settings: &Settings) -> Result<Layout> {
         let nodes = self.get("_nodes/_local/plugins").await?;
-        let node = nodes["nodes"].as_object().and_then(|nodes| nodes.values().next()).unwrap_or(&Value::Null);
-        let has_knn = node["plugins"].as_array().into_iter().flatten().any(|plugin| plugin["name"] == "opensearch-knn");
+        let node = nodes["nodes"]
+            .as_object()
+            .and_then(|nodes| nodes.values().next())
+            .unwrap_or(&Value::Null);
+        let has_knn = node["plugins"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .any(|plugin| plugin["name"] == "opensearch-knn");
         // Only Elasticsearch comes in flavours.
         let dialect = if settings.indexing.exact_vectors {
             Dialect::Script
@@ -40,20 +47,31 @@ impl Engine {
         } else if has_knn {
             Dialect::OpenSearch
         } else {
-            tracing::warn!("OpenSearch has no k-NN plugin, so vectors will be scored exactly by script");
+            tracing::warn!(
+                "OpenSearch has no k-NN plugin, so vectors will be scored exactly by script"
+            );
             Dialect::Script
         };
-        Ok(Layout { dialect, model: ModelSpec::configured(settings) })
+        Ok(Layout {
+            dialect,
+            model: ModelSpec::configured(settings),
+        })
     }
 
     pub async fn layout(&self, index: &str) -> Result<Option<Layout>> {
-        let Some(reply) = self.find(&format!("{index}/_mapping")).await? else { return Ok(None) };
-        let meta =
-            reply.as_object().and_then(|indices| indices.values().next()).map(|index| &index["mappings"]["_meta"]);
+        let Some(reply) = self.find(&format!("{index}/_mapping")).await? else {
+            return Ok(None);
+        };
+        let meta = reply
+            .as_object()
+            .and_then(|indices| indices.values().next())
+            .map(|index| &index["mappings"]["_meta"]);
         let layout = meta.and_then(|meta| Layout::deserialize(&meta["waypost"]).ok());
-        layout
-            .map(Some)
-            .ok_or_else(|| Error::fault(format!("{index} is an index that Waypost did not make; delete or rename it")))
+        layout.map(Some).ok_or_else(|| {
+            Error::fault(format!(
+                "{index} is an index that Waypost did not make; delete or rename it"
+            ))
+        })
     }
 }
 
@@ -67,7 +85,8 @@ impl Layout {
 
     /// Named after the model, so that a query never meets another model's vectors, even as the alias moves.
     pub fn vector_field(&self) -> String {
-        let hash = crate::platform::sha256(self.model.as_ref().map(ModelSpec::key).unwrap_or_default());
+        let hash =
+            crate::platform::sha256(self.model.as_ref().map(ModelSpec::key).unwrap_or_default());
         format!("vector_{:02x}{:02x}{:02x}", hash[0], hash[1], hash[2])
     }
 
@@ -77,7 +96,8 @@ impl Layout {
             json!({"type": "keyword", "doc_values": false}),
             json!({"type": "text", "analyzer": "whitespace", "index_options": "freqs"}),
         );
-        let mut settings = json!({"number_of_shards": shards, "number_of_replicas": 0, "refresh_interval": "-1"});
+        let mut settings =
+            json!({"number_of_shards": shards, "number_of_replicas": 0, "refresh_interval": "-1"});
         let mut properties = json!({
             "id": {"type": "keyword"}, "deleted": {"type": "boolean"}, "has_vector": {"type": "boolean"},
             "category": keyword, "region": keyword, "district": keyword, "tags": keyword, "concepts": keyword, "starts": keyword,
@@ -107,7 +127,11 @@ impl Layout {
         let bytes = self.quantised(vector);
         match self.dialect {
             Dialect::Script => {
-                format!("\"{}\"", BASE64_STANDARD.encode(bytes.iter().map(|byte| *byte as u8).collect::<Vec<_>>()))
+                format!(
+                    "\"{}\"",
+                    BASE64_STANDARD
+                        .encode(bytes.iter().map(|byte| *byte as u8).collect::<Vec<_>>())
+                )
             }
             _ => serde_json::to_string(&bytes).unwrap_or_default(),
         }
@@ -117,9 +141,14 @@ impl Layout {
     fn quantised(&self, vector: &[f32]) -> Vec<i8> {
         let largest = match self.dialect {
             Dialect::Script => 5.0 / (vector.len() as f32).sqrt(),
-            _ => vector.iter().fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs())),
+            _ => vector
+                .iter()
+                .fold(f32::MIN_POSITIVE, |largest, value| largest.max(value.abs())),
         };
-        vector.iter().map(|value| (value / largest * 127.0).round() as i8).collect()
+        vector
+            .iter()
+            .map(|value| (value / largest * 127.0).round() as i8)
+            .collect()
     }
 
     /// The filter sits inside the clause: applied afterwards, it could leave far fewer than `size` hits.
@@ -130,7 +159,9 @@ impl Layout {
             Dialect::Elasticsearch => json!({"knn": {
                 "field": field, "query_vector": vector, "k": size, "num_candidates": (size * 2).max(100), "filter": filter,
             }}),
-            Dialect::OpenSearch => json!({"query": {"knn": {field: {"vector": vector, "k": size, "filter": filter}}}}),
+            Dialect::OpenSearch => {
+                json!({"query": {"knn": {field: {"vector": vector, "k": size, "filter": filter}}}})
+            }
             Dialect::Script => json!({"query": {"script_score": {
                 "query": filter, "script": {"source": DOT_PRODUCT, "params": {"field": field, "query": vector}},
             }}}),

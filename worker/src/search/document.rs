@@ -41,7 +41,14 @@ impl FromRow<'_, sqlx::postgres::PgRow> for Entry {
 impl Entry {
     /// What its vector is made from. Stock and prices are left out, so changing them costs no embedding.
     pub fn embedded_text(&self, prefix: &str) -> Option<String> {
-        self.product.as_ref().map(|p| format!("{prefix}{}. {}. {}", p.name, p.tags.join(", "), p.description))
+        self.product.as_ref().map(|p| {
+            format!(
+                "{prefix}{}. {}. {}",
+                p.name,
+                p.tags.join(", "),
+                p.description
+            )
+        })
     }
 }
 
@@ -79,8 +86,16 @@ impl<'a> Document<'a> {
             let mut prices: Vec<_> = entry.offers.iter().map(|offer| offer % DAY).collect();
             prices.sort_unstable();
             prices.dedup();
-            let mut body = vec![terms::of_text(&format!("{},{},{}", product.region, product.district, product.text()))];
-            body.push(terms::of_sounds(&format!("{},{},{tags}", product.name, product.district)));
+            let mut body = vec![terms::of_text(&format!(
+                "{},{},{}",
+                product.region,
+                product.district,
+                product.text()
+            ))];
+            body.push(terms::of_sounds(&format!(
+                "{},{},{tags}",
+                product.name, product.district
+            )));
             body.extend(concepts.iter().map(|concept| terms::of_concept(concept)));
             Fields {
                 name: &product.name,
@@ -107,14 +122,25 @@ impl<'a> Document<'a> {
     }
 
     /// Its two lines of a bulk request. The same version with a vector outranks the one without.
-    pub fn bulk_lines(entry: &Entry, layout: &Layout, vector: Option<&[f32]>) -> serde_json::Result<Vec<u8>> {
+    pub fn bulk_lines(
+        entry: &Entry,
+        layout: &Layout,
+        vector: Option<&[f32]>,
+    ) -> serde_json::Result<Vec<u8>> {
         let version = 2 * entry.version + i64::from(vector.is_some());
         let action = serde_json::json!({"index": {"_id": entry.id, "version": version, "version_type": "external"}});
         let mut lines = format!("{action}\n").into_bytes();
         serde_json::to_writer(&mut lines, &Document::new(entry, vector.is_some()))?;
         if let Some(vector) = vector {
             lines.pop();
-            lines.extend(format!(",\"{}\":{}}}", layout.vector_field(), layout.vector_json(vector)).bytes());
+            lines.extend(
+                format!(
+                    ",\"{}\":{}}}",
+                    layout.vector_field(),
+                    layout.vector_json(vector)
+                )
+                .bytes(),
+            );
         }
         lines.push(b'\n');
         Ok(lines)

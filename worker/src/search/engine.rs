@@ -31,29 +31,51 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let wrong =
-            |why: &dyn std::fmt::Display| Error::setting("search_url", format!("{why}; expected http://host:9200"));
+        let wrong = |why: &dyn std::fmt::Display| {
+            Error::setting("search_url", format!("{why}; expected http://host:9200"))
+        };
         let alias = format!("{}-products", settings.namespace);
         let Some(url) = &settings.search_url else {
-            return Ok(Self { transport: None, address: String::new(), alias });
+            return Ok(Self {
+                transport: None,
+                address: String::new(),
+                alias,
+            });
         };
         let mut url = Url::parse(url.expose_secret()).map_err(|error| wrong(&error))?;
-        let decoded = |text| percent_encoding::percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let decoded = |text| {
+            percent_encoding::percent_decode_str(text)
+                .decode_utf8_lossy()
+                .into_owned()
+        };
         let credentials = match (&settings.search_api_key, url.password()) {
             (Some(key), _) => Some(Credentials::EncodedApiKey(key.expose_secret().into())),
-            (None, password) => password.map(|password| Credentials::Basic(decoded(url.username()), decoded(password))),
+            (None, password) => password
+                .map(|password| Credentials::Basic(decoded(url.username()), decoded(password))),
         };
-        if !["http", "https"].contains(&url.scheme()) || url.set_username("").and(url.set_password(None)).is_err() {
+        if !["http", "https"].contains(&url.scheme())
+            || url.set_username("").and(url.set_password(None)).is_err()
+        {
             return Err(wrong(&"it is not an HTTP URL"));
         }
-        let builder = TransportBuilder::new(SingleNodeConnectionPool::new(url.clone())).disable_proxy();
-        let transport =
-            credentials.into_iter().fold(builder, TransportBuilder::auth).build().map_err(|error| wrong(&error))?;
-        Ok(Self { transport: Some(transport), address: url.into(), alias })
+        let builder =
+            TransportBuilder::new(SingleNodeConnectionPool::new(url.clone())).disable_proxy();
+        let transport = credentials
+            .into_iter()
+            .fold(builder, TransportBuilder::auth)
+            .build()
+            .map_err(|error| wrong(&error))?;
+        Ok(Self {
+            transport: Some(transport),
+            address: url.into(),
+            alias,
+        })
     }
 
     pub async fn get(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(&self.send(Method::Get, path, None, QUICK).await?)?)
+        Ok(serde_json::from_slice(
+            &self.send(Method::Get, path, None, QUICK).await?,
+        )?)
     }
 
     /// `None` where the engine answers 404.
@@ -65,15 +87,27 @@ impl Engine {
     }
 
     pub async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        let timeout = if path.contains("/_search") { QUICK } else { SLOW };
+        let timeout = if path.contains("/_search") {
+            QUICK
+        } else {
+            SLOW
+        };
         let body = (!body.is_null()).then(|| body.to_string().into_bytes());
-        Ok(serde_json::from_slice(&self.send(method, path, body, timeout).await?)?)
+        Ok(serde_json::from_slice(
+            &self.send(method, path, body, timeout).await?,
+        )?)
     }
 
     /// The hits. Results from only some shards are an outage, never a short answer.
     pub async fn search(&self, index: &str, body: &Value) -> Result<Vec<Value>> {
-        let path = format!("{index}/_search?allow_partial_search_results=false&filter_path=hits.hits");
-        match self.call(Method::Post, &path, body).await?.pointer_mut("/hits/hits").map(Value::take) {
+        let path =
+            format!("{index}/_search?allow_partial_search_results=false&filter_path=hits.hits");
+        match self
+            .call(Method::Post, &path, body)
+            .await?
+            .pointer_mut("/hits/hits")
+            .map(Value::take)
+        {
             Some(Value::Array(hits)) => Ok(hits),
             _ => Ok(Vec::new()),
         }
@@ -83,17 +117,41 @@ impl Engine {
         self.send(Method::Post, path, Some(body), SLOW).await
     }
 
-    async fn send(&self, method: Method, path: &str, body: Option<Vec<u8>>, timeout: Duration) -> Result<Vec<u8>> {
+    async fn send(
+        &self,
+        method: Method,
+        path: &str,
+        body: Option<Vec<u8>>,
+        timeout: Duration,
+    ) -> Result<Vec<u8>> {
         let place = format!("search engine (WAYPOST_SEARCH_URL) at {}", self.address);
-        let down = |error: elasticsearch::Error| Error::outage(format!("{place}: {}", root_cause(&error)));
-        let transport = self.transport.as_ref().ok_or_else(|| Error::setting("search_url", "it is not set"))?;
-        let sent = transport.send(method, path, HeaderMap::new(), None::<&()>, body, Some(timeout));
+        let down =
+            |error: elasticsearch::Error| Error::outage(format!("{place}: {}", root_cause(&error)));
+        let transport = self
+            .transport
+            .as_ref()
+            .ok_or_else(|| Error::setting("search_url", "it is not set"))?;
+        let sent = transport.send(
+            method,
+            path,
+            HeaderMap::new(),
+            None::<&()>,
+            body,
+            Some(timeout),
+        );
         let response = sent.await.map_err(down)?;
-        let (status, bytes) = (response.status_code().as_u16(), response.bytes().await.map_err(down)?);
+        let (status, bytes) = (
+            response.status_code().as_u16(),
+            response.bytes().await.map_err(down)?,
+        );
         let (kind, code) = match status {
-            200..300 if bytes.starts_with(b"{") || bytes.starts_with(b"[") => return Ok(bytes.into()),
+            200..300 if bytes.starts_with(b"{") || bytes.starts_with(b"[") => {
+                return Ok(bytes.into());
+            }
             200..300 => {
-                return Err(Error::fault(format!("{place} does not answer as Elasticsearch or OpenSearch would")));
+                return Err(Error::fault(format!(
+                    "{place} does not answer as Elasticsearch or OpenSearch would"
+                )));
             }
             404 => (Kind::NotFound, "not_in_engine"),
             413 => (Kind::Fault, "too_large"),
@@ -101,9 +159,17 @@ impl Engine {
             _ => (Kind::Fault, "engine_refused"),
         };
         let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
-        let reason =
-            ["/error/root_cause/0/reason", "/error/reason", "/error"].iter().find_map(|at| reply.pointer(at)?.as_str());
-        Err(Error::new(kind, code, format!("{place} answered {status}: {}", reason.unwrap_or("no reason given"))))
+        let reason = ["/error/root_cause/0/reason", "/error/reason", "/error"]
+            .iter()
+            .find_map(|at| reply.pointer(at)?.as_str());
+        Err(Error::new(
+            kind,
+            code,
+            format!(
+                "{place} answered {status}: {}",
+                reason.unwrap_or("no reason given")
+            ),
+        ))
     }
 }
 

@@ -31,7 +31,11 @@ pub fn fuse(by_words: Vec<Ranked>, by_vector: Vec<Ranked>) -> Vec<Ranked> {
     for (rank, hit) in (1..).zip(by_words) {
         fused.insert(
             hit.id.clone(),
-            Ranked { word_rank: Some(rank), score: 1.0 / (RANK_CONSTANT + f64::from(rank)), ..hit },
+            Ranked {
+                word_rank: Some(rank),
+                score: 1.0 / (RANK_CONSTANT + f64::from(rank)),
+                ..hit
+            },
         );
     }
     for (rank, hit) in (1..).zip(by_vector) {
@@ -50,12 +54,17 @@ mod tests {
 
     fn hits(ids: &str) -> Vec<Ranked> {
         let hit = |id| serde_json::json!({"id": id, "name": "", "category": "food", "region": "", "district": ""});
-        ids.chars().map(|id| serde_json::from_value(hit(id)).unwrap()).collect()
+        ids.chars()
+            .map(|id| serde_json::from_value(hit(id)).unwrap())
+            .collect()
     }
 
     #[test]
     fn vectors_reorder_all_but_the_best_match_by_words() {
-        let fused: String = fuse(hits("abcd"), hits("dbx")).iter().map(|hit| hit.id.as_str()).collect();
+        let fused: String = fuse(hits("abcd"), hits("dbx"))
+            .iter()
+            .map(|hit| hit.id.as_str())
+            .collect();
         assert_eq!(fused, "abdcx");
     }
 }

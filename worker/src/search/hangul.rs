@@ -2,20 +2,24 @@
 
 use std::sync::LazyLock;
 
-const INITIALS: [&str; 19] =
-    ["ㄱ", "ㄲ", "ㄴ", "ㄷ", "ㄸ", "ㄹ", "ㅁ", "ㅂ", "ㅃ", "ㅅ", "ㅆ", "ㅇ", "ㅈ", "ㅉ", "ㅊ", "ㅋ", "ㅌ", "ㅍ", "ㅎ"];
+const INITIALS: [&str; 19] = [
+    "ㄱ", "ㄲ", "ㄴ", "ㄷ", "ㄸ", "ㄹ", "ㅁ", "ㅂ", "ㅃ", "ㅅ", "ㅆ", "ㅇ", "ㅈ", "ㅉ", "ㅊ", "ㅋ",
+    "ㅌ", "ㅍ", "ㅎ",
+];
 const VOWELS: &str = "ㅏ ㅐ ㅑ ㅒ ㅓ ㅔ ㅕ ㅖ ㅗ ㅗㅏ ㅗㅐ ㅗㅣ ㅛ ㅜ ㅜㅓ ㅜㅔ ㅜㅣ ㅠ ㅡ ㅡㅣ ㅣ";
-const FINALS: &str =
-    " ㄱ ㄲ ㄱㅅ ㄴ ㄴㅈ ㄴㅎ ㄷ ㄹ ㄹㄱ ㄹㅁ ㄹㅂ ㄹㅅ ㄹㅌ ㄹㅍ ㄹㅎ ㅁ ㅂ ㅂㅅ ㅅ ㅆ ㅇ ㅈ ㅊ ㅋ ㅌ ㅍ ㅎ";
+const FINALS: &str = " ㄱ ㄲ ㄱㅅ ㄴ ㄴㅈ ㄴㅎ ㄷ ㄹ ㄹㄱ ㄹㅁ ㄹㅂ ㄹㅅ ㄹㅌ ㄹㅍ ㄹㅎ ㅁ ㅂ ㅂㅅ ㅅ ㅆ ㅇ ㅈ ㅊ ㅋ ㅌ ㅍ ㅎ";
 const ROMAN: [&[&str]; 3] = [
-    &["g", "kk", "n", "d", "tt", "r", "m", "b", "pp", "s", "ss", "", "j", "jj", "ch", "k", "t", "p", "h"],
     &[
-        "a", "ae", "ya", "yae", "eo", "e", "yeo", "ye", "o", "wa", "wae", "oe", "yo", "u", "wo", "we", "wi", "yu",
-        "eu", "ui", "i",
+        "g", "kk", "n", "d", "tt", "r", "m", "b", "pp", "s", "ss", "", "j", "jj", "ch", "k", "t",
+        "p", "h",
     ],
     &[
-        "", "k", "k", "k", "n", "n", "n", "t", "l", "k", "m", "l", "l", "l", "p", "l", "m", "p", "p", "t", "t", "ng",
-        "t", "t", "k", "t", "p", "t",
+        "a", "ae", "ya", "yae", "eo", "e", "yeo", "ye", "o", "wa", "wae", "oe", "yo", "u", "wo",
+        "we", "wi", "yu", "eu", "ui", "i",
+    ],
+    &[
+        "", "k", "k", "k", "n", "n", "n", "t", "l", "k", "m", "l", "l", "l", "p", "l", "m", "p",
+        "p", "t", "t", "ng", "t", "t", "k", "t", "p", "t",
     ],
 ];
 
@@ -24,7 +28,9 @@ pub fn is_syllable(c: char) -> bool {
 }
 
 fn parts(c: char) -> Option<[usize; 3]> {
-    is_syllable(c).then(|| c as usize - '가' as usize).map(|code| [code / 588, code % 588 / 28, code % 28])
+    is_syllable(c)
+        .then(|| c as usize - '가' as usize)
+        .map(|code| [code / 588, code % 588 / 28, code % 28])
 }
 
 /// The keys pressed to type it, so that a half-composed syllable is a prefix of the finished word.
@@ -34,7 +40,9 @@ pub fn keystrokes(text: &str) -> String {
     let ([vowels, finals], mut keys) = (&*TABLES, String::with_capacity(text.len() * 3));
     for c in text.chars() {
         match parts(c) {
-            Some([first, vowel, last]) => keys.extend([INITIALS[first], vowels[vowel], finals[last]]),
+            Some([first, vowel, last]) => {
+                keys.extend([INITIALS[first], vowels[vowel], finals[last]])
+            }
             None => keys.push(c),
         }
     }
@@ -42,7 +50,13 @@ pub fn keystrokes(text: &str) -> String {
 }
 
 pub fn initials(text: &str) -> String {
-    text.chars().map(|c| parts(c).and_then(|[first, ..]| INITIALS[first].chars().next()).unwrap_or(c)).collect()
+    text.chars()
+        .map(|c| {
+            parts(c)
+                .and_then(|[first, ..]| INITIALS[first].chars().next())
+                .unwrap_or(c)
+        })
+        .collect()
 }
 
 /// In ASCII.
@@ -83,7 +97,10 @@ mod tests {
     #[test]
     fn a_half_typed_word_is_a_prefix() {
         for typed in ["해", "행", "해우", "해운ㄷ"] {
-            assert!(keystrokes("해운대").starts_with(&keystrokes(typed)), "{typed}");
+            assert!(
+                keystrokes("해운대").starts_with(&keystrokes(typed)),
+                "{typed}"
+            );
         }
         assert_eq!(initials("해운대 2호"), "ㅎㅇㄷ 2ㅎ");
     }

@@ -45,12 +45,23 @@ pub struct Search {
 
 impl Search {
     pub fn new(platform: &Platform, engine: &Engine, models: &Models) -> Self {
-        Self { platform: platform.clone(), engine: engine.clone(), models: models.clone(), live: Arc::default() }
+        Self {
+            platform: platform.clone(),
+            engine: engine.clone(),
+            models: models.clone(),
+            live: Arc::default(),
+        }
     }
 
     /// Read from the engine and not from PostgreSQL, so that search outlives a database outage.
     async fn layout(&self) -> Result<Arc<Layout>> {
-        if let Some((_, layout)) = self.live.lock().await.as_ref().filter(|(at, _)| at.elapsed() < LAYOUT_LIFE) {
+        if let Some((_, layout)) = self
+            .live
+            .lock()
+            .await
+            .as_ref()
+            .filter(|(at, _)| at.elapsed() < LAYOUT_LIFE)
+        {
             return Ok(layout.clone());
         }
         let missing = || {
@@ -59,7 +70,12 @@ impl Search {
                 self.engine.alias
             ))
         };
-        let layout = Arc::new(self.engine.layout(&self.engine.alias).await?.ok_or_else(missing)?);
+        let layout = Arc::new(
+            self.engine
+                .layout(&self.engine.alias)
+                .await?
+                .ok_or_else(missing)?,
+        );
         *self.live.lock().await = Some((Instant::now(), layout.clone()));
         Ok(layout)
     }

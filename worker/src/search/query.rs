@@ -42,10 +42,18 @@ impl Filter {
             ("concepts", self.concept.as_deref()),
         ];
         let mut clauses = vec![json!({"term": {"deleted": false}})];
-        clauses.extend(exact.iter().filter_map(|(field, value)| Some(json!({"term": {*field: (*value)?}}))));
+        clauses.extend(
+            exact
+                .iter()
+                .filter_map(|(field, value)| Some(json!({"term": {*field: (*value)?}}))),
+        );
         clauses.extend(match (self.dates, self.prices) {
-            (Some(_), Some(_)) => Some(json!({"bool": {"should": self.by_day().collect::<Vec<_>>()}})),
-            (Some((first, last)), None) => Some(between("offers", offer(first, 0), offer(last, DAY - 1))),
+            (Some(_), Some(_)) => {
+                Some(json!({"bool": {"should": self.by_day().collect::<Vec<_>>()}}))
+            }
+            (Some((first, last)), None) => {
+                Some(between("offers", offer(first, 0), offer(last, DAY - 1)))
+            }
             (None, prices) => prices.map(|(least, most)| between("prices", least, most)),
         });
         clauses
@@ -55,7 +63,9 @@ impl Filter {
     pub(super) fn by_day(&self) -> impl Iterator<Item = Value> {
         let (least, most) = self.prices.unwrap_or((0, DAY - 1));
         let days = self.dates.into_iter().flat_map(|(first, last)| {
-            first.iter_days().take_while(move |day| *day <= last && *day < first + Days::new(MOST_DAYS))
+            first
+                .iter_days()
+                .take_while(move |day| *day <= last && *day < first + Days::new(MOST_DAYS))
         });
         days.map(move |day| between("offers", offer(day, least), offer(day, most)))
     }
@@ -74,8 +84,12 @@ pub(super) fn words_query(text: &str, enough: &str) -> Value {
 
 /// Points for each word of the query that a product has, so that having them all beats having one many times.
 fn coverage(text: &str) -> Vec<Value> {
-    let words: Vec<_> =
-        text.split_whitespace().take(8).map(terms::of_query).filter(|word| !word.own.is_empty()).collect();
+    let words: Vec<_> = text
+        .split_whitespace()
+        .take(8)
+        .map(terms::of_query)
+        .filter(|word| !word.own.is_empty())
+        .collect();
     let has = |word: &terms::QueryTerms| {
         let either = [
             json!({"match": {"body": {"query": word.own.join(" "), "minimum_should_match": "2<70%"}}}),
@@ -90,7 +104,11 @@ impl Search {
     /// The text's vector, or why there is none.
     pub async fn query_vector(&self, text: &str) -> Result<Result<Vec<f32>, String>> {
         Ok(match &self.layout().await?.model {
-            Some(model) => self.models.embed_query(model, text).await.map_err(|error| error.message),
+            Some(model) => self
+                .models
+                .embed_query(model, text)
+                .await
+                .map_err(|error| error.message),
             None => Err("the index has no vectors".into()),
         })
     }
@@ -106,7 +124,9 @@ impl Search {
     ) -> Result<Vec<Ranked>> {
         let clauses = filter.clauses();
         let by_words = async {
-            let Some(text) = text else { return Ok(Vec::new()) };
+            let Some(text) = text else {
+                return Ok(Vec::new());
+            };
             let (mut should, matching) = (coverage(text), words_query(text, "1"));
             let must = if fill {
                 should.push(matching);
@@ -115,11 +135,17 @@ impl Search {
                 Some(matching)
             };
             let words = json!({"bool": {"filter": clauses, "must": Vec::from_iter(must), "should": should}});
-            self.fetch(json!({"query": words, "sort": ["_score", "id"]}), depth).await
+            self.fetch(json!({"query": words, "sort": ["_score", "id"]}), depth)
+                .await
         };
         let by_vector = async {
-            let Some(vector) = vector else { return Ok(Vec::new()) };
-            match self.fetch(self.layout().await?.nearest(vector, &clauses, depth), depth).await {
+            let Some(vector) = vector else {
+                return Ok(Vec::new());
+            };
+            match self
+                .fetch(self.layout().await?.nearest(vector, &clauses, depth), depth)
+                .await
+            {
                 // The alias has just moved to an index of another model.
                 Err(error) if error.kind == Kind::Fault => {
                     tracing::warn!("ranking by words alone: {error}");
@@ -140,7 +166,12 @@ impl Search {
         body["_source"] = json!(["id", "name", "category", "region", "district"]);
         let hits = self.engine.search(&self.engine.alias, &body).await?;
         hits.iter()
-            .map(|hit| Ok((Ranked::deserialize(&hit["_source"])?, hit["_score"].as_f64().unwrap_or(0.0))))
+            .map(|hit| {
+                Ok((
+                    Ranked::deserialize(&hit["_source"])?,
+                    hit["_score"].as_f64().unwrap_or(0.0),
+                ))
+            })
             .collect()
     }
 }

@@ -34,8 +34,9 @@ const PARTICLES: [&str; 22] = [
     "랑",
     "만",
 ];
-const STOP_WORDS: [&str; 14] =
-    ["a", "an", "the", "in", "at", "of", "for", "to", "and", "with", "near", "on", "or", "by"];
+const STOP_WORDS: [&str; 14] = [
+    "a", "an", "the", "in", "at", "of", "for", "to", "and", "with", "near", "on", "or", "by",
+];
 /// Keeps a query within the engine's limit on clauses.
 const MOST_TERMS: usize = 120;
 
@@ -51,9 +52,15 @@ fn words(text: &str) -> Vec<String> {
     let kind = |c: char| (is_syllable(c) || c.is_alphanumeric()).then(|| is_syllable(c));
     let (mut words, mut rest) = (Vec::new(), &*text);
     while let Some(first) = rest.chars().next() {
-        let end = kind(first).map_or(first.len_utf8(), |own| rest.find(|c| kind(c) != Some(own)).unwrap_or(rest.len()));
+        let end = kind(first).map_or(first.len_utf8(), |own| {
+            rest.find(|c| kind(c) != Some(own)).unwrap_or(rest.len())
+        });
         if first != ' ' {
-            words.push(if kind(first).is_some() { rest[..end].into() } else { String::new() });
+            words.push(if kind(first).is_some() {
+                rest[..end].into()
+            } else {
+                String::new()
+            });
         }
         rest = &rest[end..];
     }
@@ -61,9 +68,14 @@ fn words(text: &str) -> Vec<String> {
 }
 
 fn stem(word: &str) -> &str {
-    let without_plural = word.strip_suffix('s').filter(|rest| rest.len() > 2 && !rest.ends_with('s'));
-    let without_particle =
-        || PARTICLES.iter().find_map(|particle| word.strip_suffix(particle).filter(|rest| !rest.is_empty()));
+    let without_plural = word
+        .strip_suffix('s')
+        .filter(|rest| rest.len() > 2 && !rest.ends_with('s'));
+    let without_particle = || {
+        PARTICLES
+            .iter()
+            .find_map(|particle| word.strip_suffix(particle).filter(|rest| !rest.is_empty()))
+    };
     without_plural.or_else(without_particle).unwrap_or(word)
 }
 
@@ -99,7 +111,10 @@ pub fn of_text(text: &str) -> String {
 /// Terms for how the parts of a name sound, so that `gukbap` finds 돼지국밥.
 pub fn of_sounds(text: &str) -> String {
     let mut terms = String::new();
-    for word in words(text).iter().filter(|word| word.starts_with(is_syllable)) {
+    for word in words(text)
+        .iter()
+        .filter(|word| word.starts_with(is_syllable))
+    {
         let syllables: Vec<_> = word.chars().collect();
         for part in (2..=5).flat_map(|length| syllables.windows(length)) {
             terms.extend(["~", &sound(romanised(part)), " "]);
@@ -122,12 +137,33 @@ pub struct QueryTerms {
 
 pub fn of_query(text: &str) -> QueryTerms {
     let words = words(text);
-    let lone_syllable = |word: &str| Some(stem(word)).filter(|stem| stem.chars().count() == 1)?.chars().next();
-    let own = split(&words, lone_syllable).split_whitespace().map(String::from).collect();
-    let mut terms = QueryTerms { own, meant: Vec::new() };
-    for (index, word) in words.iter().enumerate().filter(|(_, word)| !word.is_empty()) {
-        let pair = words.get(index + 1).map(|next| format!("{word}_{}", stem(next))).unwrap_or_default();
-        let known: Vec<_> = [&pair, word, stem(word)].iter().filter_map(|phrase| MEANINGS.get(*phrase)).collect();
+    let lone_syllable = |word: &str| {
+        Some(stem(word))
+            .filter(|stem| stem.chars().count() == 1)?
+            .chars()
+            .next()
+    };
+    let own = split(&words, lone_syllable)
+        .split_whitespace()
+        .map(String::from)
+        .collect();
+    let mut terms = QueryTerms {
+        own,
+        meant: Vec::new(),
+    };
+    for (index, word) in words
+        .iter()
+        .enumerate()
+        .filter(|(_, word)| !word.is_empty())
+    {
+        let pair = words
+            .get(index + 1)
+            .map(|next| format!("{word}_{}", stem(next)))
+            .unwrap_or_default();
+        let known: Vec<_> = [&pair, word, stem(word)]
+            .iter()
+            .filter_map(|phrase| MEANINGS.get(*phrase))
+            .collect();
         if word.is_ascii() && word.len() > 3 && !STOP_WORDS.contains(&word.as_str()) {
             terms.meant.push(format!("~{}", sound(word.bytes())));
         }
@@ -143,21 +179,37 @@ pub fn of_query(text: &str) -> QueryTerms {
 static MEANINGS: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
     let mut meanings = HashMap::<_, Vec<_>>::new();
     let mut add = |said: &str, terms: &str| {
-        meanings.entry(said.to_lowercase()).or_default().extend(terms.split(' ').map(String::from))
+        meanings
+            .entry(said.to_lowercase())
+            .or_default()
+            .extend(terms.split(' ').map(String::from))
     };
     let korean = |text: &str| {
-        split(&words(&text.replace(' ', ",")), |word| word.chars().next().filter(|_| word.chars().count() == 1))
+        split(&words(&text.replace(' ', ",")), |word| {
+            word.chars().next().filter(|_| word.chars().count() == 1)
+        })
     };
-    for (said, meant) in include_str!("data/synonyms.txt").lines().filter_map(|line| line.split_once(" = ")) {
+    for (said, meant) in include_str!("data/synonyms.txt")
+        .lines()
+        .filter_map(|line| line.split_once(" = "))
+    {
         said.split(' ').for_each(|word| add(word, &korean(meant)));
     }
     for concept in concepts::all() {
-        concept.said.split_whitespace().for_each(|word| add(word, &of_concept(&concept.name)));
+        concept
+            .said
+            .split_whitespace()
+            .for_each(|word| add(word, &of_concept(&concept.name)));
     }
     for region in places::regions() {
-        region.spellings.iter().for_each(|spelling| add(spelling, &korean(region.name)));
+        region
+            .spellings
+            .iter()
+            .for_each(|spelling| add(spelling, &korean(region.name)));
         for landmark in &region.landmarks {
-            landmark[1..].iter().for_each(|spelling| add(spelling, &korean(landmark[0])));
+            landmark[1..]
+                .iter()
+                .for_each(|spelling| add(spelling, &korean(landmark[0])));
         }
     }
     meanings
@@ -165,14 +217,28 @@ static MEANINGS: LazyLock<HashMap<String, Vec<String>>> = LazyLock::new(|| {
 
 /// What autocomplete matches a prefix against: the name from each of its words on, as keystrokes and as initials.
 pub fn starts(name: &str) -> Vec<String> {
-    let words: Vec<_> = words(name).into_iter().filter(|word| !word.is_empty()).take(8).collect();
-    let tails = (0..words.len()).map(|first| words[first..].concat().chars().take(16).collect::<String>());
-    tails.flat_map(|tail| [keystrokes(&tail), initials(&tail)]).collect()
+    let words: Vec<_> = words(name)
+        .into_iter()
+        .filter(|word| !word.is_empty())
+        .take(8)
+        .collect();
+    let tails =
+        (0..words.len()).map(|first| words[first..].concat().chars().take(16).collect::<String>());
+    tails
+        .flat_map(|tail| [keystrokes(&tail), initials(&tail)])
+        .collect()
 }
 
 /// What was typed, in the form of [`starts`].
 pub fn prefix(typed: &str) -> String {
-    keystrokes(&typed.nfc().flat_map(char::to_lowercase).filter(|c| c.is_alphanumeric()).take(16).collect::<String>())
+    keystrokes(
+        &typed
+            .nfc()
+            .flat_map(char::to_lowercase)
+            .filter(|c| c.is_alphanumeric())
+            .take(16)
+            .collect::<String>(),
+    )
 }
 
 #[cfg(test)]
@@ -180,8 +246,15 @@ mod tests {
     use super::*;
 
     fn finds(query: &str, text: &str) -> bool {
-        let (terms, indexed) = (of_query(query), format!("{} {}", of_text(text), of_sounds(text)));
-        terms.own.iter().chain(&terms.meant).any(|term| indexed.split(' ').any(|known| known == term))
+        let (terms, indexed) = (
+            of_query(query),
+            format!("{} {}", of_text(text), of_sounds(text)),
+        );
+        terms
+            .own
+            .iter()
+            .chain(&terms.meant)
+            .any(|term| indexed.split(' ').any(|known| known == term))
     }
 
     #[test]
@@ -192,12 +265,19 @@ mod tests {
 
     #[test]
     fn case_spacing_and_decomposed_hangul_do_not_matter() {
-        assert_eq!(of_query("돼지 국밥 BBQ").own, of_query(&"돼지국밥bbq".nfd().collect::<String>()).own);
+        assert_eq!(
+            of_query("돼지 국밥 BBQ").own,
+            of_query(&"돼지국밥bbq".nfd().collect::<String>()).own
+        );
     }
 
     #[test]
     fn english_and_romanised_words_find_korean() {
-        assert!(finds("Hotels", "바다 호텔") && finds("gukbap", "송정 돼지국밥") && finds("haeundae", "해운대구"));
+        assert!(
+            finds("Hotels", "바다 호텔")
+                && finds("gukbap", "송정 돼지국밥")
+                && finds("haeundae", "해운대구")
+        );
         assert!(!finds("hotel", "돼지국밥"));
     }
 }

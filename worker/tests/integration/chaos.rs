@@ -29,9 +29,22 @@ async fn no_promise_breaks_under_faults_and_the_check_notices_a_missing_guard() 
         .await;
     };
     let verdict = chaos.run(faults).await;
-    assert!(verdict.violations.is_empty() && verdict.work.iter().all(|(_, count)| *count > 0), "{verdict:?}");
+    assert!(
+        verdict.violations.is_empty() && verdict.work.iter().all(|(_, count)| *count > 0),
+        "{verdict:?}"
+    );
 
     chaos.remove_guard().await;
-    chaos.shop.sql("UPDATE product SET name = 'unannounced' WHERE id = 'contested'").await;
-    assert!(chaos.run(async {}).await.violations.iter().any(|violation| violation.contains("unannounced")));
+    chaos
+        .shop
+        .sql("UPDATE product SET name = 'unannounced' WHERE id = 'contested'")
+        .await;
+    assert!(
+        chaos
+            .run(async {})
+            .await
+            .violations
+            .iter()
+            .any(|violation| violation.contains("unannounced"))
+    );
 }

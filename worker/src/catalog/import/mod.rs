@@ -44,8 +44,13 @@ pub struct Options {
 }
 
 fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    let label = if label.eq_ignore_ascii_case("cp949") { "windows-949" } else { label };
-    Encoding::for_label_no_replacement(label.as_bytes()).ok_or("expected an encoding such as utf-8, cp949 or utf-16le")
+    let label = if label.eq_ignore_ascii_case("cp949") {
+        "windows-949"
+    } else {
+        label
+    };
+    Encoding::for_label_no_replacement(label.as_bytes())
+        .ok_or("expected an encoding such as utf-8, cp949 or utf-16le")
 }
 
 pub struct Counts {
@@ -57,8 +62,13 @@ pub struct Counts {
 
 impl fmt::Display for Counts {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} added, {} changed, {} unchanged", self.added, self.changed, self.unchanged)?;
-        self.deleted.map_or(Ok(()), |deleted| write!(f, ", {deleted} deleted"))
+        write!(
+            f,
+            "{} added, {} changed, {} unchanged",
+            self.added, self.changed, self.unchanged
+        )?;
+        self.deleted
+            .map_or(Ok(()), |deleted| write!(f, ", {deleted} deleted"))
     }
 }
 
@@ -74,13 +84,26 @@ pub struct Imported {
 pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Result<Imported> {
     let mut bytes = 0;
     for path in &options.files {
-        bytes +=
-            path.metadata().map_err(|error| Error::fault(format!("cannot read {}: {error}", path.display())))?.len();
-        if options.rejects.as_ref().is_some_and(|rejects| rejects.canonicalize().ok() == path.canonicalize().ok()) {
-            return Err(Error::invalid("--rejects", "it would overwrite a file that is being imported"));
+        bytes += path
+            .metadata()
+            .map_err(|error| Error::fault(format!("cannot read {}: {error}", path.display())))?
+            .len();
+        if options
+            .rejects
+            .as_ref()
+            .is_some_and(|rejects| rejects.canonicalize().ok() == path.canonicalize().ok())
+        {
+            return Err(Error::invalid(
+                "--rejects",
+                "it would overwrite a file that is being imported",
+            ));
         }
     }
-    let shared = Arc::new((options.clone(), Mappings::new(options.mapping.as_deref())?, progress.clone()));
+    let shared = Arc::new((
+        options.clone(),
+        Mappings::new(options.mapping.as_deref())?,
+        progress.clone(),
+    ));
     let mut stage = Stage::open(db).await?;
     progress.set_length(bytes);
     progress.set_message("reading");
@@ -89,15 +112,21 @@ pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Resul
     while let Some(batch) = batches.recv().await {
         stage.add(batch).await?;
     }
-    let mut scanned =
-        scanning.await?.map_err(|why| Error::refused("bad_file", format!("{why}. Nothing was imported.")))?;
+    let mut scanned = scanning
+        .await?
+        .map_err(|why| Error::refused("bad_file", format!("{why}. Nothing was imported.")))?;
 
     progress.set_message("checking");
     stage.check(&mut scanned).await?;
     let products = stage.compare(&PRODUCT, options.delete_missing).await?;
     let skus = stage.compare(&SKU, options.delete_missing).await?;
-    if let Some(path) = options.rejects.as_ref().filter(|_| !scanned.rejections.is_empty()) {
-        tokio::task::block_in_place(|| rejects::write(path, options, &shared.1, &scanned)).map_err(Error::fault)?;
+    if let Some(path) = options
+        .rejects
+        .as_ref()
+        .filter(|_| !scanned.rejections.is_empty())
+    {
+        tokio::task::block_in_place(|| rejects::write(path, options, &shared.1, &scanned))
+            .map_err(Error::fault)?;
     }
     let written = !options.dry_run && (scanned.rejections.is_empty() || options.rejects.is_some());
     if written {
@@ -108,21 +137,41 @@ pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Resul
         stage.merge(&SKU, &skus, progress).await?;
         stage.tx.commit().await?;
     }
-    let rejections = scanned.rejections.iter().map(|(place, why)| format!("{}, {why}", scanned.name(*place))).collect();
-    Ok(Imported { written, products, skus, rejections, notes: notes(scanned) })
+    let rejections = scanned
+        .rejections
+        .iter()
+        .map(|(place, why)| format!("{}, {why}", scanned.name(*place)))
+        .collect();
+    Ok(Imported {
+        written,
+        products,
+        skus,
+        rejections,
+        notes: notes(scanned),
+    })
 }
 
-fn notes(Scanned { doubts, mut notes, .. }: Scanned) -> Vec<String> {
+fn notes(
+    Scanned {
+        doubts, mut notes, ..
+    }: Scanned,
+) -> Vec<String> {
     let (read, unread) = (doubts.hours_read, doubts.hours_unread);
-    notes.extend(
-        (read + unread > 0).then(|| format!("Opening hours in free text: {read} read, {unread} kept as unknown.")),
-    );
-    notes.extend(
-        (doubts.placeholder_positions > 0)
-            .then(|| format!("Placeholder positions kept as unknown: {}.", doubts.placeholder_positions)),
-    );
-    notes.extend(
-        (doubts.left_out > 0).then(|| format!("Unclear values left out, as the mapping allows: {}.", doubts.left_out)),
-    );
+    notes
+        .extend((read + unread > 0).then(|| {
+            format!("Opening hours in free text: {read} read, {unread} kept as unknown.")
+        }));
+    notes.extend((doubts.placeholder_positions > 0).then(|| {
+        format!(
+            "Placeholder positions kept as unknown: {}.",
+            doubts.placeholder_positions
+        )
+    }));
+    notes.extend((doubts.left_out > 0).then(|| {
+        format!(
+            "Unclear values left out, as the mapping allows: {}.",
+            doubts.left_out
+        )
+    }));
     notes
 }

@@ -10,7 +10,8 @@ use crate::catalog::{Hours, Minute, hours::Weekday};
 const EVERY_DAY: u8 = 0x7f;
 const DAY: i32 = 1440;
 const TIME: &str = r"(?:(?:[ap]\.?m\.?|오전|오후|익일|새벽)\s*)?[0-9]{1,2}\s*(?:[:;]\s*[0-9]{2}|시(?:\s*[0-9]{1,2}\s*분)?)(?:\s?[ap]\.?m\b\.?)?";
-const WEEKDAY: &str = r"(?:[월화수목금토일](?:요일)?|(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs|nes|ur)?(?:day)?)";
+const WEEKDAY: &str =
+    r"(?:[월화수목금토일](?:요일)?|(?:mon|tue|wed|thu|fri|sat|sun)(?:s|rs|nes|ur)?(?:day)?)";
 /// Words that do not change when the door is open. A day that is closed only some weeks counts as always closed.
 const ASIDE: &str = r"(?:라스트\s*오더|last\s*order|l\.o\.?|마지막\s*주문|(?:주문|입장)\s*마감)|(?:재료|제품|빵)\s*소진\s*시?\s*(?:조기\s*)?(?:마감|영업\s*종료)?|연중\s*무휴|예약제(?:로\s*운영됨?)?|[0-9]부제?|[0-9][0-9,\s]*번?째\s*주?|[첫둘셋넷]째\s*주?|매주|매월|격주|정기|공휴일|익일|영업\s*시간|영업|운영|런치|디너|점심|저녁|\bi\b|[\s,.:/*(|│ㅣᅵ·&-]";
 
@@ -26,7 +27,9 @@ enum Token {
 }
 
 fn minute(text: &str) -> Option<i32> {
-    let mut numbers = pattern!("[0-9]+").find_iter(text).filter_map(|number| number.as_str().parse::<i32>().ok());
+    let mut numbers = pattern!("[0-9]+")
+        .find_iter(text)
+        .filter_map(|number| number.as_str().parse::<i32>().ok());
     let (hour, minute) = (numbers.next()?, numbers.next().unwrap_or(0));
     let hour = match hour {
         ..12 if text.contains('p') || text.contains("오후") => hour + 12,
@@ -51,15 +54,20 @@ fn token(found: &Captures) -> Option<Option<Token>> {
         let (opens, closes) = (minute(opens).filter(|opens| *opens < DAY)?, minute(closes)?);
         // "10:00-6:00" is more likely an evening without its "pm" than twenty hours.
         let closes = if closes <= opens {
-            Some(closes + DAY)
-                .filter(|_| closes + 720 <= opens || is_morning && closes + DAY - opens <= 1320 || closes == opens)?
+            Some(closes + DAY).filter(|_| {
+                closes + 720 <= opens
+                    || is_morning && closes + DAY - opens <= 1320
+                    || closes == opens
+            })?
         } else {
             closes
         };
         Token::Span(opens, closes.min(opens + DAY))
     } else if let Some(first) = part("first") {
         let (first, last) = (weekday(first)?, weekday(part("last").unwrap_or(first))?);
-        Token::Days((0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)))
+        Token::Days(
+            (0..=(last + 7 - first) % 7).fold(0, |days, step| days | 1 << ((first + step) % 7)),
+        )
     } else {
         let words = [
             ("all", Token::Span(0, DAY)),
@@ -70,7 +78,12 @@ fn token(found: &Captures) -> Option<Option<Token>> {
             ("closed", Token::Closed),
             ("stop", Token::Stop),
         ];
-        return Some(words.iter().find(|(name, _)| part(name).is_some()).map(|(_, token)| *token));
+        return Some(
+            words
+                .iter()
+                .find(|(name, _)| part(name).is_some())
+                .map(|(_, token)| *token),
+        );
     };
     Some(Some(token))
 }
@@ -81,9 +94,12 @@ fn tokens(text: &str) -> Option<Vec<Token>> {
     ));
     let mut tokens = Vec::new();
     for line in text.split_inclusive('\n') {
-        let (mut rest, has_last_order) = (line, pattern!(r"오더|order|l\.o|주문|입장").is_match(line));
+        let (mut rest, has_last_order) =
+            (line, pattern!(r"오더|order|l\.o|주문|입장").is_match(line));
         while !rest.is_empty() {
-            let found = piece.captures(rest).filter(|found| has_last_order || found.name("lone").is_none())?;
+            let found = piece
+                .captures(rest)
+                .filter(|found| has_last_order || found.name("lone").is_none())?;
             match (token(&found)?, tokens.last_mut()) {
                 (Some(Token::Days(more)), Some(Token::Days(days))) => *days |= more,
                 (token, _) => tokens.extend(token),
@@ -139,20 +155,40 @@ pub fn read(text: &str) -> Option<Hours> {
     }
 
     let mut hours = Hours::default();
-    for (day, spans) in open.iter_mut().enumerate().filter(|(day, spans)| closed & 1 << day == 0 && !spans.is_empty()) {
+    for (day, spans) in open
+        .iter_mut()
+        .enumerate()
+        .filter(|(day, spans)| closed & 1 << day == 0 && !spans.is_empty())
+    {
         spans.sort_unstable();
         if spans.windows(2).any(|pair| pair[1].0 < pair[0].1) {
             return None;
         }
         for &(from, to) in &breaks[day] {
-            let around = |&(opens, closes): &(i32, i32)| [(opens, closes.min(from)), (opens.max(to), closes)];
-            *spans = spans.iter().flat_map(around).filter(|(opens, closes)| opens < closes && *opens < DAY).collect();
+            let around = |&(opens, closes): &(i32, i32)| {
+                [(opens, closes.min(from)), (opens.max(to), closes)]
+            };
+            *spans = spans
+                .iter()
+                .flat_map(around)
+                .filter(|(opens, closes)| opens < closes && *opens < DAY)
+                .collect();
         }
-        let clock =
-            |&(opens, closes): &(i32, i32)| (Minute(opens), Minute(if closes > DAY { closes - DAY } else { closes }));
-        hours.0.insert(Weekday::ALL[day], spans.iter().map(clock).collect());
+        let clock = |&(opens, closes): &(i32, i32)| {
+            (
+                Minute(opens),
+                Minute(if closes > DAY { closes - DAY } else { closes }),
+            )
+        };
+        hours
+            .0
+            .insert(Weekday::ALL[day], spans.iter().map(clock).collect());
     }
-    hours.0.values().any(|spans| !spans.is_empty()).then_some(hours)
+    hours
+        .0
+        .values()
+        .any(|spans| !spans.is_empty())
+        .then_some(hours)
 }
 
 #[cfg(test)]
@@ -161,14 +197,24 @@ mod tests {
 
     fn on(day: Weekday, text: &str) -> Option<String> {
         let spans = read(text)?.0.remove(&day).unwrap_or_default();
-        Some(spans.iter().map(|(opens, closes)| format!("{opens}-{closes}")).collect::<Vec<_>>().join(" "))
+        Some(
+            spans
+                .iter()
+                .map(|(opens, closes)| format!("{opens}-{closes}"))
+                .collect::<Vec<_>>()
+                .join(" "),
+        )
     }
 
     #[test]
     fn days_breaks_and_last_orders_are_told_apart() {
         let text = "월-금 : 10:40~21:10\n(15:10-16:40 브레이크 타임)\n(14:10, 20:10 라스트 오더)\n토, 일요일 18:00~02:00(익일)\n*화요일 정기 휴무";
-        let expected = ["10:40-15:10 16:40-21:10", "", "18:00-02:00"].map(|spans| Some(spans.into()));
-        assert_eq!([Weekday::Mon, Weekday::Tue, Weekday::Sun].map(|day| on(day, text)), expected);
+        let expected =
+            ["10:40-15:10 16:40-21:10", "", "18:00-02:00"].map(|spans| Some(spans.into()));
+        assert_eq!(
+            [Weekday::Mon, Weekday::Tue, Weekday::Sun].map(|day| on(day, text)),
+            expected
+        );
         for text in [
             "오픈 09:00 / 마감 18:00",
             "am 9:00 ~ pm 6:00",
@@ -176,7 +222,11 @@ mod tests {
             "매일 오전 9시~오후 6시",
             "Mon-Fri 9:00-18:00",
         ] {
-            assert_eq!(on(Weekday::Mon, text).as_deref(), Some("09:00-18:00"), "{text}");
+            assert_eq!(
+                on(Weekday::Mon, text).as_deref(),
+                Some("09:00-18:00"),
+                "{text}"
+            );
         }
     }
 
@@ -202,7 +252,8 @@ mod tests {
     fn any_day_with_a_break_is_read_back_and_no_jumble_gives_impossible_hours() {
         let mut random = fastrand::Rng::with_seed(3);
         for _ in 0..500 {
-            let [a, b, c, d] = [0, 1, 2, 3].map(|quarter| Minute(quarter * 360 + random.i32(..360).rem_euclid(360)));
+            let [a, b, c, d] = [0, 1, 2, 3]
+                .map(|quarter| Minute(quarter * 360 + random.i32(..360).rem_euclid(360)));
             let dash = random.choice(["-", "~", " ~ ", "–"]).unwrap();
             let forms = [
                 format!("{a}{dash}{b} / {c}{dash}{d}"),
@@ -210,7 +261,11 @@ mod tests {
                 format!("매일 {a}{dash}{d} break time {b}{dash}{c}"),
             ];
             for text in forms {
-                assert_eq!(on(Weekday::Wed, &text), Some(format!("{a}-{b} {c}-{d}")), "{text}");
+                assert_eq!(
+                    on(Weekday::Wed, &text),
+                    Some(format!("{a}-{b} {c}-{d}")),
+                    "{text}"
+                );
             }
             let pieces = [
                 "월",
@@ -229,9 +284,14 @@ mod tests {
                 "pm",
                 " ",
             ];
-            let jumble: String = (0..random.usize(..12)).map(|_| random.choice(pieces).unwrap()).collect();
+            let jumble: String = (0..random.usize(..12))
+                .map(|_| random.choice(pieces).unwrap())
+                .collect();
             let stored = read(&jumble).map(|hours| serde_json::to_string(&hours).unwrap());
-            assert!(stored.is_none_or(|json| serde_json::from_str::<Hours>(&json).is_ok()), "{jumble}");
+            assert!(
+                stored.is_none_or(|json| serde_json::from_str::<Hours>(&json).is_ok()),
+                "{jumble}"
+            );
         }
     }
 }

@@ -64,12 +64,21 @@ pub struct Row<'a> {
 fn cell_text(cell: &Value) -> Cow<'_, str> {
     match cell {
         Value::Null => "".into(),
-        Value::String(text) if text.is_ascii() && !text.contains('\r') => spreadsheet::unguarded(text.trim()).into(),
-        Value::String(text) => {
-            let text = text.trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
-            nfc(spreadsheet::unguarded(text)).replace("\r\n", "\n").replace('\r', "\n").replace('\u{a0}', " ").into()
+        Value::String(text) if text.is_ascii() && !text.contains('\r') => {
+            spreadsheet::unguarded(text.trim()).into()
         }
-        Value::Number(number) if number.is_f64() => number.as_f64().unwrap_or_default().to_string().into(),
+        Value::String(text) => {
+            let text = text
+                .trim_matches(|c: char| c.is_whitespace() || matches!(c, '\u{200b}' | '\u{feff}'));
+            nfc(spreadsheet::unguarded(text))
+                .replace("\r\n", "\n")
+                .replace('\r', "\n")
+                .replace('\u{a0}', " ")
+                .into()
+        }
+        Value::Number(number) if number.is_f64() => {
+            number.as_f64().unwrap_or_default().to_string().into()
+        }
         other => other.to_string().into(),
     }
 }
@@ -77,16 +86,20 @@ fn cell_text(cell: &Value) -> Cow<'_, str> {
 fn within(range: RangeInclusive<i64>, read: fn(&str) -> Read<i64>) -> impl Fn(&str) -> Read<i64> {
     move |text| {
         let number = read(text)?;
-        range
-            .contains(&number)
-            .then_some(number)
-            .ok_or_else(|| format!("is out of range; expected {} to {}", range.start(), range.end()))
+        range.contains(&number).then_some(number).ok_or_else(|| {
+            format!(
+                "is out of range; expected {} to {}",
+                range.start(),
+                range.end()
+            )
+        })
     }
 }
 
 fn label(text: &str) -> Read<String> {
     let fits = !text.is_empty() && text.chars().count() <= 200 && !text.contains(char::is_control);
-    fits.then(|| text.into()).ok_or_else(|| "must be 1 to 200 characters, none of them a control character".into())
+    fits.then(|| text.into())
+        .ok_or_else(|| "must be 1 to 200 characters, none of them a control character".into())
 }
 
 fn list(text: &str) -> Read<Vec<String>> {
@@ -94,8 +107,14 @@ fn list(text: &str) -> Read<Vec<String>> {
         Ok(items) if items.iter().any(|item| item.is_array() || item.is_object()) => {
             return Err("is not a list of texts".into());
         }
-        Ok(items) => items.iter().map(|item| cell_text(item).into_owned()).collect(),
-        Err(_) => text.split([',', ';', '|', '\n']).map(|item| item.trim().to_owned()).collect::<Vec<_>>(),
+        Ok(items) => items
+            .iter()
+            .map(|item| cell_text(item).into_owned())
+            .collect(),
+        Err(_) => text
+            .split([',', ';', '|', '\n'])
+            .map(|item| item.trim().to_owned())
+            .collect::<Vec<_>>(),
     };
     if items.iter().any(|item| item.contains('\0')) {
         return Err("holds a NUL character".into());
@@ -117,9 +136,14 @@ fn seats(text: &str) -> Read<Vec<String>> {
 impl Layout<'_> {
     /// Whether rows describe products, and whether they describe SKUs.
     pub fn kinds(&self) -> (bool, bool) {
-        let skus =
-            self.has(Field::Date) && [Field::Price, Field::Capacity, Field::Seats].iter().any(|field| self.has(*field));
-        (self.has(Field::Name) && self.has(Field::Category) || !skus, skus)
+        let skus = self.has(Field::Date)
+            && [Field::Price, Field::Capacity, Field::Seats]
+                .iter()
+                .any(|field| self.has(*field));
+        (
+            self.has(Field::Name) && self.has(Field::Category) || !skus,
+            skus,
+        )
     }
 
     /// The first thing that a table must have and this one does not.
@@ -133,30 +157,46 @@ impl Layout<'_> {
             (skus, &[Field::Price]),
             (skus, &[Field::Capacity, Field::Seats]),
         ];
-        let (_, fields) =
-            needs.iter().find(|(needed, fields)| *needed && !fields.iter().any(|field| self.has(*field)))?;
+        let (_, fields) = needs
+            .iter()
+            .find(|(needed, fields)| *needed && !fields.iter().any(|field| self.has(*field)))?;
         let names: Vec<_> = fields.iter().map(|field| field.as_str()).collect();
-        Some(format!("no column holds the {}; name one so, or use --mapping", names.join(" or ")))
+        Some(format!(
+            "no column holds the {}; name one so, or use --mapping",
+            names.join(" or ")
+        ))
     }
 }
 
 impl Row<'_> {
     fn raw(&self, field: Field) -> Cow<'_, str> {
         let cell = |at: &usize| self.cells.get(*at).map(cell_text).unwrap_or_default();
-        let filled = self.layout.sources(field).iter().map(|pieces| match &pieces[..] {
-            [Piece::Column(at)] => cell(at),
-            [Piece::Text(text)] => text.into(),
-            _ if pieces.iter().all(|piece| !matches!(piece, Piece::Column(at) if !cell(at).is_empty())) => "".into(),
-            _ => {
-                let texts = pieces.iter().map(|piece| match piece {
-                    Piece::Column(at) => cell(at),
-                    Piece::Text(text) => text.into(),
-                });
-                texts.collect::<String>().trim().to_owned().into()
-            }
-        });
+        let filled = self
+            .layout
+            .sources(field)
+            .iter()
+            .map(|pieces| match &pieces[..] {
+                [Piece::Column(at)] => cell(at),
+                [Piece::Text(text)] => text.into(),
+                _ if pieces
+                    .iter()
+                    .all(|piece| !matches!(piece, Piece::Column(at) if !cell(at).is_empty())) =>
+                {
+                    "".into()
+                }
+                _ => {
+                    let texts = pieces.iter().map(|piece| match piece {
+                        Piece::Column(at) => cell(at),
+                        Piece::Text(text) => text.into(),
+                    });
+                    texts.collect::<String>().trim().to_owned().into()
+                }
+            });
         let text = { filled }.find(|text| !text.is_empty()).unwrap_or_default();
-        self.layout.mapping.translate(field, &text).map_or(text, Cow::from)
+        self.layout
+            .mapping
+            .translate(field, &text)
+            .map_or(text, Cow::from)
     }
 
     fn blame(&self, field: Field, why: &str) -> String {
@@ -177,46 +217,86 @@ impl Row<'_> {
 
     fn optional<T>(&self, field: Field, read: impl Fn(&str) -> Read<T>) -> Read<Option<T>> {
         let text = self.text(field)?;
-        let is_words = matches!(field, Field::Id | Field::ProductId | Field::SkuId | Field::Name);
+        let is_words = matches!(
+            field,
+            Field::Id | Field::ProductId | Field::SkuId | Field::Name
+        );
         let is_absent = text.is_empty() || !is_words && values::is_nothing(&text);
-        (!is_absent).then(|| read(&text).map_err(|why| self.blame(field, &why))).transpose()
+        (!is_absent)
+            .then(|| read(&text).map_err(|why| self.blame(field, &why)))
+            .transpose()
     }
 
     fn required<T>(&self, field: Field, read: impl Fn(&str) -> Read<T>) -> Read<T> {
-        self.optional(field, read)?.ok_or_else(|| self.blame(field, "is missing, and is required"))
+        self.optional(field, read)?
+            .ok_or_else(|| self.blame(field, "is missing, and is required"))
     }
 
-    fn lenient<T>(&self, field: Field, doubts: &mut Doubts, read: impl Fn(&str) -> Read<T>) -> Read<Option<T>> {
+    fn lenient<T>(
+        &self,
+        field: Field,
+        doubts: &mut Doubts,
+        read: impl Fn(&str) -> Read<T>,
+    ) -> Read<Option<T>> {
         self.optional(field, read).or_else(|why| {
             doubts.left_out += 1;
-            if self.layout.mapping.lenient.contains(&field) { Ok(None) } else { Err(why) }
+            if self.layout.mapping.lenient.contains(&field) {
+                Ok(None)
+            } else {
+                Err(why)
+            }
         })
     }
 
-    pub fn read(&self, mappings: &Mappings, doubts: &mut Doubts) -> Read<(Option<NewProduct>, Vec<NewSku>)> {
+    pub fn read(
+        &self,
+        mappings: &Mappings,
+        doubts: &mut Doubts,
+    ) -> Read<(Option<NewProduct>, Vec<NewSku>)> {
         let (has_product, has_sku) = self.layout.kinds();
         if !has_product {
-            return Ok((None, vec![self.sku(self.required(Field::ProductId, label)?, true)?]));
+            return Ok((
+                None,
+                vec![self.sku(self.required(Field::ProductId, label)?, true)?],
+            ));
         }
         let (product, mut skus) = (self.product(doubts)?, Vec::new());
-        let filled = [Field::SkuId, Field::Date, Field::Price, Field::Capacity, Field::Seats]
-            .iter()
-            .any(|field| !self.raw(*field).is_empty());
+        let filled = [
+            Field::SkuId,
+            Field::Date,
+            Field::Price,
+            Field::Capacity,
+            Field::Seats,
+        ]
+        .iter()
+        .any(|field| !self.raw(*field).is_empty());
         if has_sku && filled {
             skus.push(self.sku(product.id.clone(), self.layout.has(Field::ProductId))?);
         }
         let nested = |text: &str| {
-            serde_json::from_str::<Vec<serde_json::Map<_, _>>>(text).map_err(|_| "is not a list of SKUs".into())
+            serde_json::from_str::<Vec<serde_json::Map<_, _>>>(text)
+                .map_err(|_| "is not a list of SKUs".into())
         };
         let mut layout: Option<Layout> = None;
-        for (index, sku) in self.optional(Field::Skus, nested)?.into_iter().flatten().enumerate() {
+        for (index, sku) in self
+            .optional(Field::Skus, nested)?
+            .into_iter()
+            .flatten()
+            .enumerate()
+        {
             let (keys, cells): (Vec<_>, Vec<_>) = sku.into_iter().unzip();
             let layout = match &mut layout {
                 Some(layout) if layout.header == keys => layout,
                 other => other.insert(mappings.layout(keys)?),
             };
-            let sku = Row { layout, cells: &cells }.sku(product.id.clone(), true);
-            skus.push(sku.map_err(|why| why.replacen("column ", &format!("column skus[{index}]."), 1))?);
+            let sku = Row {
+                layout,
+                cells: &cells,
+            }
+            .sku(product.id.clone(), true);
+            skus.push(
+                sku.map_err(|why| why.replacen("column ", &format!("column skus[{index}]."), 1))?,
+            );
         }
         Ok((Some(product), skus))
     }
@@ -226,15 +306,23 @@ impl Row<'_> {
             self.required(Field::Category, mapping::category)?,
             self.required(Field::Name, |name| Ok(name.to_owned()))?,
         );
-        let (stated, address) = (self.optional(Field::Region, label)?, self.text(Field::Address)?);
+        let (stated, address) = (
+            self.optional(Field::Region, label)?,
+            self.text(Field::Address)?,
+        );
         let located = stated
             .as_deref()
             .and_then(places::locate)
             .or_else(|| places::locate(&address).filter(|_| stated.is_none()));
-        let region =
-            located.map(|(region, _)| region.to_owned()).or(stated.clone()).ok_or_else(|| match &*address {
+        let region = located
+            .map(|(region, _)| region.to_owned())
+            .or(stated.clone())
+            .ok_or_else(|| match &*address {
                 "" => self.blame(Field::Region, "is missing, and is required"),
-                _ => self.blame(Field::Address, "does not begin with a province or city; add one, or a region column"),
+                _ => self.blame(
+                    Field::Address,
+                    "does not begin with a province or city; add one, or a region column",
+                ),
             })?;
         let district = match self.text(Field::District)? {
             given if !given.is_empty() => given.into_owned(),
@@ -247,7 +335,14 @@ impl Row<'_> {
                 .into(),
         };
         let id = self
-            .optional(if self.layout.has(Field::ProductId) { Field::ProductId } else { Field::Id }, label)?
+            .optional(
+                if self.layout.has(Field::ProductId) {
+                    Field::ProductId
+                } else {
+                    Field::Id
+                },
+                label,
+            )?
             .unwrap_or_else(|| {
                 let identity: Vec<_> = match &self.layout.identity[..] {
                     [] => vec![
@@ -257,18 +352,27 @@ impl Row<'_> {
                         (&district).into(),
                         address.clone(),
                     ],
-                    columns => {
-                        columns.iter().map(|at| self.cells.get(*at).map(cell_text).unwrap_or_default()).collect()
-                    }
+                    columns => columns
+                        .iter()
+                        .map(|at| self.cells.get(*at).map(cell_text).unwrap_or_default())
+                        .collect(),
                 };
-                sha256(identity.join("\0"))[..8].iter().fold("p-".into(), |id: String, byte| format!("{id}{byte:02x}"))
+                sha256(identity.join("\0"))[..8]
+                    .iter()
+                    .fold("p-".into(), |id: String, byte| format!("{id}{byte:02x}"))
             });
         Ok(NewProduct {
             description: self.text(Field::Description)?.into_owned(),
             position: self.position(doubts)?,
             tags: self.lenient(Field::Tags, doubts, list)?.unwrap_or_default(),
-            duration_min: self.lenient(Field::DurationMin, doubts, within(1..=1440, values::minutes))?,
-            min_age: self.lenient(Field::MinAge, doubts, within(0..=120, values::age))?.unwrap_or(0),
+            duration_min: self.lenient(
+                Field::DurationMin,
+                doubts,
+                within(1..=1440, values::minutes),
+            )?,
+            min_age: self
+                .lenient(Field::MinAge, doubts, within(0..=120, values::age))?
+                .unwrap_or(0),
             hours: self.hours(doubts)?,
             id,
             category,
@@ -279,22 +383,33 @@ impl Row<'_> {
     }
 
     fn position(&self, doubts: &mut Doubts) -> Read<Option<(f64, f64)>> {
-        match (self.lenient(Field::Lat, doubts, values::degrees)?, self.lenient(Field::Lng, doubts, values::degrees)?) {
+        match (
+            self.lenient(Field::Lat, doubts, values::degrees)?,
+            self.lenient(Field::Lng, doubts, values::degrees)?,
+        ) {
             (None, None) => Ok(None),
-            (None, _) => Err(self.blame(Field::Lat, "is missing; give both lat and lng, or neither")),
-            (_, None) => Err(self.blame(Field::Lng, "is missing; give both lat and lng, or neither")),
+            (None, _) => {
+                Err(self.blame(Field::Lat, "is missing; give both lat and lng, or neither"))
+            }
+            (_, None) => {
+                Err(self.blame(Field::Lng, "is missing; give both lat and lng, or neither"))
+            }
             (Some(lat), Some(lng))
-                if lat == lng || lat * lng == 0.0 || (lat - NOWHERE.0).hypot(lng - NOWHERE.1) < 1e-3 =>
+                if lat == lng
+                    || lat * lng == 0.0
+                    || (lat - NOWHERE.0).hypot(lng - NOWHERE.1) < 1e-3 =>
             {
                 doubts.placeholder_positions += 1;
                 Ok(None)
             }
-            (Some(lat), _) if lat.abs() > 90.0 => {
-                Err(self.blame(Field::Lat, "is not a latitude; expected a number from -90 to 90"))
-            }
-            (_, Some(lng)) if lng.abs() > 180.0 => {
-                Err(self.blame(Field::Lng, "is not a longitude; expected a number from -180 to 180"))
-            }
+            (Some(lat), _) if lat.abs() > 90.0 => Err(self.blame(
+                Field::Lat,
+                "is not a latitude; expected a number from -90 to 90",
+            )),
+            (_, Some(lng)) if lng.abs() > 180.0 => Err(self.blame(
+                Field::Lng,
+                "is not a longitude; expected a number from -180 to 180",
+            )),
             (lat, lng) => Ok(lat.zip(lng)),
         }
     }
@@ -302,8 +417,11 @@ impl Row<'_> {
     fn hours(&self, doubts: &mut Doubts) -> Read<Option<Hours>> {
         let text = self.raw(Field::Hours);
         if text.starts_with('{') || text.starts_with("[[") {
-            let hours = serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text));
-            return hours.map_err(|error| self.blame(Field::Hours, &format!("is not weekly hours: {error}")));
+            let hours =
+                serde_path_to_error::deserialize(&mut serde_json::Deserializer::from_str(&text));
+            return hours.map_err(|error| {
+                self.blame(Field::Hours, &format!("is not weekly hours: {error}"))
+            });
         }
         let hours = opening::read(&text);
         doubts.hours_read += u64::from(hours.is_some());
@@ -316,27 +434,48 @@ impl Row<'_> {
         let (date, clock) = self.required(Field::Date, values::date)?;
         let start = self.optional(Field::Start, values::time)?.or(clock);
         let seats = self.optional(Field::Seats, seats)?;
-        let capacity = match (self.optional(Field::Capacity, within(0..=i32::MAX.into(), values::whole))?, &seats) {
-            (None, None) => return Err(self.blame(Field::Capacity, "is missing; give capacity or seats")),
+        let capacity = match (
+            self.optional(Field::Capacity, within(0..=i32::MAX.into(), values::whole))?,
+            &seats,
+        ) {
+            (None, None) => {
+                return Err(self.blame(Field::Capacity, "is missing; give capacity or seats"));
+            }
             (Some(count), Some(seats)) if count != seats.len() as i64 => {
                 return Err(self.blame(Field::Capacity, "is not the number of seats"));
             }
             (count, seats) => count.unwrap_or(seats.iter().flatten().count() as i64),
         };
-        let id = match self
-            .optional(if owns_id && !self.layout.has(Field::SkuId) { Field::Id } else { Field::SkuId }, label)?
-        {
+        let id = match self.optional(
+            if owns_id && !self.layout.has(Field::SkuId) {
+                Field::Id
+            } else {
+                Field::SkuId
+            },
+            label,
+        )? {
             Some(id) => id,
             None => {
-                let time = start.map(|start| format!("-{start}").replace(':', "")).unwrap_or_default();
-                label(&format!("{product_id}-{}{time}", date.format("%Y%m%d")))
-                    .map_err(|_| self.blame(Field::SkuId, "is missing, and the product's id is too long to make one"))?
+                let time = start
+                    .map(|start| format!("-{start}").replace(':', ""))
+                    .unwrap_or_default();
+                label(&format!("{product_id}-{}{time}", date.format("%Y%m%d"))).map_err(|_| {
+                    self.blame(
+                        Field::SkuId,
+                        "is missing, and the product's id is too long to make one",
+                    )
+                })?
             }
         };
         Ok(NewSku {
             price: self.required(Field::Price, within(0..=1_000_000_000, values::price))?,
-            guests: self.optional(Field::Guests, within(1..=1000, values::whole))?.unwrap_or(1),
-            holder_limit: self.optional(Field::HolderLimit, within(1..=i32::MAX.into(), values::whole))?,
+            guests: self
+                .optional(Field::Guests, within(1..=1000, values::whole))?
+                .unwrap_or(1),
+            holder_limit: self.optional(
+                Field::HolderLimit,
+                within(1..=i32::MAX.into(), values::whole),
+            )?,
             id,
             product_id,
             date,

@@ -44,7 +44,11 @@ pub struct Scanned {
 
 impl Scanned {
     pub fn name(&self, place: Place) -> String {
-        format!("{} {}", self.parts[(place >> 32) as usize].label, place as u32)
+        format!(
+            "{} {}",
+            self.parts[(place >> 32) as usize].label,
+            place as u32
+        )
     }
 }
 
@@ -60,8 +64,10 @@ fn quoted(text: &str) -> String {
 }
 
 fn array(items: &[String]) -> String {
-    let items: Vec<_> =
-        items.iter().map(|item| format!("\"{}\"", item.replace('\\', r"\\").replace('"', "\\\""))).collect();
+    let items: Vec<_> = items
+        .iter()
+        .map(|item| format!("\"{}\"", item.replace('\\', r"\\").replace('"', "\\\"")))
+        .collect();
     quoted(&format!("{{{}}}", items.join(",")))
 }
 
@@ -90,7 +96,11 @@ impl Batch {
         let (tags, duration, hours) = (
             array(tags),
             or_null(*duration_min),
-            or_null(hours.as_ref().map(|hours| quoted(&json!(hours).to_string()))),
+            or_null(
+                hours
+                    .as_ref()
+                    .map(|hours| quoted(&json!(hours).to_string())),
+            ),
         );
         let _ = writeln!(
             self.products,
@@ -99,7 +109,17 @@ impl Batch {
     }
 
     fn add_sku(&mut self, place: Place, sku: &NewSku) {
-        let NewSku { id, product_id, date, start, price, guests, capacity, seats, holder_limit } = sku;
+        let NewSku {
+            id,
+            product_id,
+            date,
+            start,
+            price,
+            guests,
+            capacity,
+            seats,
+            holder_limit,
+        } = sku;
         let (id, product_id, start, seats, limit) = (
             quoted(id),
             quoted(product_id),
@@ -107,8 +127,10 @@ impl Batch {
             or_null(seats.as_deref().map(array)),
             or_null(*holder_limit),
         );
-        let _ =
-            writeln!(self.skus, "{place},{id},{product_id},{date},{start},{price},{guests},{capacity},{seats},{limit}");
+        let _ = writeln!(
+            self.skus,
+            "{place},{id},{product_id},{date},{start},{price},{guests},{capacity},{seats},{limit}"
+        );
     }
 }
 
@@ -142,11 +164,19 @@ pub fn scan(
     for path in &options.files {
         let name = path.display().to_string();
         let sink = &mut |event| scanner.take(&name, event);
-        Source { mappings, encoding: options.encoding, progress, sink }
-            .read(path)
-            .map_err(|why| format!("{name}: {why}"))?;
+        Source {
+            mappings,
+            encoding: options.encoding,
+            progress,
+            sink,
+        }
+        .read(path)
+        .map_err(|why| format!("{name}: {why}"))?;
         let remarks = std::mem::take(&mut scanner.remarks);
-        scanner.scanned.notes.extend(remarks.iter().map(|remark| format!("{name}: {remark}.")));
+        scanner
+            .scanned
+            .notes
+            .extend(remarks.iter().map(|remark| format!("{name}: {remark}.")));
     }
     scanner.flush()?;
     Ok(scanner.scanned)
@@ -154,7 +184,9 @@ pub fn scan(
 
 impl<'a> Scanner<'a> {
     fn flush(&mut self) -> Outcome {
-        self.batches.blocking_send(std::mem::take(&mut self.batch)).map_err(|_| "PostgreSQL stopped taking rows".into())
+        self.batches
+            .blocking_send(std::mem::take(&mut self.batch))
+            .map_err(|_| "PostgreSQL stopped taking rows".into())
     }
 
     fn take(&mut self, file: &str, event: Event) -> Outcome {
@@ -162,24 +194,41 @@ impl<'a> Scanner<'a> {
             Event::Note(note) => drop(self.remarks.insert(note)),
             Event::Records { unit } => {
                 self.layout = None;
-                self.scanned.parts.push(Part { label: format!("{file} {unit}"), absent: Vec::new() });
+                self.scanned.parts.push(Part {
+                    label: format!("{file} {unit}"),
+                    absent: Vec::new(),
+                });
             }
             Event::Table { sheet, header } => {
-                let sheet = sheet.map(|name| format!("sheet {name:?} ")).unwrap_or_default();
-                let layout = self.lay_out(header).and_then(|layout| layout.lacks().map_or(Ok(layout), Err));
+                let sheet = sheet
+                    .map(|name| format!("sheet {name:?} "))
+                    .unwrap_or_default();
+                let layout = self
+                    .lay_out(header)
+                    .and_then(|layout| layout.lacks().map_or(Ok(layout), Err));
                 let layout = layout.map_err(|why| format!("{sheet}{why}"))?;
                 let is_absent = |field: &Field| match field {
                     Field::District => !layout.has(*field) && !layout.has(Field::Address),
                     _ => !layout.has(*field),
                 };
                 let absent = Field::ALL.iter().copied().filter(is_absent).collect();
-                self.scanned.parts.push(Part { label: format!("{file} {sheet}row"), absent });
+                self.scanned.parts.push(Part {
+                    label: format!("{file} {sheet}row"),
+                    absent,
+                });
                 self.layout = Some(layout);
             }
-            Event::Row { number, keys, cells, fault } => {
+            Event::Row {
+                number,
+                keys,
+                cells,
+                fault,
+            } => {
                 let place = place(self.scanned.parts.len() - 1, number);
                 if let Err(why) = fault.map_or_else(|| self.row(place, keys, &cells), Err) {
-                    self.scanned.rejections.insert(place, why.chars().take(300).collect());
+                    self.scanned
+                        .rejections
+                        .insert(place, why.chars().take(300).collect());
                     if let Some((first, why)) = self
                         .scanned
                         .rejections
@@ -201,10 +250,17 @@ impl<'a> Scanner<'a> {
     }
 
     fn row(&mut self, place: Place, keys: Option<Vec<String>>, cells: &[Value]) -> Outcome {
-        if let Some(keys) = keys.filter(|keys| self.layout.as_ref().is_none_or(|layout| layout.header != *keys)) {
+        if let Some(keys) = keys.filter(|keys| {
+            self.layout
+                .as_ref()
+                .is_none_or(|layout| layout.header != *keys)
+        }) {
             self.layout = Some(self.lay_out(keys)?);
         }
-        let (layout, mut doubts) = (self.layout.as_ref().ok_or("it has no header")?, self.scanned.doubts);
+        let (layout, mut doubts) = (
+            self.layout.as_ref().ok_or("it has no header")?,
+            self.scanned.doubts,
+        );
         let (product, skus) = Row { layout, cells }.read(self.mappings, &mut doubts)?;
         if let Some(product) = product {
             self.batch.add_product(place, &product);
@@ -219,12 +275,26 @@ impl<'a> Scanner<'a> {
     fn lay_out(&mut self, header: Vec<String>) -> Outcome<Layout<'a>> {
         let layout = self.mappings.layout(header)?;
         let (products, skus) = layout.kinds();
-        let is_read =
-            |field: &Field| if *field >= Field::SkuId { skus } else { products || *field <= Field::ProductId };
-        let unused: Vec<_> =
-            layout.unused(&Field::ALL.iter().copied().filter(is_read).collect::<Vec<_>>()).take(20).collect();
+        let is_read = |field: &Field| {
+            if *field >= Field::SkuId {
+                skus
+            } else {
+                products || *field <= Field::ProductId
+            }
+        };
+        let unused: Vec<_> = layout
+            .unused(
+                &Field::ALL
+                    .iter()
+                    .copied()
+                    .filter(is_read)
+                    .collect::<Vec<_>>(),
+            )
+            .take(20)
+            .collect();
         let remark = match &*layout.mapping.name {
-            "" => (!unused.is_empty()).then(|| format!("columns not used: {:.400}", unused.join(", "))),
+            "" => (!unused.is_empty())
+                .then(|| format!("columns not used: {:.400}", unused.join(", "))),
             name => Some(format!("read with mapping {name}")),
         };
         if self.remarks.len() < 20 {

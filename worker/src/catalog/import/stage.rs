@@ -27,7 +27,16 @@ pub struct Table {
 pub const PRODUCT: Table = Table {
     name: "product",
     columns: "category, name, description, region, district, lat, lng, tags, duration_min, min_age, hours",
-    optional: &["description", "district", "lat", "lng", "tags", "duration_min", "min_age", "hours"],
+    optional: &[
+        "description",
+        "district",
+        "lat",
+        "lng",
+        "tags",
+        "duration_min",
+        "min_age",
+        "hours",
+    ],
     has_sales: "EXISTS (SELECT FROM @sku WHERE product_id = t.id AND sold > 0)",
 };
 
@@ -40,7 +49,10 @@ pub const SKU: Table = Table {
 
 impl Table {
     fn of(&self, alias: &str) -> String {
-        format!("({alias}.{})", self.columns.replace(", ", &format!(", {alias}.")))
+        format!(
+            "({alias}.{})",
+            self.columns.replace(", ", &format!(", {alias}."))
+        )
     }
 }
 
@@ -51,9 +63,14 @@ pub struct Stage<'a> {
 
 impl<'a> Stage<'a> {
     pub async fn open(db: &'a Db) -> Result<Self> {
-        let mut stage = Self { db, tx: db.begin_patiently().await? };
+        let mut stage = Self {
+            db,
+            tx: db.begin_patiently().await?,
+        };
         db.serialize(&mut stage.tx, "import").await?;
-        stage.run("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off").await?;
+        stage
+            .run("SET LOCAL work_mem = '128MB'; SET LOCAL jit = off")
+            .await?;
         for Table { name, columns, .. } in [PRODUCT, SKU] {
             stage.run(&format!("CREATE TEMP TABLE new_{name} ON COMMIT DROP AS SELECT 0::bigint AS place, id, {columns} FROM @{name} WITH NO DATA")).await?;
         }
@@ -73,14 +90,22 @@ impl<'a> Stage<'a> {
     }
 
     async fn count(&mut self, from: &str) -> Result<i64> {
-        Ok(self.db.value(&format!("SELECT count(*) FROM {from}")).fetch_one(&mut *self.tx).await?)
+        Ok(self
+            .db
+            .value(&format!("SELECT count(*) FROM {from}"))
+            .fetch_one(&mut *self.tx)
+            .await?)
     }
 
     pub async fn add(&mut self, batch: Batch) -> Result<()> {
-        for (table, rows) in
-            [("product", batch.products), ("sku", batch.skus)].iter().filter(|(_, rows)| !rows.is_empty())
+        for (table, rows) in [("product", batch.products), ("sku", batch.skus)]
+            .iter()
+            .filter(|(_, rows)| !rows.is_empty())
         {
-            let mut copy = self.tx.copy_in_raw(&format!("COPY pg_temp.new_{table} FROM STDIN (FORMAT csv)")).await?;
+            let mut copy = self
+                .tx
+                .copy_in_raw(&format!("COPY pg_temp.new_{table} FROM STDIN (FORMAT csv)"))
+                .await?;
             copy.send(rows.as_bytes()).await?;
             copy.finish().await?;
         }
@@ -89,7 +114,10 @@ impl<'a> Stage<'a> {
 
     /// Takes out the rows that cannot be imported, and adds them to the rejections.
     pub async fn check(&mut self, scanned: &mut Scanned) -> Result<()> {
-        self.run("ANALYZE pg_temp.new_product (id, place), pg_temp.new_sku (id, product_id, place)").await?;
+        self.run(
+            "ANALYZE pg_temp.new_product (id, place), pg_temp.new_sku (id, product_id, place)",
+        )
+        .await?;
         for table @ Table { name, .. } in [PRODUCT, SKU] {
             self.keep_absent_columns(&table, scanned).await?;
             let (later, first) = (table.of("n"), table.of("f"));
@@ -104,7 +132,11 @@ impl<'a> Stage<'a> {
             let why = format!(
                 r#"format('column id: {name} "%s" is also in row %s, with other values', id, first & 4294967295)"#
             );
-            self.reject(&format!("SELECT place, {why} FROM pg_temp.repeated_{name} WHERE differs"), scanned).await?;
+            self.reject(
+                &format!("SELECT place, {why} FROM pg_temp.repeated_{name} WHERE differs"),
+                scanned,
+            )
+            .await?;
         }
         self.reject(include_str!("conflicts.sql"), scanned).await?;
         let orphans = r#"SELECT place, format('column product_id: "%s" is no product in the catalog or these files', product_id)
@@ -121,9 +153,17 @@ impl<'a> Stage<'a> {
 
     async fn keep_absent_columns(&mut self, table: &Table, scanned: &Scanned) -> Result<()> {
         for (index, part) in scanned.parts.iter().enumerate() {
-            let absent: Vec<_> = part.absent.iter().filter(|field| table.optional.contains(&field.as_str())).collect();
+            let absent: Vec<_> = part
+                .absent
+                .iter()
+                .filter(|field| table.optional.contains(&field.as_str()))
+                .collect();
             let kept = |form: fn(&str) -> String, joint| {
-                absent.iter().map(|field| form(field.as_str())).collect::<Vec<_>>().join(joint)
+                absent
+                    .iter()
+                    .map(|field| form(field.as_str()))
+                    .collect::<Vec<_>>()
+                    .join(joint)
             };
             // An empty cell leaves a default behind, and a value that came from another column, such as a date's time, wins.
             let set = kept(
@@ -147,20 +187,26 @@ impl<'a> Stage<'a> {
 
     async fn reject(&mut self, sql: &str, scanned: &mut Scanned) -> Result<()> {
         // Under a plain LIMIT the planner would bet on finding bad rows early.
-        let sql =
-            format!("WITH bad AS MATERIALIZED ({sql}) SELECT * FROM bad ORDER BY 1 LIMIT {}", MOST_REJECTIONS + 1);
+        let sql = format!(
+            "WITH bad AS MATERIALIZED ({sql}) SELECT * FROM bad ORDER BY 1 LIMIT {}",
+            MOST_REJECTIONS + 1
+        );
         let rows: Vec<(Place, String)> = self.db.rows(&sql).fetch_all(&mut *self.tx).await?;
         if let Some((place, why)) = rows.first() {
             if rows.len() > MOST_REJECTIONS {
                 return Err(Error::refused(
                     "bad_file",
-                    format!("more than 100,000 rows are bad; the first is {}, {why}", scanned.name(*place)),
+                    format!(
+                        "more than 100,000 rows are bad; the first is {}, {why}",
+                        scanned.name(*place)
+                    ),
                 ));
             }
             let places: Vec<_> = rows.iter().map(|(place, _)| *place).collect();
             for name in ["product", "sku"] {
-                let delete =
-                    self.db.query(&format!("DELETE FROM pg_temp.new_{name} WHERE place IN (SELECT unnest($1))"));
+                let delete = self.db.query(&format!(
+                    "DELETE FROM pg_temp.new_{name} WHERE place IN (SELECT unnest($1))"
+                ));
                 delete.bind(&places).execute(&mut *self.tx).await?;
             }
         }
@@ -176,18 +222,35 @@ impl<'a> Stage<'a> {
              FROM pg_temp.new_{name} AS n LEFT JOIN @{name} AS t USING (id)"
         ));
         let (read, added, changed): (i64, _, _) = counts.fetch_one(&mut *self.tx).await?;
-        let deleted = if prune && read > 0 { Some(self.count(&missing(table)).await?) } else { None };
-        Ok(Counts { added, changed, unchanged: read - added - changed, deleted })
+        let deleted = if prune && read > 0 {
+            Some(self.count(&missing(table)).await?)
+        } else {
+            None
+        };
+        Ok(Counts {
+            added,
+            changed,
+            unchanged: read - added - changed,
+            deleted,
+        })
     }
 
-    pub async fn merge(&mut self, table: &Table, counts: &Counts, progress: &ProgressBar) -> Result<()> {
+    pub async fn merge(
+        &mut self,
+        table: &Table,
+        counts: &Counts,
+        progress: &ProgressBar,
+    ) -> Result<()> {
         let (Table { name, columns, .. }, new, old) = (table, table.of("n"), table.of("t"));
-        let pages = self
-            .db
-            .value(&format!("SELECT pg_relation_size('pg_temp.new_{name}') / current_setting('block_size')::int"));
+        let pages = self.db.value(&format!(
+            "SELECT pg_relation_size('pg_temp.new_{name}') / current_setting('block_size')::int"
+        ));
         let pages: i64 = pages.fetch_one(&mut *self.tx).await?;
         for first in (0..pages).step_by(PAGES_A_STEP as usize) {
-            let step = format!("n.ctid >= '({first},0)' AND n.ctid < '({},0)'", first + PAGES_A_STEP);
+            let step = format!(
+                "n.ctid >= '({first},0)' AND n.ctid < '({},0)'",
+                first + PAGES_A_STEP
+            );
             if counts.changed > 0 {
                 let update = format!(
                     "UPDATE @{name} AS t SET ({columns}) = {new} FROM pg_temp.new_{name} AS n WHERE t.id = n.id AND {step} AND {new} IS DISTINCT FROM {old}"
@@ -213,9 +276,16 @@ impl<'a> Stage<'a> {
     }
 }
 
-fn missing(Table { name, has_sales, .. }: &Table) -> String {
-    let has_new_skus =
-        if *name == "product" { "EXISTS (SELECT FROM pg_temp.new_sku WHERE product_id = t.id)" } else { "false" };
+fn missing(
+    Table {
+        name, has_sales, ..
+    }: &Table,
+) -> String {
+    let has_new_skus = if *name == "product" {
+        "EXISTS (SELECT FROM pg_temp.new_sku WHERE product_id = t.id)"
+    } else {
+        "false"
+    };
     format!(
         "@{name} AS t WHERE NOT EXISTS (SELECT FROM pg_temp.new_{name} WHERE id = t.id) AND NOT {has_sales} AND NOT {has_new_skus}"
     )

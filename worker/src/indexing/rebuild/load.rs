@@ -22,24 +22,46 @@ impl Indexing {
         Inbox::new(kafka, "loader", self.parts_topic())
     }
 
-    pub async fn load_parts(&self, inbox: &mut Inbox, store: &PartStore, pulse: &Pulse) -> Result<Step> {
+    pub async fn load_parts(
+        &self,
+        inbox: &mut Inbox,
+        store: &PartStore,
+        pulse: &Pulse,
+    ) -> Result<Step> {
         let parallelism = self.settings().parallelism;
         // The engine runs dry as each batch ends, so batches are long.
-        let keys = inbox.batch(parallelism * 8, Duration::from_millis(20)).await?;
+        let keys = inbox
+            .batch(parallelism * 8, Duration::from_millis(20))
+            .await?;
         let parts = keys.iter().filter_map(|key| key.split_once('/'));
-        let parts: Vec<(i64, i32)> = parts.filter_map(|(run, part)| run.parse().ok().zip(part.parse().ok())).collect();
+        let parts: Vec<(i64, i32)> = parts
+            .filter_map(|(run, part)| run.parse().ok().zip(part.parse().ok()))
+            .collect();
         let load = |(run, part)| async move {
             match self.load_part(store, run, part, pulse).await {
                 Err(error) if error.kind != Kind::Outage => self.fail(run, &error).await,
                 other => other,
             }
         };
-        let loading = stream::iter(parts).map(load).buffer_unordered(parallelism).try_collect::<()>();
+        let loading = stream::iter(parts)
+            .map(load)
+            .buffer_unordered(parallelism)
+            .try_collect::<()>();
         // A worker that is stopping leaves the rest of its batch to the next.
-        if pulse.stop.run_until_cancelled(loading).await.transpose()?.is_some() {
+        if pulse
+            .stop
+            .run_until_cancelled(loading)
+            .await
+            .transpose()?
+            .is_some()
+        {
             inbox.done();
         }
-        Ok(if keys.is_empty() { Step::idle_ms(0) } else { Step::Busy })
+        Ok(if keys.is_empty() {
+            Step::idle_ms(0)
+        } else {
+            Step::Busy
+        })
     }
 
     async fn load_part(&self, store: &PartStore, run: i64, part: i32, pulse: &Pulse) -> Result<()> {
@@ -48,16 +70,26 @@ impl Indexing {
             "SELECT i.* FROM @rebuild_part AS p JOIN @rebuild AS r ON r.id = p.rebuild_id JOIN @search_index AS i ON i.name = r.index_name
              WHERE r.id = $1 AND p.part = $2 AND p.exported IS NOT NULL AND p.loaded IS NULL AND i.state = 'building'",
         );
-        let Some(target) = target.bind(run).bind(part).fetch_optional(&db.pool).await? else { return Ok(()) };
+        let Some(target) = target.bind(run).bind(part).fetch_optional(&db.pool).await? else {
+            return Ok(());
+        };
         let csv = store.get(run, part).await?;
-        let damaged = |error: &dyn std::fmt::Display| Error::fault(format!("part {part} is damaged: {error}"));
+        let damaged = |error: &dyn std::fmt::Display| {
+            Error::fault(format!("part {part} is damaged: {error}"))
+        };
         let mut lines = csv::Reader::from_reader(&csv[..]).into_deserialize::<Line>();
         let (mut loaded, mut parked) = (0, 0);
         loop {
             let entry = |line: csv::Result<Line>| {
-                line.map_err(|error| damaged(&error))?.entry().map_err(|error| damaged(&error))
+                line.map_err(|error| damaged(&error))?
+                    .entry()
+                    .map_err(|error| damaged(&error))
             };
-            let entries = lines.by_ref().take(Self::LOAD_CHUNK).map(entry).collect::<Result<Vec<_>>>()?;
+            let entries = lines
+                .by_ref()
+                .take(Self::LOAD_CHUNK)
+                .map(entry)
+                .collect::<Result<Vec<_>>>()?;
             if entries.is_empty() {
                 break;
             }
@@ -69,7 +101,13 @@ impl Indexing {
         let record = db.query(
             "UPDATE @rebuild_part SET loaded = $3, parked = $4, loaded_at = now() WHERE rebuild_id = $1 AND part = $2",
         );
-        record.bind(run).bind(part).bind(loaded as i32).bind(parked as i32).execute(&db.pool).await?;
+        record
+            .bind(run)
+            .bind(part)
+            .bind(loaded as i32)
+            .bind(parked as i32)
+            .execute(&db.pool)
+            .await?;
         Ok(())
     }
 

@@ -9,11 +9,17 @@ use crate::{
 
 impl Indexing {
     /// Queues a rebuild, from the database or else from a snapshot, and returns its number.
-    pub async fn request_rebuild(&self, tx: &mut Tx, by: &str, snapshot: Option<&str>) -> Result<i64> {
+    pub async fn request_rebuild(
+        &self,
+        tx: &mut Tx,
+        by: &str,
+        snapshot: Option<&str>,
+    ) -> Result<i64> {
         let db = self.db();
         if let Some(snapshot) = snapshot {
-            let known =
-                db.value::<String>("SELECT snapshot FROM @rebuild WHERE snapshot_state = 'taken' ORDER BY id DESC");
+            let known = db.value::<String>(
+                "SELECT snapshot FROM @rebuild WHERE snapshot_state = 'taken' ORDER BY id DESC",
+            );
             let known = known.fetch_all(&mut **tx).await?;
             if !known.iter().any(|name| name == snapshot) {
                 return Err(Error::not_found(
@@ -24,25 +30,38 @@ impl Indexing {
         }
         self.lock_alias(tx).await?;
         self.refuse_if_rebuilding(tx).await?;
-        let name =
-            format!("{}-{}-{:04x}", self.engine.alias, chrono::Utc::now().format("%Y%m%d-%H%M%S"), fastrand::u16(..));
+        let name = format!(
+            "{}-{}-{:04x}",
+            self.engine.alias,
+            chrono::Utc::now().format("%Y%m%d-%H%M%S"),
+            fastrand::u16(..)
+        );
         let insert =
             db.value("INSERT INTO @rebuild (index_name, requested_by, restore_from) VALUES ($1, $2, $3) RETURNING id");
-        Ok(insert.bind(name).bind(by).bind(snapshot).fetch_one(&mut **tx).await?)
+        Ok(insert
+            .bind(name)
+            .bind(by)
+            .bind(snapshot)
+            .fetch_one(&mut **tx)
+            .await?)
     }
 
     async fn refuse_if_rebuilding(&self, tx: &mut Tx) -> Result<()> {
-        let running = self
-            .db()
-            .rows::<(i64, String, String)>("SELECT id, phase, requested_by FROM @rebuild WHERE finished_at IS NULL");
-        let Some((id, phase, by)) = running.fetch_optional(&mut **tx).await? else { return Ok(()) };
+        let running = self.db().rows::<(i64, String, String)>(
+            "SELECT id, phase, requested_by FROM @rebuild WHERE finished_at IS NULL",
+        );
+        let Some((id, phase, by)) = running.fetch_optional(&mut **tx).await? else {
+            return Ok(());
+        };
         let holder = match lock::owner(&self.platform.redis, FULL_INDEXING_LOCK).await? {
             Some(owner) => format!("is held by {owner}"),
             None => "is about to be taken by a worker".into(),
         };
         Err(Error::refused(
             "lock_held",
-            format!("{FULL_INDEXING_LOCK} {holder}: rebuild {id}, asked for by {by}, is in phase {phase}"),
+            format!(
+                "{FULL_INDEXING_LOCK} {holder}: rebuild {id}, asked for by {by}, is in phase {phase}"
+            ),
         ))
     }
 
@@ -52,10 +71,14 @@ impl Indexing {
         );
         match running.fetch_optional(&mut **tx).await? {
             None => Err(Error::refused("no_rebuild", "no rebuild is running")),
-            Some((id, _, phase)) if phase == Phase::Swap.as_str() => {
-                Err(Error::refused("too_late", format!("rebuild {id} is moving the alias; roll back once it is done")))
-            }
-            Some((id, index, _)) => self.abandon(tx, id, &index, Phase::Cancelled, None).await.map(|()| id),
+            Some((id, _, phase)) if phase == Phase::Swap.as_str() => Err(Error::refused(
+                "too_late",
+                format!("rebuild {id} is moving the alias; roll back once it is done"),
+            )),
+            Some((id, index, _)) => self
+                .abandon(tx, id, &index, Phase::Cancelled, None)
+                .await
+                .map(|()| id),
         }
     }
 
@@ -74,7 +97,11 @@ impl Indexing {
              INSERT INTO @search_index (name, state, layout, retire_at) VALUES ($3, 'retired', '{\"dialect\": \"script\"}', now() + interval '5 seconds')
              ON CONFLICT (name) DO UPDATE SET state = 'retired', retire_at = now()",
         );
-        end.bind(id).bind(error).bind(index).execute(&mut **tx).await?;
+        end.bind(id)
+            .bind(error)
+            .bind(index)
+            .execute(&mut **tx)
+            .await?;
         Ok(())
     }
 
@@ -85,7 +112,12 @@ impl Indexing {
                  phases = phases || jsonb_build_object('phase', phase, 'seconds', extract(epoch FROM clock_timestamp() - phase_since))
              WHERE id = $1",
         );
-        enter.bind(id).bind(phase.as_str()).bind(phase.is_over()).execute(&mut **tx).await?;
+        enter
+            .bind(id)
+            .bind(phase.as_str())
+            .bind(phase.is_over())
+            .execute(&mut **tx)
+            .await?;
         Ok(())
     }
 
@@ -93,9 +125,16 @@ impl Indexing {
     pub async fn rollback(&self, tx: &mut Tx) -> Result<String> {
         self.lock_alias(tx).await?;
         self.refuse_if_rebuilding(tx).await?;
-        let previous = self.targets(&mut **tx).await?.into_iter().find(|target| target.state == State::Previous);
+        let previous = self
+            .targets(&mut **tx)
+            .await?
+            .into_iter()
+            .find(|target| target.state == State::Previous);
         let previous = previous.ok_or_else(|| {
-            Error::refused("no_previous_index", "no previous index is kept; restore a snapshot, or reindex")
+            Error::refused(
+                "no_previous_index",
+                "no previous index is kept; restore a snapshot, or reindex",
+            )
         })?;
         self.make_live(tx, &previous.name).await?;
         Ok(previous.name)

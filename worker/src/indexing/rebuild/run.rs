@@ -31,11 +31,19 @@ pub(super) struct Run {
 
 impl Indexing {
     /// One step of the rebuild task: starts the nightly run when it is due, and carries on any run that has no driver.
-    pub async fn rebuild_when_asked(&self, store: &PartStore, kafka: &Kafka, pulse: &Pulse) -> Result<Step> {
+    pub async fn rebuild_when_asked(
+        &self,
+        store: &PartStore,
+        kafka: &Kafka,
+        pulse: &Pulse,
+    ) -> Result<Step> {
         let db = self.db();
-        let running = db.value::<bool>("SELECT EXISTS (SELECT FROM @rebuild WHERE finished_at IS NULL)");
+        let running =
+            db.value::<bool>("SELECT EXISTS (SELECT FROM @rebuild WHERE finished_at IS NULL)");
         if !running.fetch_one(&db.pool).await? {
-            let Some(mut claim) = self.rebuild_schedule()?.claim(db).await? else { return Ok(Step::idle_ms(200)) };
+            let Some(mut claim) = self.rebuild_schedule()?.claim(db).await? else {
+                return Ok(Step::idle_ms(200));
+            };
             self.request_rebuild(&mut claim, "schedule", None).await?;
             claim.commit().await?;
         }
@@ -49,7 +57,9 @@ impl Indexing {
         if !lock.take("starting").await? {
             return Ok(Step::idle_ms(500));
         }
-        let take_over = db.rows::<Run>("UPDATE @rebuild SET fence = fence + 1 WHERE finished_at IS NULL RETURNING *");
+        let take_over = db.rows::<Run>(
+            "UPDATE @rebuild SET fence = fence + 1 WHERE finished_at IS NULL RETURNING *",
+        );
         let result = match take_over.fetch_optional(&db.pool).await? {
             Some(run) => tokio::select! {
                             biased;
@@ -70,8 +80,14 @@ impl Indexing {
     /// Returns when the run is no longer this worker's to drive.
     async fn keep_lock(&self, run: &Run, lock: &Lock, pulse: &Pulse) -> Result<()> {
         loop {
-            let latest = self.rebuilds(1).await?.pop().filter(|latest| latest.id == run.id && !latest.phase.is_over());
-            let Some(now) = latest.filter(|_| !pulse.is_paused()) else { return Ok(()) };
+            let latest = self
+                .rebuilds(1)
+                .await?
+                .pop()
+                .filter(|latest| latest.id == run.id && !latest.phase.is_over());
+            let Some(now) = latest.filter(|_| !pulse.is_paused()) else {
+                return Ok(());
+            };
             let progress = format!(
                 "rebuild {}: {}, {} of {} loaded",
                 now.id,
@@ -118,10 +134,12 @@ impl Indexing {
 
     pub(super) async fn fail(&self, id: i64, error: &Error) -> Result<()> {
         let (db, mut tx) = (self.db(), self.db().begin().await?);
-        let running =
-            db.value::<String>("SELECT index_name FROM @rebuild WHERE id = $1 AND finished_at IS NULL FOR UPDATE");
+        let running = db.value::<String>(
+            "SELECT index_name FROM @rebuild WHERE id = $1 AND finished_at IS NULL FOR UPDATE",
+        );
         if let Some(index) = running.bind(id).fetch_optional(&mut *tx).await? {
-            self.abandon(&mut tx, id, &index, Phase::Failed, Some(&error.message)).await?;
+            self.abandon(&mut tx, id, &index, Phase::Failed, Some(&error.message))
+                .await?;
             audit::note(
                 db,
                 &mut *tx,
@@ -139,9 +157,17 @@ impl Indexing {
         let check = self
             .db()
             .query("SELECT FROM @rebuild WHERE id = $1 AND fence = $2 AND finished_at IS NULL FOR NO KEY UPDATE");
-        match check.bind(run.id).bind(run.fence).fetch_optional(&mut *tx).await? {
+        match check
+            .bind(run.id)
+            .bind(run.fence)
+            .fetch_optional(&mut *tx)
+            .await?
+        {
             Some(_) => Ok(tx),
-            None => Err(Error::refused("fenced", format!("rebuild {} was cancelled or taken over", run.id))),
+            None => Err(Error::refused(
+                "fenced",
+                format!("rebuild {} was cancelled or taken over", run.id),
+            )),
         }
     }
 }

@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{
-    ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem, path::Path,
+    ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem,
+    path::Path,
 };
 use secrecy::ExposeSecret;
 
@@ -25,14 +26,22 @@ impl PartStore {
             Some(s3) => Arc::new(bucket(s3)?),
             None => {
                 let folder = settings.state_dir.join("parts");
-                let unusable =
-                    |why: String| Error::setting("state_dir", format!("cannot use {}: {why}", folder.display()));
+                let unusable = |why: String| {
+                    Error::setting(
+                        "state_dir",
+                        format!("cannot use {}: {why}", folder.display()),
+                    )
+                };
                 std::fs::create_dir_all(&folder).map_err(|error| unusable(error.to_string()))?;
-                let files = LocalFileSystem::new_with_prefix(&folder).map_err(|error| unusable(error.to_string()))?;
+                let files = LocalFileSystem::new_with_prefix(&folder)
+                    .map_err(|error| unusable(error.to_string()))?;
                 Arc::new(files.with_automatic_cleanup(true))
             }
         };
-        Ok(Self { objects, namespace: settings.namespace.to_string() })
+        Ok(Self {
+            objects,
+            namespace: settings.namespace.to_string(),
+        })
     }
 
     fn folder(&self, run: i64) -> String {
@@ -51,29 +60,60 @@ impl PartStore {
     }
 
     pub(super) async fn put(&self, run: i64, part: i32, csv: Vec<u8>) -> Result<()> {
-        self.objects.put(&self.path(run, part), csv.into()).await.map(drop).map_err(failed)
+        self.objects
+            .put(&self.path(run, part), csv.into())
+            .await
+            .map(drop)
+            .map_err(failed)
     }
 
     pub(super) async fn get(&self, run: i64, part: i32) -> Result<Vec<u8>> {
-        Ok(self.objects.get(&self.path(run, part)).await.map_err(failed)?.bytes().await.map_err(failed)?.into())
+        Ok(self
+            .objects
+            .get(&self.path(run, part))
+            .await
+            .map_err(failed)?
+            .bytes()
+            .await
+            .map_err(failed)?
+            .into())
     }
 
     pub(in crate::indexing) async fn delete_run(&self, run: i64) -> Result<()> {
-        let paths = self.objects.list(Some(&self.folder(run).into())).map_ok(|object| object.location);
-        self.objects.delete_stream(paths.boxed()).try_for_each(async |_| Ok(())).await.map_err(failed)
+        let paths = self
+            .objects
+            .list(Some(&self.folder(run).into()))
+            .map_ok(|object| object.location);
+        self.objects
+            .delete_stream(paths.boxed())
+            .try_for_each(async |_| Ok(()))
+            .await
+            .map_err(failed)
     }
 }
 
 fn bucket(s3: &S3) -> Result<impl ObjectStore + use<>> {
-    let retry = RetryConfig { max_retries: 2, ..RetryConfig::default() };
-    let mut builder = AmazonS3Builder::new().with_bucket_name(&s3.bucket).with_region(&s3.region).with_retry(retry);
+    let retry = RetryConfig {
+        max_retries: 2,
+        ..RetryConfig::default()
+    };
+    let mut builder = AmazonS3Builder::new()
+        .with_bucket_name(&s3.bucket)
+        .with_region(&s3.region)
+        .with_retry(retry);
     if let Some(endpoint) = &s3.endpoint {
-        builder = builder.with_endpoint(endpoint).with_allow_http(endpoint.starts_with("http://"));
+        builder = builder
+            .with_endpoint(endpoint)
+            .with_allow_http(endpoint.starts_with("http://"));
     }
     match (&s3.access_key_id, &s3.secret_access_key) {
-        _ if s3.bucket.is_empty() => return Err(Error::setting("indexing.s3.bucket", "it is not set")),
+        _ if s3.bucket.is_empty() => {
+            return Err(Error::setting("indexing.s3.bucket", "it is not set"));
+        }
         (Some(id), Some(secret)) => {
-            builder = builder.with_access_key_id(id.expose_secret()).with_secret_access_key(secret.expose_secret())
+            builder = builder
+                .with_access_key_id(id.expose_secret())
+                .with_secret_access_key(secret.expose_secret())
         }
         // With no keys the client would ask the cloud's metadata address, which must be a choice and not an accident.
         _ if !s3.instance_credentials => {
@@ -84,7 +124,9 @@ fn bucket(s3: &S3) -> Result<impl ObjectStore + use<>> {
         }
         _ => {}
     }
-    builder.build().map_err(|error| Error::setting("indexing.s3", error))
+    builder
+        .build()
+        .map_err(|error| Error::setting("indexing.s3", error))
 }
 
 fn failed(error: object_store::Error) -> Error {

@@ -11,16 +11,42 @@ use crate::platform::{
 pub struct Anthropic;
 
 pub fn endpoint(providers: &Providers) -> Result<Endpoint> {
-    required("providers.anthropic_api_key", &providers.anthropic_api_key, "sk-ant-…")?;
-    let headers = |key: &str| vec![("x-api-key", key.into()), ("anthropic-version", "2023-06-01".into())];
-    Endpoint::new("anthropic", &providers.anthropic_url, &providers.anthropic_api_key, providers.retries, headers)
+    required(
+        "providers.anthropic_api_key",
+        &providers.anthropic_api_key,
+        "sk-ant-…",
+    )?;
+    let headers = |key: &str| {
+        vec![
+            ("x-api-key", key.into()),
+            ("anthropic-version", "2023-06-01".into()),
+        ]
+    };
+    Endpoint::new(
+        "anthropic",
+        &providers.anthropic_url,
+        &providers.anthropic_api_key,
+        providers.retries,
+        headers,
+    )
 }
 
 impl Vendor for Anthropic {
-    fn request(&self, Turn { settings, model, system, user, schema }: &Turn) -> (String, Value) {
+    fn request(
+        &self,
+        Turn {
+            settings,
+            model,
+            system,
+            user,
+            schema,
+        }: &Turn,
+    ) -> (String, Value) {
         let mut body = json!({"model": model, "max_tokens": settings.max_tokens, "system": system, "messages": [{"role": "user", "content": user}]});
         match settings.output {
-            Structure::Schema => body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema}),
+            Structure::Schema => {
+                body["output_config"]["format"] = json!({"type": "json_schema", "schema": schema})
+            }
             Structure::Tool => {
                 body["tools"] = json!([{"name": ANSWER, "description": "Gives the answer.", "input_schema": schema}]);
                 body["tool_choice"] = json!({"type": "tool", "name": ANSWER});
@@ -34,13 +60,30 @@ impl Vendor for Anthropic {
     }
 
     fn reply(&self, body: &Value) -> Said {
-        let blocks = |kind: &'static str| items(&body["content"]).filter(move |block| block["type"] == kind);
-        let called = blocks("tool_use").next().map(|block| block["input"].to_string());
-        let input = sum(&body["usage"], &["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens"]);
+        let blocks =
+            |kind: &'static str| items(&body["content"]).filter(move |block| block["type"] == kind);
+        let called = blocks("tool_use")
+            .next()
+            .map(|block| block["input"].to_string());
+        let input = sum(
+            &body["usage"],
+            &[
+                "input_tokens",
+                "cache_creation_input_tokens",
+                "cache_read_input_tokens",
+            ],
+        );
         Said {
             cut_short: unless_finished(&body["stop_reason"], &["end_turn", "tool_use"]),
-            json: called.unwrap_or_else(|| blocks("text").filter_map(|block| block["text"].as_str()).collect()),
-            tokens: Tokens { input, output: sum(&body["usage"], &["output_tokens"]) },
+            json: called.unwrap_or_else(|| {
+                blocks("text")
+                    .filter_map(|block| block["text"].as_str())
+                    .collect()
+            }),
+            tokens: Tokens {
+                input,
+                output: sum(&body["usage"], &["output_tokens"]),
+            },
         }
     }
 }

@@ -64,11 +64,17 @@ fn items(list: &Value) -> impl Iterator<Item = &Value> {
 }
 
 fn sum(usage: &Value, names: &[&str]) -> u64 {
-    names.iter().filter_map(|name| usage[*name].as_u64()).fold(0, u64::saturating_add)
+    names
+        .iter()
+        .filter_map(|name| usage[*name].as_u64())
+        .fold(0, u64::saturating_add)
 }
 
 fn unless_finished(reason: &Value, finished: &[&str]) -> Option<String> {
-    reason.as_str().filter(|reason| !finished.contains(reason)).map(String::from)
+    reason
+        .as_str()
+        .filter(|reason| !finished.contains(reason))
+        .map(String::from)
 }
 
 pub struct Chat {
@@ -80,25 +86,39 @@ pub struct Chat {
 
 impl Chat {
     /// `None` for the built-in step. `step` is its name in the settings, and `claude` its default model.
-    pub fn new(providers: &Providers, step: &str, settings: &Writer, claude: &str) -> Result<Option<Self>> {
+    pub fn new(
+        providers: &Providers,
+        step: &str,
+        settings: &Writer,
+        claude: &str,
+    ) -> Result<Option<Self>> {
         let (vendor, endpoint, default): (Box<dyn Vendor>, _, _) = match settings.provider {
             ChatProvider::Builtin => return Ok(None),
-            ChatProvider::Anthropic => {
-                (Box::new(anthropic::Anthropic), anthropic::endpoint(providers)?, Some(claude.into()))
-            }
-            ChatProvider::Bedrock => {
-                (Box::new(bedrock::Bedrock), bedrock::endpoint(providers)?, Some(format!("global.anthropic.{claude}")))
-            }
-            ChatProvider::OpenAi => {
-                (Box::new(openai::OpenAi(providers.openai_limit_field.clone())), openai::endpoint(providers)?, None)
-            }
+            ChatProvider::Anthropic => (
+                Box::new(anthropic::Anthropic),
+                anthropic::endpoint(providers)?,
+                Some(claude.into()),
+            ),
+            ChatProvider::Bedrock => (
+                Box::new(bedrock::Bedrock),
+                bedrock::endpoint(providers)?,
+                Some(format!("global.anthropic.{claude}")),
+            ),
+            ChatProvider::OpenAi => (
+                Box::new(openai::OpenAi(providers.openai_limit_field.clone())),
+                openai::endpoint(providers)?,
+                None,
+            ),
         };
-        let model = settings
-            .model
-            .clone()
-            .or(default)
-            .ok_or_else(|| Error::setting(&format!("{step}.model"), "this provider has no default"))?;
-        Ok(Some(Self { model, settings: settings.clone(), vendor, endpoint }))
+        let model = settings.model.clone().or(default).ok_or_else(|| {
+            Error::setting(&format!("{step}.model"), "this provider has no default")
+        })?;
+        Ok(Some(Self {
+            model,
+            settings: settings.clone(),
+            vendor,
+            endpoint,
+        }))
     }
 
     /// The inner error is an answer that cannot be used, which is worth asking for again. Tokens count either way.
@@ -121,15 +141,28 @@ impl Chat {
             user: prompt.data.to_string(),
             schema: prompt.schema,
         });
-        let Said { cut_short, json, tokens } = self.vendor.reply(&self.endpoint.post(&path, &body, deadline).await?);
+        let Said {
+            cut_short,
+            json,
+            tokens,
+        } = self
+            .vendor
+            .reply(&self.endpoint.post(&path, &body, deadline).await?);
         count(&self.model, tokens);
         // A server that ignores the schema may wrap its answer in a code fence.
-        let object =
-            json.find('{').zip(json.rfind('}')).and_then(|(first, last)| json.get(first..=last)).unwrap_or(&json);
+        let object = json
+            .find('{')
+            .zip(json.rfind('}'))
+            .and_then(|(first, last)| json.get(first..=last))
+            .unwrap_or(&json);
         let answer = match cut_short {
             Some(reason) => Err(format!("the model stopped with {reason:.40}")),
-            None => serde_json::from_str(object)
-                .map_err(|error| format!("the answer does not follow the schema: {:.200}", error.to_string())),
+            None => serde_json::from_str(object).map_err(|error| {
+                format!(
+                    "the answer does not follow the schema: {:.200}",
+                    error.to_string()
+                )
+            }),
         };
         Ok((answer, tokens))
     }
@@ -150,20 +183,29 @@ pub struct HostedEmbedder {
 impl HostedEmbedder {
     pub fn new(providers: &Providers, spec: &ModelSpec) -> Result<Self> {
         let endpoint = match spec.provider {
-            EmbedProvider::Bedrock if ![256, 512, 1024].contains(&spec.dimensions) => {
-                Err(Error::setting("embedder.dimensions", "Titan gives 256, 512 or 1024"))
-            }
+            EmbedProvider::Bedrock if ![256, 512, 1024].contains(&spec.dimensions) => Err(
+                Error::setting("embedder.dimensions", "Titan gives 256, 512 or 1024"),
+            ),
             EmbedProvider::Bedrock => bedrock::endpoint(providers),
-            _ if spec.model.is_empty() => Err(Error::setting("embedder.model", "this provider has no default")),
+            _ if spec.model.is_empty() => Err(Error::setting(
+                "embedder.model",
+                "this provider has no default",
+            )),
             _ => openai::endpoint(providers),
         };
-        Ok(Self { spec: spec.clone(), endpoint: endpoint? })
+        Ok(Self {
+            spec: spec.clone(),
+            endpoint: endpoint?,
+        })
     }
 
     /// Vectors of length 1.
     pub async fn embed(&self, texts: Vec<String>, patience: Duration) -> Result<Vec<Vec<f32>>> {
         let (Self { spec, endpoint }, deadline) = (self, Instant::now() + patience);
-        let texts: Vec<String> = texts.iter().map(|text| text.chars().take(LONGEST_TEXT).collect()).collect();
+        let texts: Vec<String> = texts
+            .iter()
+            .map(|text| text.chars().take(LONGEST_TEXT).collect())
+            .collect();
         let vectors = match spec.provider {
             EmbedProvider::Bedrock => {
                 stream::iter(texts)
@@ -175,12 +217,18 @@ impl HostedEmbedder {
             _ => openai::embed(endpoint, spec, &texts, deadline).await?,
         };
         let checked = |vector: &Value| {
-            let vector: Vec<_> = items(vector).filter_map(|value| Some(value.as_f64()? as f32)).collect();
+            let vector: Vec<_> = items(vector)
+                .filter_map(|value| Some(value.as_f64()? as f32))
+                .collect();
             let length = vector.iter().map(|value| value * value).sum::<f32>().sqrt();
             if vector.len() != spec.dimensions || !length.is_normal() {
                 return Err(Error::setting(
                     "embedder.dimensions",
-                    format!("{} gave {} numbers of length {length}", spec.model, vector.len()),
+                    format!(
+                        "{} gave {} numbers of length {length}",
+                        spec.model,
+                        vector.len()
+                    ),
                 ));
             }
             Ok(vector.iter().map(|value| value / length).collect())

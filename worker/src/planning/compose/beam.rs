@@ -85,17 +85,50 @@ impl<'a> Search<'a, '_> {
         use Slot::{Dinner, Lunch, Outing};
         let (menu, others) = (self.menu, self.others);
         let (most, slots): (usize, &[Slot]) = match menu.conditions.pace {
-            Pace::Relaxed => (2, &[Outing(810), Lunch, Outing(1200), Outing(1200), Dinner, Outing(1439)]),
-            Pace::Normal => (3, &[Outing(810), Lunch, Outing(1200), Outing(1200), Dinner, Outing(1439)]),
-            Pace::Packed => {
-                (5, &[Outing(810), Outing(810), Lunch, Outing(1200), Outing(1200), Outing(1200), Dinner, Outing(1439)])
-            }
+            Pace::Relaxed => (
+                2,
+                &[
+                    Outing(810),
+                    Lunch,
+                    Outing(1200),
+                    Outing(1200),
+                    Dinner,
+                    Outing(1439),
+                ],
+            ),
+            Pace::Normal => (
+                3,
+                &[
+                    Outing(810),
+                    Lunch,
+                    Outing(1200),
+                    Outing(1200),
+                    Dinner,
+                    Outing(1439),
+                ],
+            ),
+            Pace::Packed => (
+                5,
+                &[
+                    Outing(810),
+                    Outing(810),
+                    Lunch,
+                    Outing(1200),
+                    Outing(1200),
+                    Outing(1200),
+                    Dinner,
+                    Outing(1439),
+                ],
+            ),
         };
         let (mut routes, mut meals_left) = (self.stays(others), menu.days.len() * 2 - 1);
         for (day, offers) in menu.days.iter().enumerate() {
             let days_left = menu.days.len() - day - 1;
             for route in &mut routes {
-                let woke_at = route.stops.get(day.saturating_sub(1)).filter(|_| menu.days.len() > 1);
+                let woke_at = route
+                    .stops
+                    .get(day.saturating_sub(1))
+                    .filter(|_| menu.days.len() > 1);
                 route.tally = Tally {
                     free_at: None,
                     outings_today: 0,
@@ -114,14 +147,26 @@ impl<'a> Search<'a, '_> {
                         Outing(_) => &offers.outings,
                         Lunch | Dinner => &offers.meals,
                     };
-                    for offer in
-                        offers.iter().filter(|offer| route.stops.iter().all(|stop| stop.offer.place != offer.place))
-                    {
-                        let Some((stop, tally)) = self.visit(route.tally, *offer, slot, days_left == 0, others) else {
+                    for offer in offers.iter().filter(|offer| {
+                        route
+                            .stops
+                            .iter()
+                            .all(|stop| stop.offer.place != offer.place)
+                    }) {
+                        let Some((stop, tally)) =
+                            self.visit(route.tally, *offer, slot, days_left == 0, others)
+                        else {
                             continue;
                         };
-                        let still_due = menu.least_cost(meals_left, days_left + usize::from(tally.outings_today == 0));
-                        if menu.conditions.budget.is_none_or(|budget| tally.cost + still_due <= budget) {
+                        let still_due = menu.least_cost(
+                            meals_left,
+                            days_left + usize::from(tally.outings_today == 0),
+                        );
+                        if menu
+                            .conditions
+                            .budget
+                            .is_none_or(|budget| tally.cost + still_due <= budget)
+                        {
                             next.push((index, Some(stop), tally));
                         }
                     }
@@ -131,7 +176,8 @@ impl<'a> Search<'a, '_> {
             routes.retain(|route| route.tally.outings_today > 0);
             for route in routes.iter_mut().filter(|_| days_left > 0) {
                 let home = menu.traits[route.stops[day].offer.place].position;
-                route.tally.score -= self.style.per_km * route.tally.position.map_or(0.0, |last| km(last, home));
+                route.tally.score -=
+                    self.style.per_km * route.tally.position.map_or(0.0, |last| km(last, home));
             }
         }
         routes.retain(|route| {
@@ -139,13 +185,18 @@ impl<'a> Search<'a, '_> {
             route.tally.musts.count_ones() as usize == menu.conditions.include.len()
                 && route.tally.shared.iter().all(|shared| 2 * shared <= size)
         });
-        routes.into_iter().max_by(|a, b| a.tally.score.total_cmp(&b.tally.score)).map(|route| route.stops)
+        routes
+            .into_iter()
+            .max_by(|a, b| a.tally.score.total_cmp(&b.tally.score))
+            .map(|route| route.stops)
     }
 
     /// Each begins with one stop for each night: one lodging throughout, or the nearest other where it is full.
     fn stays(&self, others: &[HashSet<usize>]) -> Vec<Route<'a>> {
         let (menu, nights) = (self.menu, &self.menu.days[..self.menu.days.len() - 1]);
-        let Some(first_night) = nights.first() else { return vec![Route::default()] };
+        let Some(first_night) = nights.first() else {
+            return vec![Route::default()];
+        };
         let stay = |anchor: &Offer<'a>| {
             let (mut route, home) = (Route::default(), menu.traits[anchor.place].position);
             for night in nights {
@@ -157,30 +208,54 @@ impl<'a> Search<'a, '_> {
                     )
                 };
                 let offer = *night.lodgings.iter().min_by_key(order)?;
-                if route.stops.iter().all(|stop| stop.offer.place != offer.place) {
+                if route
+                    .stops
+                    .iter()
+                    .all(|stop| stop.offer.place != offer.place)
+                {
                     route.tally = self.add(route.tally, offer, others)?;
                     route.tally.score -= if route.stops.is_empty() { 0.0 } else { 6.0 };
                 } else {
                     route.tally.cost += offer.cost;
                     route.tally.score -= self.price(offer);
                 }
-                route.stops.push(Stop { offer, start: LODGING_START });
+                route.stops.push(Stop {
+                    offer,
+                    start: LODGING_START,
+                });
             }
             let still_due = menu.least_cost(menu.days.len() * 2 - 1, menu.days.len());
-            menu.conditions.budget.is_none_or(|budget| route.tally.cost + still_due <= budget).then_some(route)
+            menu.conditions
+                .budget
+                .is_none_or(|budget| route.tally.cost + still_due <= budget)
+                .then_some(route)
         };
         let stays: Vec<_> = first_night.lodgings.iter().filter_map(stay).collect();
-        prune(&stays, stays.iter().enumerate().map(|(index, route)| (index, None, route.tally)).collect())
+        prune(
+            &stays,
+            stays
+                .iter()
+                .enumerate()
+                .map(|(index, route)| (index, None, route.tally))
+                .collect(),
+        )
     }
 
     fn price(&self, offer: Offer) -> f64 {
-        self.style.per_price * offer.cost as f64 / 10_000.0 / f64::from(self.menu.conditions.party())
+        self.style.per_price * offer.cost as f64
+            / 10_000.0
+            / f64::from(self.menu.conditions.party())
     }
 
     /// What any new product does to a route. `None` if it would have too much in common with another plan.
     fn add(&self, mut tally: Tally, offer: Offer, others: &[HashSet<usize>]) -> Option<Tally> {
         let traits = &self.menu.traits[offer.place];
-        for (shared, other) in tally.shared.iter_mut().zip(others).filter(|(_, other)| other.contains(&offer.place)) {
+        for (shared, other) in tally
+            .shared
+            .iter_mut()
+            .zip(others)
+            .filter(|(_, other)| other.contains(&offer.place))
+        {
             *shared += 1;
             tally.score -= self.style.per_shared;
             if 2 * *shared > other.len() {
@@ -189,7 +264,11 @@ impl<'a> Search<'a, '_> {
         }
         let new_tastes = f64::from((traits.tastes & !tally.tastes).count_ones());
         let sameness = f64::from((traits.kind & tally.kinds).count_ones())
-            * if traits.tastes | traits.musts == 0 { 1.3 } else { 0.4 };
+            * if traits.tastes | traits.musts == 0 {
+                1.3
+            } else {
+                0.4
+            };
         tally.score += traits.appeal + 3.0 * new_tastes - sameness - self.price(offer);
         tally.cost += offer.cost;
         tally.musts |= traits.musts;
@@ -206,15 +285,22 @@ impl<'a> Search<'a, '_> {
         last_day: bool,
         others: &[HashSet<usize>],
     ) -> Option<(Stop<'a>, Tally)> {
-        let (place, traits) = (&self.menu.places[offer.place], &self.menu.traits[offer.place]);
-        let (distance, duration) =
-            (tally.position.map_or(0.0, |from| km(from, traits.position)), place.product.duration());
+        let (place, traits) = (
+            &self.menu.places[offer.place],
+            &self.menu.traits[offer.place],
+        );
+        let (distance, duration) = (
+            tally.position.map_or(0.0, |from| km(from, traits.position)),
+            place.product.duration(),
+        );
         let (day_starts, rest) = match self.menu.conditions.pace {
             Pace::Relaxed => (600, 20),
             Pace::Normal => (570, 10),
             Pace::Packed => (540, 5),
         };
-        let ready = tally.free_at.map_or(0, |free| free + rest + (distance * MINUTES_PER_KM).ceil() as i32);
+        let ready = tally.free_at.map_or(0, |free| {
+            free + rest + (distance * MINUTES_PER_KM).ceil() as i32
+        });
         let (earliest, usual, latest) = match slot {
             Slot::Outing(over_by) => (360, day_starts, over_by - duration),
             Slot::Lunch => (660, 710, 840),
@@ -222,10 +308,14 @@ impl<'a> Search<'a, '_> {
         };
         let allowed = ready.max(earliest)..=latest.min(1439 - duration);
         let fits = |(opens, closes): (i32, i32)| match offer.sku.start {
-            Some(fixed) => Some(Minute::from(fixed).0)
-                .filter(|start| allowed.contains(start) && opens <= *start && start + duration <= closes),
+            Some(fixed) => Some(Minute::from(fixed).0).filter(|start| {
+                allowed.contains(start) && opens <= *start && start + duration <= closes
+            }),
             None => {
-                let (first, last) = (opens.max(*allowed.start()), (closes - duration).min(*allowed.end()));
+                let (first, last) = (
+                    opens.max(*allowed.start()),
+                    (closes - duration).min(*allowed.end()),
+                );
                 (first <= last).then(|| ((first.max(usual) + 9) / 10 * 10).min(last))
             }
         };
@@ -253,14 +343,28 @@ impl<'a> Search<'a, '_> {
             _ if traits.is_cafe => tally.score -= if slot == Slot::Dinner { 50.0 } else { 5.0 },
             _ => tally.score -= f64::from((start - usual - 50).max(0)) / 60.0,
         }
-        Some((Stop { offer, start }, Tally { free_at: Some(end), position: Some(traits.position), ..tally }))
+        Some((
+            Stop { offer, start },
+            Tally {
+                free_at: Some(end),
+                position: Some(traits.position),
+                ..tally
+            },
+        ))
     }
 }
 
 /// Keeps the best of each sort of route, so that those which have yet to earn their score are not crowded out.
-fn prune<'a>(routes: &[Route<'a>], mut next: Vec<(usize, Option<Stop<'a>>, Tally)>) -> Vec<Route<'a>> {
+fn prune<'a>(
+    routes: &[Route<'a>],
+    mut next: Vec<(usize, Option<Stop<'a>>, Tally)>,
+) -> Vec<Route<'a>> {
     let worth = |tally: &Tally| (tally.musts.count_ones(), tally.score);
-    next.sort_by(|a, b| worth(&b.2).partial_cmp(&worth(&a.2)).unwrap_or(std::cmp::Ordering::Equal));
+    next.sort_by(|a, b| {
+        worth(&b.2)
+            .partial_cmp(&worth(&a.2))
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
     let mut kept = HashMap::<_, usize>::new();
     let survivors = next.into_iter().filter(|(_, _, tally)| {
         let count = kept.entry((tally.musts, tally.outings_today)).or_default();
@@ -269,6 +373,9 @@ fn prune<'a>(routes: &[Route<'a>], mut next: Vec<(usize, Option<Stop<'a>>, Tally
     });
     survivors
         .take(WIDTH * 32)
-        .map(|(index, stop, tally)| Route { stops: routes[index].stops.iter().copied().chain(stop).collect(), tally })
+        .map(|(index, stop, tally)| Route {
+            stops: routes[index].stops.iter().copied().chain(stop).collect(),
+            tally,
+        })
         .collect()
 }

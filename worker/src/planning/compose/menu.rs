@@ -61,23 +61,38 @@ pub fn km(from: [f64; 2], to: [f64; 2]) -> f64 {
 }
 
 fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
-    let squeeze = places.first().and_then(|place| place.product.lat).unwrap_or(0.0).to_radians().cos();
+    let squeeze = places
+        .first()
+        .and_then(|place| place.product.lat)
+        .unwrap_or(0.0)
+        .to_radians()
+        .cos();
     let position = |place: &Place| {
-        [place.product.lng.unwrap_or(0.0) * squeeze, place.product.lat.unwrap_or(0.0)]
-            .map(|degrees| degrees * KM_PER_DEGREE)
+        [
+            place.product.lng.unwrap_or(0.0) * squeeze,
+            place.product.lat.unwrap_or(0.0),
+        ]
+        .map(|degrees| degrees * KM_PER_DEGREE)
     };
     let in_area = |place: &&Place| {
-        conditions
-            .area
-            .as_ref()
-            .is_some_and(|area| place.product.name.contains(area) || place.product.district.contains(area))
+        conditions.area.as_ref().is_some_and(|area| {
+            place.product.name.contains(area) || place.product.district.contains(area)
+        })
     };
     let area: Vec<_> = places.iter().filter(in_area).map(position).collect();
     let traits = |place: &Place| {
         let bits = |wishes: &[String]| {
-            wishes.iter().take(32).enumerate().fold(0, |bits, (bit, wish)| bits | u32::from(place.has(wish)) << bit)
+            wishes
+                .iter()
+                .take(32)
+                .enumerate()
+                .fold(0, |bits, (bit, wish)| {
+                    bits | u32::from(place.has(wish)) << bit
+                })
         };
-        let is_hard = ["spicy", "hiking", "water_sports"].iter().any(|concept| place.has(concept));
+        let is_hard = ["spicy", "hiking", "water_sports"]
+            .iter()
+            .any(|concept| place.has(concept));
         let for_children = match (place.has("kids"), is_hard) {
             _ if conditions.children > 0 && place.has("alcohol") => -4.0,
             (_, true) if conditions.children > 0 => -2.5,
@@ -85,8 +100,16 @@ fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
             (true, _) if place.product.category != Category::Food => -0.5,
             _ => 0.0,
         };
-        let from_area = area.iter().map(|spot| km(*spot, position(place))).min_by(f64::total_cmp).unwrap_or(0.0);
-        let kinds = place.concepts.iter().filter(|concept| !["kids", "spicy", "show"].contains(concept)).copied();
+        let from_area = area
+            .iter()
+            .map(|spot| km(*spot, position(place)))
+            .min_by(f64::total_cmp)
+            .unwrap_or(0.0);
+        let kinds = place
+            .concepts
+            .iter()
+            .filter(|concept| !["kids", "spicy", "show"].contains(concept))
+            .copied();
         let kinds = kinds.chain(place.product.tags.first().map(String::as_str));
         Traits {
             position: position(place),
@@ -96,7 +119,11 @@ fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
                 - (from_area * 0.15).min(2.0)
                 - if place.hours.is_none() { 0.1 } else { 0.0 },
             kind: kinds.fold(0, |bits, kind| {
-                bits | 1 << (kind.bytes().fold(7u64, |hash, byte| hash.wrapping_mul(31) ^ u64::from(byte)) % 61)
+                bits | 1
+                    << (kind
+                        .bytes()
+                        .fold(7u64, |hash, byte| hash.wrapping_mul(31) ^ u64::from(byte))
+                        % 61)
             }),
             is_cafe: place.product.category == Category::Food && place.has("cafe"),
         }
@@ -112,9 +139,17 @@ impl<'a> Menu<'a> {
             let mut least = None;
             for sku in &place.skus {
                 let units = sku.units_for(conditions.party());
-                let day = usize::try_from((sku.date - start).num_days()).ok().and_then(|day| days.get_mut(day));
-                let Some(day) = day.filter(|_| sku.has_room_for(conditions.party())) else { continue };
-                let offer = Offer { place: index, sku, cost: sku.price * Won::from(units) };
+                let day = usize::try_from((sku.date - start).num_days())
+                    .ok()
+                    .and_then(|day| days.get_mut(day));
+                let Some(day) = day.filter(|_| sku.has_room_for(conditions.party())) else {
+                    continue;
+                };
+                let offer = Offer {
+                    place: index,
+                    sku,
+                    cost: sku.price * Won::from(units),
+                };
                 least = Some(least.unwrap_or(Won::MAX).min(offer.cost));
                 match place.product.category {
                     Category::Lodging => day.lodgings.push(offer),
@@ -130,10 +165,19 @@ impl<'a> Menu<'a> {
             prices.sort_unstable();
             [0].into_iter()
                 .chain(prices)
-                .scan(0, |sum, price| Some(std::mem::replace(sum, *sum + price) + price))
+                .scan(0, |sum, price| {
+                    Some(std::mem::replace(sum, *sum + price) + price)
+                })
                 .collect()
         });
-        Self { conditions, places, traits: traits(conditions, places), days, start, cheapest }
+        Self {
+            conditions,
+            places,
+            traits: traits(conditions, places),
+            days,
+            start,
+            cheapest,
+        }
     }
 
     /// No plan can get this many more meals and outings for less.
@@ -146,33 +190,54 @@ impl<'a> Menu<'a> {
     }
 
     pub fn least_total(&self) -> Won {
-        let nights = self
-            .days
-            .iter()
-            .rev()
-            .skip(1)
-            .map(|day| day.lodgings.iter().map(|offer| offer.cost).min().unwrap_or(Won::MAX / 64));
+        let nights = self.days.iter().rev().skip(1).map(|day| {
+            day.lodgings
+                .iter()
+                .map(|offer| offer.cost)
+                .min()
+                .unwrap_or(Won::MAX / 64)
+        });
         nights.sum::<Won>() + self.least_cost(self.days.len() * 2 - 1, self.days.len())
     }
 
     /// A quick test that spares the search from dates that cannot work.
     pub fn could_work(&self) -> bool {
-        let offers = self.days.iter().flat_map(|day| day.lodgings.iter().chain(&day.meals).chain(&day.outings));
+        let offers = self
+            .days
+            .iter()
+            .flat_map(|day| day.lodgings.iter().chain(&day.meals).chain(&day.outings));
         let musts = offers.fold(0, |bits, offer| bits | self.traits[offer.place].musts);
         musts.count_ones() as usize == self.conditions.include.len()
-            && self.days.iter().all(|day| !day.meals.is_empty() && !day.outings.is_empty())
-            && self.least_total() <= self.conditions.budget.unwrap_or(Won::MAX).min(Won::MAX / 128)
+            && self
+                .days
+                .iter()
+                .all(|day| !day.meals.is_empty() && !day.outings.is_empty())
+            && self.least_total()
+                <= self
+                    .conditions
+                    .budget
+                    .unwrap_or(Won::MAX)
+                    .min(Won::MAX / 128)
     }
 
     pub fn plan(&self, route: &[Stop]) -> Plan {
-        let item =
-            |stop: &Stop| self.places[stop.offer.place].item(stop.offer.sku, self.conditions.party(), stop.start);
-        let day = |date| {
-            let mut stops: Vec<_> = route.iter().filter(|stop| stop.offer.sku.date == date).collect();
-            stops.sort_by_key(|stop| stop.start);
-            Day { date, items: stops.into_iter().map(item).collect() }
+        let item = |stop: &Stop| {
+            self.places[stop.offer.place].item(stop.offer.sku, self.conditions.party(), stop.start)
         };
-        let days = (0..self.days.len() as u64).map(|offset| day(self.start + Days::new(offset))).collect();
+        let day = |date| {
+            let mut stops: Vec<_> = route
+                .iter()
+                .filter(|stop| stop.offer.sku.date == date)
+                .collect();
+            stops.sort_by_key(|stop| stop.start);
+            Day {
+                date,
+                items: stops.into_iter().map(item).collect(),
+            }
+        };
+        let days = (0..self.days.len() as u64)
+            .map(|offset| day(self.start + Days::new(offset)))
+            .collect();
         Plan {
             composer: "builtin".into(),
             total: route.iter().map(|stop| stop.offer.cost).sum(),

@@ -36,13 +36,26 @@ pub fn compose(
     korean: bool,
 ) -> Vec<Plan> {
     let on_weekend = |start: NaiveDate| {
-        start.iter_days().take(conditions.days as usize).filter(|day| day.weekday().number_from_monday() > 5).count()
+        start
+            .iter_days()
+            .take(conditions.days as usize)
+            .filter(|day| day.weekday().number_from_monday() > 5)
+            .count()
     };
-    let mut starts: Vec<_> = window[0].iter_days().take_while(|start| *start <= window[1]).collect();
+    let mut starts: Vec<_> = window[0]
+        .iter_days()
+        .take_while(|start| *start <= window[1])
+        .collect();
     starts.sort_by_key(|start| {
-        (*start + Days::new(u64::from(conditions.days) - 1) > window[1], std::cmp::Reverse(on_weekend(*start)))
+        (
+            *start + Days::new(u64::from(conditions.days) - 1) > window[1],
+            std::cmp::Reverse(on_weekend(*start)),
+        )
     });
-    let mut menus = starts.into_iter().map(|start| Menu::new(conditions, places, start)).filter(Menu::could_work);
+    let mut menus = starts
+        .into_iter()
+        .map(|start| Menu::new(conditions, places, start))
+        .filter(Menu::could_work);
 
     // If the weekends fail it is often on price, so the cheapest of the other dates come next.
     let mut tries: Vec<_> = menus.by_ref().take(1).collect();
@@ -67,15 +80,47 @@ pub fn compose(
 /// `lean` plans have only what the rules ask for, which leaves more of a small catalog or budget for the others.
 fn three(menu: &Menu, drafted: &[Plan], lean: bool, korean: bool) -> Vec<Plan> {
     let mut plans = drafted.to_vec();
-    for character in [Character::Best, Character::Compact, Character::Thrifty].into_iter().skip(drafted.len()) {
-        let place = |item: &Item| menu.places.iter().position(|place| place.product.id == item.product_id);
-        let found: Vec<_> = plans.iter().map(|plan| plan.items().filter_map(place).collect()).collect();
-        let thrifts: &[f64] = if menu.conditions.budget.is_some() { &[1.0, 6.0, 40.0, 2000.0] } else { &[1.0] };
-        let search = |thrift: &f64| Search { menu, style: Style::new(character, *thrift, lean), others: &found }.best();
-        let Some(route) = thrifts.iter().find_map(search) else { break };
+    for character in [Character::Best, Character::Compact, Character::Thrifty]
+        .into_iter()
+        .skip(drafted.len())
+    {
+        let place = |item: &Item| {
+            menu.places
+                .iter()
+                .position(|place| place.product.id == item.product_id)
+        };
+        let found: Vec<_> = plans
+            .iter()
+            .map(|plan| plan.items().filter_map(place).collect())
+            .collect();
+        let thrifts: &[f64] = if menu.conditions.budget.is_some() {
+            &[1.0, 6.0, 40.0, 2000.0]
+        } else {
+            &[1.0]
+        };
+        let search = |thrift: &f64| {
+            Search {
+                menu,
+                style: Style::new(character, *thrift, lean),
+                others: &found,
+            }
+            .best()
+        };
+        let Some(route) = thrifts.iter().find_map(search) else {
+            break;
+        };
         let plan = menu.plan(&route);
-        let places: Vec<_> = route.iter().map(|stop| &menu.places[stop.offer.place]).collect();
-        plans.push(wording::describe(plan, character, &places, menu.conditions, korean));
+        let places: Vec<_> = route
+            .iter()
+            .map(|stop| &menu.places[stop.offer.place])
+            .collect();
+        plans.push(wording::describe(
+            plan,
+            character,
+            &places,
+            menu.conditions,
+            korean,
+        ));
     }
     plans
 }

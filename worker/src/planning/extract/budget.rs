@@ -32,15 +32,30 @@ fn amount(text: &str) -> Option<f64> {
             .position(|unit| unit.starts_with(c))
             .map(|power| 10f64.powi(power as i32 + 1));
         match unit.or((c == '억').then_some(1e8)) {
-            Some(unit) if unit < 1e4 => group += std::mem::take(&mut digits).parse().unwrap_or(1.0) * unit,
+            Some(unit) if unit < 1e4 => {
+                group += std::mem::take(&mut digits).parse().unwrap_or(1.0) * unit
+            }
             Some(unit) => {
                 let unstated = if group == 0.0 { 1.0 } else { 0.0 };
-                total += (std::mem::take(&mut group) + std::mem::take(&mut digits).parse().unwrap_or(unstated)) * unit;
+                total += (std::mem::take(&mut group)
+                    + std::mem::take(&mut digits).parse().unwrap_or(unstated))
+                    * unit;
             }
-            None => digits += &value("sino", &c.to_string()).map_or(c.to_string(), |digit| digit.to_string()),
+            None => {
+                digits +=
+                    &value("sino", &c.to_string()).map_or(c.to_string(), |digit| digit.to_string())
+            }
         }
     }
-    Some(total + group + if digits.is_empty() { 0.0 } else { digits.parse().ok()? })
+    Some(
+        total
+            + group
+            + if digits.is_empty() {
+                0.0
+            } else {
+                digits.parse().ok()?
+            },
+    )
 }
 
 fn won(found: &Found) -> Option<Won> {
@@ -59,7 +74,9 @@ pub fn read(text: &mut Text, reading: &mut Reading) -> Option<Budget> {
         r"[$€£¥] [0-9][0-9,.]*k?|[0-9][0-9,.]* (?:달러|불(?![가-힣])|엔(?![가-힣])|usd|dollars?|bucks|euros?|yen)",
         r"(?:1박|한 끼|끼니)(?:에|당) [0-9][0-9,.]* 만 원?|[0-9][0-9,.]* k? (?:won)? (?:per|a) (?:night|meal)",
     ] {
-        reading.unread.extend(text.take(pattern).into_iter().map(|found| found.text));
+        reading
+            .unread
+            .extend(text.take(pattern).into_iter().map(|found| found.text));
     }
     let mut amounts = text.read(
         r"(?<![a-z])(?<half>half )?(?:an? |(?<n>{count}) )(?<more>and a half )?million(?: (?:won|krw))?",
@@ -76,9 +93,10 @@ pub fn read(text: &mut Text, reading: &mut Reading) -> Option<Budget> {
         r"(?:₩|krw)? (?<amount>(?<![0-9])[0-9]+(?:,[0-9]{3})*(?:\.[0-9]+)?) (?:(?<scale>k|thousand|million|mil|m)(?![a-z]) (?:won|krw|원)?|won|krw|원)",
         won,
     ));
-    amounts.extend(
-        text.read(r"(?:(?:₩|krw) )?(?<amount>(?<![0-9])(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{3,}000)(?![0-9]))", won),
-    );
+    amounts.extend(text.read(
+        r"(?:(?:₩|krw) )?(?<amount>(?<![0-9])(?:[0-9]{1,3}(?:,[0-9]{3})+|[0-9]{3,}000)(?![0-9]))",
+        won,
+    ));
     // In talk of a budget, a small bare number counts in ten thousands.
     amounts.extend(text.read(
         r"(?:(?<=인당)|(?<=1인)|(?<=명당)|(?<=두당)|(?<=예산)|(?<=경비)|(?<=각자)|(?<=합쳐)|(?<=해서)|(?<=총))[은는서:]? (?:총)? (?<amount>[0-9]{2,4})(?![0-9]| [박일명인분월살세/.])|(?<![0-9])(?<amount1>[0-9]{2,4})(?= (?:이내|이하|안쪽|안에|안으로|내로|선에))|(?<=[가-힣]\s)(?<amount2>[4-9][05]|[1-9][0-9][05])(?= (?:$|[,.]|정도|까지|으로|예산|말고))",

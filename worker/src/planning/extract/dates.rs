@@ -16,7 +16,10 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
     let calendar = Calendar {
         today,
         year: text
-            .read(r"(?<year>{year})(?!에? (?:가|갔|다녀|와|왔|해|했|먹))", |found| found.value("year"))
+            .read(
+                r"(?<year>{year})(?!에? (?:가|갔|다녀|와|왔|해|했|먹))",
+                |found| found.value("year"),
+            )
             .pop()
             .map(|(_, offset)| today.year() + offset as i32),
     };
@@ -33,10 +36,15 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
             &text.whole[span.clone()],
         )
     };
-    if let Some(first) =
-        dates.iter().filter(|(span, _)| in_figures(span)).min_by_key(|(span, _)| span.start).map(|(span, _)| span.start)
+    if let Some(first) = dates
+        .iter()
+        .filter(|(span, _)| in_figures(span))
+        .min_by_key(|(span, _)| span.start)
+        .map(|(span, _)| span.start)
     {
-        let starts_range = |span: &Range<usize>| matches("^ (?:{through}|{rejected_after})", &text.whole[span.end..]);
+        let starts_range = |span: &Range<usize>| {
+            matches("^ (?:{through}|{rejected_after})", &text.whole[span.end..])
+        };
         dates.retain(|(span, _)| span.start >= first || starts_range(span));
     }
     dates.extend(calendar.loose(text));
@@ -49,8 +57,14 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
         }
     });
     // In "8월 광복절" the month only repeats the date.
-    let exact: Vec<_> = dates.iter().filter(|(_, (first, last))| first == last).map(|(_, when)| when.0).collect();
-    dates.retain(|(_, (first, last))| first == last || !exact.iter().any(|date| (first..=last).contains(&date)));
+    let exact: Vec<_> = dates
+        .iter()
+        .filter(|(_, (first, last))| first == last)
+        .map(|(_, when)| when.0)
+        .collect();
+    dates.retain(|(_, (first, last))| {
+        first == last || !exact.iter().any(|date| (first..=last).contains(&date))
+    });
 
     let (mut starts, mut dates) = (Vec::new(), dates.into_iter().peekable());
     while let Some((mut span, mut when)) = dates.next() {
@@ -59,11 +73,17 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
             .take_at(span.end, r"^ (?:\( (?:{weekday}|{day_letter}) \)|,? {weekday}|{day_letter}(?![가-힣])|\( [0-9]{1,2} 일 \))(?: (?:밤|저녁|아침|오전|오후|새벽|night(?!s)|morning|evening))?").filter(|_| when.0 == when.1);
         span.end = repeated.map_or(span.end, |found| found.span.end);
         text.take_before(span.start, "{weekday},? (?:the)? $");
-        if let Some(other) =
-            text.take_at(span.end, r"^(?:부터|[은이])? (?:말고|아니고|아니라|대신) (?<d>[0-9]{1,2}) 일(?: {weekday})?")
-        {
-            (span.end, when) =
-                (other.span.end, other.number("d").and_then(|d| when.0.with_day(d as u32)).map_or(when, day));
+        if let Some(other) = text.take_at(
+            span.end,
+            r"^(?:부터|[은이])? (?:말고|아니고|아니라|대신) (?<d>[0-9]{1,2}) 일(?: {weekday})?",
+        ) {
+            (span.end, when) = (
+                other.span.end,
+                other
+                    .number("d")
+                    .and_then(|d| when.0.with_day(d as u32))
+                    .map_or(when, day),
+            );
         }
         let joined = |(next, _): &(Range<usize>, When)| {
             matches(
@@ -86,17 +106,38 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
             Some(last) if when.0 == when.1 && last >= when.0 => {
                 lengths.push((span.clone(), (last - when.0).num_days() + 1))
             }
-            Some(last) if last < when.0 => reading.contradiction = Some(vec![text.whole[span.clone()].into()]),
+            Some(last) if last < when.0 => {
+                reading.contradiction = Some(vec![text.whole[span.clone()].into()])
+            }
             _ => {}
         }
-        starts.push((span, if when.0 == when.1 { when } else { (when.0, last.unwrap_or(when.1)) }));
+        starts.push((
+            span,
+            if when.0 == when.1 {
+                when
+            } else {
+                (when.0, last.unwrap_or(when.1))
+            },
+        ));
     }
-    let weekday = text.read("(?<weekday>{weekday})", |found| Some(calendar.coming(today, found.value("weekday")?)));
-    if let (Some((first, start)), true) = (weekday.first(), starts.iter().all(|(_, when)| when.0 != when.1)) {
+    let weekday = text.read("(?<weekday>{weekday})", |found| {
+        Some(calendar.coming(today, found.value("weekday")?))
+    });
+    if let (Some((first, start)), true) = (
+        weekday.first(),
+        starts.iter().all(|(_, when)| when.0 != when.1),
+    ) {
         let start = starts.pop().map_or(*start, |(_, when)| {
-            calendar.coming(when.0.max(today), start.weekday().num_days_from_monday().into())
+            calendar.coming(
+                when.0.max(today),
+                start.weekday().num_days_from_monday().into(),
+            )
         });
-        lengths.extend(weekday.get(1).map(|(span, end)| (span.clone(), (*end - start).num_days().rem_euclid(7) + 1)));
+        lengths.extend(
+            weekday
+                .get(1)
+                .map(|(span, end)| (span.clone(), (*end - start).num_days().rem_euclid(7) + 1)),
+        );
         starts.push((first.clone(), (start, start)));
     }
     // 하루 and a number in words are too common to contradict a length that is already clear.
@@ -111,7 +152,10 @@ pub fn read(text: &mut Text, today: NaiveDate, reading: &mut Reading) {
         },
     ));
 
-    let (when, days) = (reading.agreed(text.settle(starts)), reading.agreed(text.settle(lengths)));
+    let (when, days) = (
+        reading.agreed(text.settle(starts)),
+        reading.agreed(text.settle(lengths)),
+    );
     reading.conditions.days = days.unwrap_or(0).clamp(0, 9999) as u32;
     match when {
         Some((first, last)) if first == last => reading.conditions.start_date = Some(first),

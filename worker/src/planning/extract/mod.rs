@@ -40,7 +40,10 @@ impl Reading {
     }
 
     fn agreed<T>(&mut self, settled: Result<Option<T>, Vec<String>>) -> Option<T> {
-        settled.map_err(|parts| self.contradiction = Some(parts)).ok().flatten()
+        settled
+            .map_err(|parts| self.contradiction = Some(parts))
+            .ok()
+            .flatten()
     }
 }
 
@@ -65,7 +68,10 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
     );
     let count = |letter: fn(&char) -> bool| text.whole.chars().filter(letter).count();
     let korean = count(|c| ('가'..='힣').contains(c)) * 3 >= count(char::is_ascii_alphabetic);
-    let mut reading = Reading { korean, ..Reading::default() };
+    let mut reading = Reading {
+        korean,
+        ..Reading::default()
+    };
 
     let places = place::mentions(&mut text, districts);
     let things = wishes::long_names(&mut text);
@@ -88,12 +94,20 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
 fn read_pace(text: &mut Text, reading: &mut Reading) {
     let neither = text.read("{both_paces}[가-힣]*", |_| Some(Pace::Normal));
     // Each list also holds the denials of the other's words, which must be taken whole.
-    let mut mentions = text.read("(?=(?:느긋|여유|느슨|널널)){packed}[가-힣]{0,2}", |_| Some(Pace::Packed));
-    mentions.extend(text.read("{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?", |_| Some(Pace::Relaxed)));
+    let mut mentions = text.read(
+        "(?=(?:느긋|여유|느슨|널널)){packed}[가-힣]{0,2}",
+        |_| Some(Pace::Packed),
+    );
+    mentions.extend(text.read(
+        "{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?",
+        |_| Some(Pace::Relaxed),
+    ));
     mentions.extend(text.read("{packed}[가-힣]{0,2}", |_| Some(Pace::Packed)));
     // "적당히 여유 있게" is relaxed.
     let normal = text.read("{normal}[가-힣]{0,2}", |_| Some(Pace::Normal));
-    let pace = reading.agreed(text.settle(mentions)).or(normal.first().or(neither.first()).map(|(_, pace)| *pace));
+    let pace = reading
+        .agreed(text.settle(mentions))
+        .or(normal.first().or(neither.first()).map(|(_, pace)| *pace));
     if pace.is_none() {
         reading.assume("pace");
     }
@@ -102,7 +116,10 @@ fn read_pace(text: &mut Text, reading: &mut Reading) {
 
 /// A word without the particles that follow it.
 fn stem(word: &str) -> &str {
-    list("particles").find_map(|particle| word.strip_suffix(particle)).filter(|stem| !stem.is_empty()).unwrap_or(word)
+    list("particles")
+        .find_map(|particle| word.strip_suffix(particle))
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or(word)
 }
 
 /// Whether a word is a slip of one letter (two, in a long Latin name) from a name that begins as it does.
@@ -118,7 +135,10 @@ fn is_slip_for(word: &str, name: &str) -> bool {
 fn is_filler(word: &str) -> bool {
     let ending = "^(?:[은는을를이가에의와과도로랑만요서고게지죠면며데니다까습세줘주해했하할합한려러어아야여예거건것래싶있없음임인입님분으부터겠었았는구네자라들시셔실신봐드릴립려고던든되돼됩될])*$";
     let korean = |filler: &str| {
-        !filler.is_ascii() && word.strip_prefix(filler).is_some_and(|rest| grammar::matches(ending, rest))
+        !filler.is_ascii()
+            && word
+                .strip_prefix(filler)
+                .is_some_and(|rest| grammar::matches(ending, rest))
     };
     grammar::matches(ending, word)
         || word.chars().all(|c| ('ㄱ'..='ㅣ').contains(&c))
@@ -127,7 +147,9 @@ fn is_filler(word: &str) -> bool {
 
 /// The words that are still unread, with where each begins.
 fn words(rest: &str) -> impl Iterator<Item = (usize, &str)> {
-    let words = rest.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
+    let words = rest
+        .split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty());
     words.map(move |word| (word.as_ptr() as usize - rest.as_ptr() as usize, word))
 }
 
@@ -136,9 +158,14 @@ fn leftovers(text: &Text) -> Vec<String> {
     let mut spans: Vec<std::ops::Range<usize>> = Vec::new();
     for (start, word) in words(&text.rest).filter(|(_, word)| !is_filler(word)) {
         match spans.last_mut() {
-            Some(last) if !text.rest[last.end..start].contains([READ, WISH, ',', ';']) => last.end = start + word.len(),
+            Some(last) if !text.rest[last.end..start].contains([READ, WISH, ',', ';']) => {
+                last.end = start + word.len()
+            }
             _ => spans.push(start..start + word.len()),
         }
     }
-    spans.into_iter().map(|span| text.whole[span].to_owned()).collect()
+    spans
+        .into_iter()
+        .map(|span| text.whole[span].to_owned())
+        .collect()
 }

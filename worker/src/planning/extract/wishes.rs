@@ -61,16 +61,32 @@ const CUES: [(&str, Wish, Reach); 10] = [
 static SAID: LazyLock<(Regex, HashMap<String, &'static str>)> = LazyLock::new(|| {
     let said: Vec<_> = concepts::all()
         .iter()
-        .flat_map(|concept| concept.said.split_whitespace().map(|word| (word, concept.name.as_str())))
+        .flat_map(|concept| {
+            concept
+                .said
+                .split_whitespace()
+                .map(|word| (word, concept.name.as_str()))
+        })
         .collect();
-    let (short, long): (Vec<_>, Vec<_>) =
-        said.iter().map(|(word, _)| *word).partition(|word| word.chars().count() == 1);
+    let (short, long): (Vec<_>, Vec<_>) = said
+        .iter()
+        .map(|(word, _)| *word)
+        .partition(|word| word.chars().count() == 1);
     let long: Vec<_> = long.iter().map(|word| spelling(word)).collect();
     // A one-syllable name counts only as a word of its own: 절 is a temple, and 절대 is not.
     let alone = "(?:(?<![가-힣0-9])|(?<=[고랑와과꼭])|(?<=필수))";
     let ends = "(?=$|[^가-힣]|[은는을를이가도만랑과와나에]|하고|빼|꼭|제외|필수|금지|불가|못|안|싫|말고|없|먹|마시|좋|무조건|같은)";
-    let pattern = format!("{}|{alone}{}{ends}", any_of(long.iter().map(String::as_str)), any_of(short.into_iter()));
-    (Regex::new(&pattern).expect("tested"), said.into_iter().map(|(word, name)| (squeezed(word), name)).collect())
+    let pattern = format!(
+        "{}|{alone}{}{ends}",
+        any_of(long.iter().map(String::as_str)),
+        any_of(short.into_iter())
+    );
+    (
+        Regex::new(&pattern).expect("tested"),
+        said.into_iter()
+            .map(|(word, name)| (squeezed(word), name))
+            .collect(),
+    )
 });
 
 /// English may be plural, and a long Korean word may be typed with spaces.
@@ -78,15 +94,24 @@ fn spelling(word: &str) -> String {
     match word.chars().count() {
         _ if word.is_ascii() => format!("{word}(?:e?s)?"),
         ..4 => word.into(),
-        _ => squeezed(word).chars().map(String::from).collect::<Vec<_>>().join("_"),
+        _ => squeezed(word)
+            .chars()
+            .map(String::from)
+            .collect::<Vec<_>>()
+            .join("_"),
     }
 }
 
 /// The concept whose name is one letter from this word, such as 온쳔.
 fn misspelt(word: &str) -> Option<&'static str> {
-    let names = SAID.1.iter().filter(|(name, _)| !name.is_ascii() || name.len() > 5);
+    let names = SAID
+        .1
+        .iter()
+        .filter(|(name, _)| !name.is_ascii() || name.len() > 5);
     names
-        .filter(|(name, _)| is_slip_for(word, name) || is_slip_for(word.trim_end_matches('s'), name))
+        .filter(|(name, _)| {
+            is_slip_for(word, name) || is_slip_for(word.trim_end_matches('s'), name)
+        })
         .map(|(_, concept)| *concept)
         .min()
 }
@@ -100,18 +125,36 @@ pub fn long_names(text: &mut Text) -> Vec<Thing> {
 fn things(text: &mut Text, only_clear: bool) -> Vec<Thing> {
     let mut things = Vec::new();
     for found in text.find(&SAID.0, 0) {
-        if only_clear && (found.text.chars().count() == 1 || matches("[가-힣]$", &text.rest[..found.span.start])) {
+        if only_clear
+            && (found.text.chars().count() == 1
+                || matches("[가-힣]$", &text.rest[..found.span.start]))
+        {
             continue;
         }
         let word = squeezed(&found.text);
-        let forms = [Some(&*word), word.strip_suffix('s'), word.strip_suffix("es")];
-        let Some(name) = forms.into_iter().flatten().find_map(|form| SAID.1.get(form)) else { continue };
+        let forms = [
+            Some(&*word),
+            word.strip_suffix('s'),
+            word.strip_suffix("es"),
+        ];
+        let Some(name) = forms
+            .into_iter()
+            .flatten()
+            .find_map(|form| SAID.1.get(form))
+        else {
+            continue;
+        };
         let mut span = found.span;
         while let Some(tail) = text.take_at(span.end, "^ {wish_tail}") {
             span.end = tail.span.end;
         }
         text.blank(span.clone(), WISH);
-        things.push(Thing { span, name: (*name).into(), wish: None, led: false });
+        things.push(Thing {
+            span,
+            name: (*name).into(),
+            wish: None,
+            led: false,
+        });
     }
     things
 }
@@ -121,7 +164,11 @@ pub fn read(text: &mut Text, mut things: Vec<Thing>, reading: &mut Reading) {
     things.sort_by_key(|thing| thing.span.start);
     let mut cues = Vec::new();
     for (pattern, wish, reach) in CUES {
-        cues.extend(text.take(pattern).into_iter().map(|found| (found.span, wish, reach)));
+        cues.extend(
+            text.take(pattern)
+                .into_iter()
+                .map(|found| (found.span, wish, reach)),
+        );
     }
     cues.sort_by_key(|(span, ..)| span.start);
     let starts: Vec<_> = cues.iter().map(|(span, ..)| span.start).collect();
@@ -135,8 +182,10 @@ pub fn read(text: &mut Text, mut things: Vec<Thing>, reading: &mut Reading) {
         let attached = (reach != Reach::Forward && cue.attach_back(text, &mut things, reach))
             || (reach != Reach::Back && cue.attach_forward(text, &mut things))
             || cue.attach_own_word(text, &mut things, reach);
-        let repeats =
-            things.iter().rfind(|thing| thing.span.end <= cue.span.start).is_some_and(|thing| thing.wish == Some(wish));
+        let repeats = things
+            .iter()
+            .rfind(|thing| thing.span.end <= cue.span.start)
+            .is_some_and(|thing| thing.wish == Some(wish));
         if !attached && !repeats && wish == Wish::Exclude {
             reading.unread.push(text.whole[cue.span].trim().into());
         }
@@ -154,12 +203,18 @@ pub fn read(text: &mut Text, mut things: Vec<Thing>, reading: &mut Reading) {
             list.push(thing.name);
         }
     }
-    conditions.tastes.retain(|taste| !conditions.include.contains(taste) && !conditions.exclude.contains(taste));
+    conditions
+        .tastes
+        .retain(|taste| !conditions.include.contains(taste) && !conditions.exclude.contains(taste));
     let wider = |name: &String| concepts::named(name).and_then(|concept| concept.within.clone());
     let clash = conditions.include.iter().find_map(|must| {
         Some([
             must.clone(),
-            conditions.exclude.iter().find(|not| *not == must || wider(must).as_ref() == Some(not))?.clone(),
+            conditions
+                .exclude
+                .iter()
+                .find(|not| *not == must || wider(must).as_ref() == Some(not))?
+                .clone(),
         ])
     });
     reading.contradiction = reading.contradiction.take().or(clash.map(Vec::from));
@@ -176,7 +231,9 @@ struct Cue {
 fn joined(text: &Text, left: &Thing, right: &Thing) -> bool {
     matches(
         r"^(?:\s?[가-힣]{1,4}?(?=랑|이랑|[과와]\s))? (?:(?:{joins}|a|an|any|the|some)(?![a-z]) )*$",
-        text.rest.get(left.span.end..right.span.start).unwrap_or("."),
+        text.rest
+            .get(left.span.end..right.span.start)
+            .unwrap_or("."),
     )
 }
 
@@ -186,10 +243,17 @@ fn ends_clause(between: &str) -> bool {
 
 impl Cue {
     fn attach_back(&self, text: &Text, things: &mut [Thing], reach: Reach) -> bool {
-        let Some(last) = things.iter().rposition(|thing| thing.span.end <= self.span.start) else { return false };
+        let Some(last) = things
+            .iter()
+            .rposition(|thing| thing.span.end <= self.span.start)
+        else {
+            return false;
+        };
         let between = &text.rest[things[last].span.end..self.span.start];
         let is_open = things[last].led && reach == Reach::Back
-            || things[last].wish.is_none_or(|wish| wish == Wish::Taste && self.wish != Wish::Taste);
+            || things[last]
+                .wish
+                .is_none_or(|wish| wish == Wish::Taste && self.wish != Wish::Taste);
         let leads_another = things.get(last + 1).is_some_and(|next| {
             next.span.start < self.next && !ends_clause(&text.rest[self.span.end..next.span.start])
         });
@@ -211,7 +275,8 @@ impl Cue {
                 )
                 && words(between).all(|(_, word)| is_filler(word));
         if reach == Reach::Either
-            && (ends_clause(between) && (leads_another || is_english) || is_english && leads_another)
+            && (ends_clause(between) && (leads_another || is_english)
+                || is_english && leads_another)
             || has_own_subject
         {
             return false;
@@ -242,7 +307,12 @@ impl Cue {
     }
 
     fn attach_forward(&self, text: &Text, things: &mut [Thing]) -> bool {
-        let Some(first) = things.iter().position(|thing| thing.span.start >= self.span.end) else { return false };
+        let Some(first) = things
+            .iter()
+            .position(|thing| thing.span.start >= self.span.end)
+        else {
+            return false;
+        };
         let between = &text.rest[self.span.end..things[first].span.start];
         let overruled = self.next < things[first].span.start && self.wish != Wish::Exclude;
         if things[first].wish.is_some()
@@ -250,10 +320,13 @@ impl Cue {
             || overruled
             || words(between).filter(|(_, word)| !is_filler(word)).count() > 1
         {
-            return things[first].wish.is_some() && !ends_clause(between) || overruled && !ends_clause(between);
+            return things[first].wish.is_some() && !ends_clause(between)
+                || overruled && !ends_clause(between);
         }
-        (things[first].wish, things[first].led) =
-            (Some(self.wish), self.wish != Wish::Exclude && !text.whole[self.span.clone()].is_ascii());
+        (things[first].wish, things[first].led) = (
+            Some(self.wish),
+            self.wish != Wish::Exclude && !text.whole[self.span.clone()].is_ascii(),
+        );
         for index in first + 1..things.len() {
             if !joined(text, &things[index - 1], &things[index]) {
                 break;
@@ -265,26 +338,45 @@ impl Cue {
 
     /// A must or an exclusion that names no concept keeps the request's own word.
     fn attach_own_word(&self, text: &mut Text, things: &mut Vec<Thing>, reach: Reach) -> bool {
-        let forward = reach == Reach::Forward || reach == Reach::Either && text.whole[self.span.clone()].is_ascii();
+        let forward = reach == Reach::Forward
+            || reach == Reach::Either && text.whole[self.span.clone()].is_ascii();
         let is_edge = |c: char| matches!(c, READ | WISH | ',' | ';' | '.' | '!' | '?' | '/');
         let (from, to) = match forward {
             true => (
                 self.span.end,
-                text.rest[self.span.end..].find(is_edge).map_or(text.rest.len(), |end| self.span.end + end),
+                text.rest[self.span.end..]
+                    .find(is_edge)
+                    .map_or(text.rest.len(), |end| self.span.end + end),
             ),
-            false => (text.rest[..self.span.start].rfind(is_edge).map_or(0, |start| start + 1), self.span.start),
+            false => (
+                text.rest[..self.span.start]
+                    .rfind(is_edge)
+                    .map_or(0, |start| start + 1),
+                self.span.start,
+            ),
         };
-        let mut own: Vec<_> = words(&text.rest[from..to]).filter(|(_, word)| !is_filler(word)).collect();
+        let mut own: Vec<_> = words(&text.rest[from..to])
+            .filter(|(_, word)| !is_filler(word))
+            .collect();
         if !forward {
-            let listed = own.iter().rev().skip(1).take_while(|(_, word)| matches("(?:랑|하고|[과와])$", word)).count();
+            let listed = own
+                .iter()
+                .rev()
+                .skip(1)
+                .take_while(|(_, word)| matches("(?:랑|하고|[과와])$", word))
+                .count();
             own.drain(..own.len().saturating_sub(listed + 1));
         }
         // A longer stretch is more likely a remark than a thing, and is left to be quoted as unread.
         let is_no_thing = !matches("{names_a_thing}", &text.whole[self.span.clone()])
-            || own.iter().any(|(_, word)| word.starts_with(|c: char| c.is_ascii_digit()));
+            || own
+                .iter()
+                .any(|(_, word)| word.starts_with(|c: char| c.is_ascii_digit()));
         // What is left of a name whose beginning was read, such as 경주월드, is not a thing either.
         let is_no_thing = is_no_thing
-            || own.iter().any(|(start, _)| matches("[가-힣]$", &text.whole[..from + start]) && self.wish == Wish::Must);
+            || own.iter().any(|(start, _)| {
+                matches("[가-힣]$", &text.whole[..from + start]) && self.wish == Wish::Must
+            });
         if own.is_empty()
             || is_no_thing
             || own.len() > 3
@@ -295,7 +387,12 @@ impl Cue {
         }
         let own: Vec<_> = own
             .into_iter()
-            .map(|(start, word)| (from + start..from + start + word.len(), stem(word).to_owned()))
+            .map(|(start, word)| {
+                (
+                    from + start..from + start + word.len(),
+                    stem(word).to_owned(),
+                )
+            })
             .collect();
         for (span, name) in own {
             text.blank(span.clone(), WISH);

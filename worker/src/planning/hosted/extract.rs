@@ -38,14 +38,26 @@ struct Answer {
 }
 
 fn tidy(text: &str) -> String {
-    nfc(text.trim()).chars().filter(|c| !c.is_control()).take(200).collect()
+    nfc(text.trim())
+        .chars()
+        .filter(|c| !c.is_control())
+        .take(200)
+        .collect()
 }
 
 impl Answer {
     fn reading(self, korean: bool) -> Result<Reading, String> {
-        let pace = self.pace.map(|pace| pace.to_lowercase().parse::<Pace>()).transpose()?;
-        let window = self.earliest_start.or(self.latest_start).zip(self.latest_start.or(self.earliest_start));
-        if window.is_some_and(|(first, last)| first > last || first.year() < 1900 || last.year() > 2189) {
+        let pace = self
+            .pace
+            .map(|pace| pace.to_lowercase().parse::<Pace>())
+            .transpose()?;
+        let window = self
+            .earliest_start
+            .or(self.latest_start)
+            .zip(self.latest_start.or(self.earliest_start));
+        if window
+            .is_some_and(|(first, last)| first > last || first.year() < 1900 || last.year() > 2189)
+        {
             return Err("its dates are out of order or range".into());
         }
         let stated = [
@@ -64,8 +76,12 @@ impl Answer {
         let conditions = Conditions {
             region: self.region.map(|region| usual_name(&tidy(&region)).into()),
             area: self.area.as_deref().map(tidy),
-            start_date: window.filter(|(first, last)| first == last).map(|(first, _)| first),
-            start_between: window.filter(|(first, last)| first < last).map(<[_; 2]>::from),
+            start_date: window
+                .filter(|(first, last)| first == last)
+                .map(|(first, _)| first),
+            start_between: window
+                .filter(|(first, last)| first < last)
+                .map(<[_; 2]>::from),
             days: self.days.map_or(DEFAULT_DAYS, |days| days.get().into()),
             adults: self.adults.map_or(DEFAULT_ADULTS, u32::from),
             children: u32::from(self.children.unwrap_or(0)).max(self.child_ages.len() as u32),
@@ -77,7 +93,11 @@ impl Answer {
             tastes: words(self.tastes),
         };
         Ok(Reading {
-            assumed: stated.iter().filter(|(_, stated)| !stated).map(|(name, _)| (*name).into()).collect(),
+            assumed: stated
+                .iter()
+                .filter(|(_, stated)| !stated)
+                .map(|(name, _)| (*name).into())
+                .collect(),
             unread: words(self.unread),
             contradiction: Some(words(self.contradiction)).filter(|parts| !parts.is_empty()),
             impossible_date: None,
@@ -105,12 +125,21 @@ impl Planning {
             "pace": {"anyOf": [{"type": "string", "enum": Pace::ALL}, of("null")]}, "budget": maybe("integer"),
             "include": texts(), "exclude": texts(), "tastes": texts(), "contradiction": texts(), "unread": texts(),
         }));
-        let concepts: Vec<_> = concepts::all().iter().map(|concept| &concept.name).collect();
+        let concepts: Vec<_> = concepts::all()
+            .iter()
+            .map(|concept| &concept.name)
+            .collect();
         let data = json!({"today": today.format("%F, %A").to_string(), "regions_on_sale": regions, "concepts": concepts, "request": text});
-        let prompt = Prompt { instructions: include_str!("../data/extract.prompt"), data: &data, schema: &schema };
+        let prompt = Prompt {
+            instructions: include_str!("../data/extract.prompt"),
+            data: &data,
+            schema: &schema,
+        };
         recorder.begin("extract", &model.model);
         // The composer needs most of the run's time.
-        let asked = model.ask::<Answer>(&prompt, Instant::now() + self.model_time() / 4).await;
+        let asked = model
+            .ask::<Answer>(&prompt, Instant::now() + self.model_time() / 4)
+            .await;
         let (answer, tokens) = asked.map_err(|error| error.message)?;
         recorder.spent(tokens);
         answer?.reading(korean)

@@ -57,7 +57,10 @@ table!(Settings {
 
 named_enum!(LogFormat { Text = "text", Json = "json" });
 
-table!(Http { max_body_bytes: usize = 65_536, max_concurrent: usize = 2048 });
+table!(Http {
+    max_body_bytes: usize = 65_536,
+    max_concurrent: usize = 2048
+});
 
 table!(Holds {
     ttl_secs: u32 = 900,
@@ -150,7 +153,11 @@ table!(Providers {
     openai_limit_field: String = "max_completion_tokens".into(),
 });
 
-table!(Retention { holds_days: u32 = 90, plans_days: u32 = 30, audit_days: u32 = 365 });
+table!(Retention {
+    holds_days: u32 = 90,
+    plans_days: u32 = 30,
+    audit_days: u32 = 365
+});
 
 impl Settings {
     pub fn today(&self) -> NaiveDate {
@@ -165,5 +172,10 @@ impl Settings {
 /// The value of a setting that has no default.
 pub fn required<'a>(name: &str, value: &'a Option<SecretString>, example: &str) -> Result<&'a str> {
     let value = value.as_ref().map(ExposeSecret::expose_secret);
-    value.ok_or_else(|| Error::setting(name, format!("it is not set; expected something like {example}")))
+    value.ok_or_else(|| {
+        Error::setting(
+            name,
+            format!("it is not set; expected something like {example}"),
+        )
+    })
 }

@@ -15,11 +15,21 @@ const ROLES: &str = "http,holds";
 /// `show` has seats and B-1 to B-6 at 50,000 won, and `room` has 3 at 100,000.
 async fn shop(settings: &[(&str, &str)]) -> Shop {
     let shop = Shop::with(settings).await;
-    let seats: Vec<_> =
-        ["A", "B"].iter().flat_map(|row| (1..=6).map(move |number| format!("{row}-{number}"))).collect();
+    let seats: Vec<_> = ["A", "B"]
+        .iter()
+        .flat_map(|row| (1..=6).map(move |number| format!("{row}-{number}")))
+        .collect();
     let product = |id: &str, category: &str, sku: Value| json!({"id": id, "category": category, "name": id, "region": "부산", "skus": [sku]});
-    let show = product("musical", "performance", json!({"id": "show", "date": DATE, "price": 50_000, "seats": seats}));
-    let hotel = product("hotel", "lodging", json!({"id": "room", "date": DATE, "price": 100_000, "capacity": 3}));
+    let show = product(
+        "musical",
+        "performance",
+        json!({"id": "show", "date": DATE, "price": 50_000, "seats": seats}),
+    );
+    let hotel = product(
+        "hotel",
+        "lodging",
+        json!({"id": "room", "date": DATE, "price": 100_000, "capacity": 3}),
+    );
     shop.import(&[show, hotel]).await.exits(0);
     shop
 }

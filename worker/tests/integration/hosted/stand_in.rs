@@ -43,8 +43,17 @@ pub struct StandIn {
 impl StandIn {
     pub async fn start() -> Self {
         let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
-        let own = Self { url: format!("http://{}", listener.local_addr().unwrap()), script: Arc::default() };
-        tokio::spawn(axum::serve(listener, Router::new().fallback(answer).with_state(own.clone())).into_future());
+        let own = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            script: Arc::default(),
+        };
+        tokio::spawn(
+            axum::serve(
+                listener,
+                Router::new().fallback(answer).with_state(own.clone()),
+            )
+            .into_future(),
+        );
         own
     }
 
@@ -61,16 +70,30 @@ impl StandIn {
 }
 
 fn is_allowed(schema: &Value) -> bool {
-    let Some(keywords) = schema.as_object() else { return false };
-    let names = schema["properties"].as_object().map(|all| all.keys().collect::<Vec<_>>());
+    let Some(keywords) = schema.as_object() else {
+        return false;
+    };
+    let names = schema["properties"]
+        .as_object()
+        .map(|all| all.keys().collect::<Vec<_>>());
     let inner = schema["properties"]
         .as_object()
         .into_iter()
         .flat_map(|all| all.values())
         .chain(schema["anyOf"].as_array().into_iter().flatten());
     keywords.keys().all(|word| {
-        ["type", "properties", "required", "additionalProperties", "items", "anyOf", "enum"].contains(&word.as_str())
-    }) && (schema["type"] != "object" || schema["additionalProperties"] == false && schema["required"] == json!(names))
+        [
+            "type",
+            "properties",
+            "required",
+            "additionalProperties",
+            "items",
+            "anyOf",
+            "enum",
+        ]
+        .contains(&word.as_str())
+    }) && (schema["type"] != "object"
+        || schema["additionalProperties"] == false && schema["required"] == json!(names))
         && (schema["anyOf"].is_null() || keywords.len() == 1)
         && inner.chain(schema.get("items")).all(is_allowed)
 }
@@ -87,9 +110,14 @@ fn broken_rule(path: &str, headers: &HeaderMap, body: &Value) -> Option<&'static
         "/toolConfig/tools/0/toolSpec/inputSchema/json",
         "/response_format/json_schema/schema",
     ];
-    let schema = places.iter().find_map(|at| body.pointer(at).cloned()).or(in_string);
-    let (messages, model) =
-        (body["messages"].as_array().cloned().unwrap_or_default(), format!("{path}{}", body["model"]));
+    let schema = places
+        .iter()
+        .find_map(|at| body.pointer(at).cloned())
+        .or(in_string);
+    let (messages, model) = (
+        body["messages"].as_array().cloned().unwrap_or_default(),
+        format!("{path}{}", body["model"]),
+    );
     let rules = [
         (
             if is_anthropic {
@@ -99,28 +127,46 @@ fn broken_rule(path: &str, headers: &HeaderMap, body: &Value) -> Option<&'static
             },
             "no key",
         ),
-        (has("content-type", "application/json") && !path.contains(':'), "content type, or an unencoded model id"),
+        (
+            has("content-type", "application/json") && !path.contains(':'),
+            "content type, or an unencoded model id",
+        ),
         (
             !is_anthropic || body["max_tokens"].is_u64() && body["model"].is_string(),
             "model and max_tokens are required",
         ),
-        (["temperature", "top_p", "top_k", "thinking"].iter().all(|name| body[name].is_null()), "a sampling setting"),
         (
-            !model.contains("sonnet-5-") || body["tool_choice"].is_null() && body["toolConfig"].is_null(),
+            ["temperature", "top_p", "top_k", "thinking"]
+                .iter()
+                .all(|name| body[name].is_null()),
+            "a sampling setting",
+        ),
+        (
+            !model.contains("sonnet-5-")
+                || body["tool_choice"].is_null() && body["toolConfig"].is_null(),
             "a forced tool",
         ),
-        (messages.last().is_none_or(|last| last["role"] == "user"), "a prefill"),
         (
-            !(is_anthropic || is_converse) || messages.iter().all(|message| message["role"] != "system"),
+            messages.last().is_none_or(|last| last["role"] == "user"),
+            "a prefill",
+        ),
+        (
+            !(is_anthropic || is_converse)
+                || messages.iter().all(|message| message["role"] != "system"),
             "a system message",
         ),
         (
-            schema.is_none_or(|schema| is_allowed(&schema) && schema.to_string().matches("anyOf").count() <= 16),
+            schema.is_none_or(|schema| {
+                is_allowed(&schema) && schema.to_string().matches("anyOf").count() <= 16
+            }),
             "an unsupported schema",
         ),
         (
             !path.ends_with("/invoke")
-                || body["inputText"].as_str().is_some_and(|text| !text.is_empty()) && body["dimensions"] == 256,
+                || body["inputText"]
+                    .as_str()
+                    .is_some_and(|text| !text.is_empty())
+                    && body["dimensions"] == 256,
             "Titan's input",
         ),
     ];
@@ -129,10 +175,23 @@ fn broken_rule(path: &str, headers: &HeaderMap, body: &Value) -> Option<&'static
 
 /// Texts that share letters get near vectors.
 fn vector(text: &Value) -> Vec<u32> {
-    (0..256).map(|index| text.as_str().unwrap().chars().filter(|c| *c as u32 % 256 == index).count() as u32).collect()
+    (0..256)
+        .map(|index| {
+            text.as_str()
+                .unwrap()
+                .chars()
+                .filter(|c| *c as u32 % 256 == index)
+                .count() as u32
+        })
+        .collect()
 }
 
-async fn answer(State(own): State<StandIn>, uri: Uri, headers: HeaderMap, Json(body): Json<Value>) -> Response {
+async fn answer(
+    State(own): State<StandIn>,
+    uri: Uri,
+    headers: HeaderMap,
+    Json(body): Json<Value>,
+) -> Response {
     let path = uri.path();
     let next = {
         let mut script = own.script.lock().unwrap();
@@ -141,7 +200,10 @@ async fn answer(State(own): State<StandIn>, uri: Uri, headers: HeaderMap, Json(b
             return StatusCode::BAD_REQUEST.into_response();
         } else if path.ends_with("/invoke") {
             script.embedded += 1;
-            return Json(json!({"embedding": vector(&body["inputText"]), "inputTextTokenCount": 5})).into_response();
+            return Json(
+                json!({"embedding": vector(&body["inputText"]), "inputTextTokenCount": 5}),
+            )
+            .into_response();
         } else if let Some(texts) = body["input"].as_array() {
             script.embedded += texts.len();
             let data: Vec<_> = texts
@@ -153,17 +215,31 @@ async fn answer(State(own): State<StandIn>, uri: Uri, headers: HeaderMap, Json(b
             return Json(json!({ "data": data })).into_response();
         }
         let content = &body["messages"].as_array().unwrap().last().unwrap()["content"];
-        script.asked.push(serde_json::from_str(content.as_str().or(content[0]["text"].as_str()).unwrap()).unwrap());
+        script.asked.push(
+            serde_json::from_str(content.as_str().or(content[0]["text"].as_str()).unwrap())
+                .unwrap(),
+        );
         script.moves.pop_front().unwrap_or(Move::Fail(400))
     };
     // Why it stopped, in Anthropic's, Bedrock's and OpenAI's words.
     let (text, stops) = match next {
         Move::Say(value) => (value.to_string(), ["end_turn", "end_turn", "stop"]),
-        Move::CutOff => (r#"{"plans": [{"stops": [{"sku"#.into(), ["max_tokens", "max_tokens", "length"]),
-        Move::Refuse => ("I cannot help with that.".into(), ["refusal", "content_filtered", "content_filter"]),
+        Move::CutOff => (
+            r#"{"plans": [{"stops": [{"sku"#.into(),
+            ["max_tokens", "max_tokens", "length"],
+        ),
+        Move::Refuse => (
+            "I cannot help with that.".into(),
+            ["refusal", "content_filtered", "content_filter"],
+        ),
         Move::Fail(status) => {
             let error = json!({"type": "error", "error": {"message": format!("not now, {KEY}")}});
-            return (StatusCode::from_u16(status).unwrap(), [("retry-after-ms", "10")], Json(error)).into_response();
+            return (
+                StatusCode::from_u16(status).unwrap(),
+                [("retry-after-ms", "10")],
+                Json(error),
+            )
+                .into_response();
         }
         Move::Silence => std::future::pending().await,
     };

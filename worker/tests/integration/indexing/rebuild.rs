@@ -16,7 +16,11 @@ async fn through_rebuilds_and_a_rollback_no_search_fails_or_goes_back_in_time() 
     let going = Cell::new(true);
     let write = async {
         for round in (1..).take_while(|_| going.get()) {
-            shop.sql(&format!("UPDATE product SET name = '국밥 {round}' WHERE id = 'p{}'", round % 80 + 1)).await;
+            shop.sql(&format!(
+                "UPDATE product SET name = '국밥 {round}' WHERE id = 'p{}'",
+                round % 80 + 1
+            ))
+            .await;
             let churn = format!(
                 "DELETE FROM product WHERE id = 'x{}'; INSERT INTO product (id, category, name, region) VALUES ('x{}', 'food', '밀면 {round}', '부산') ON CONFLICT DO NOTHING",
                 round % 5,
@@ -30,10 +34,18 @@ async fn through_rebuilds_and_a_rollback_no_search_fails_or_goes_back_in_time() 
         let mut newest = HashMap::new();
         while going.get() {
             let (status, reply) = worker.api.get("/v1/search?q=국밥&limit=100").await;
-            assert_eq!((status, reply["hits"].as_array().map(Vec::len)), (200, Some(80)));
+            assert_eq!(
+                (status, reply["hits"].as_array().map(Vec::len)),
+                (200, Some(80))
+            );
             for hit in reply["hits"].as_array().unwrap() {
-                let round: u32 = hit["name"].as_str().unwrap()["국밥 ".len()..].parse().unwrap();
-                assert!(newest.insert(hit["product_id"].to_string(), round) <= Some(round), "{hit} went back in time");
+                let round: u32 = hit["name"].as_str().unwrap()["국밥 ".len()..]
+                    .parse()
+                    .unwrap();
+                assert!(
+                    newest.insert(hit["product_id"].to_string(), round) <= Some(round),
+                    "{hit} went back in time"
+                );
             }
         }
     };
@@ -57,7 +69,9 @@ async fn changes_made_after_the_export_are_in_the_new_index_and_a_second_rebuild
     needs_real_kafka!();
     let shop = shop(30, &[]).await;
     let _door = shop.worker("relay,search").await;
-    let driver = shop.worker_with("indexing", &[("FREEZE_AT", "rebuild:after-load")]).await;
+    let driver = shop
+        .worker_with("indexing", &[("FREEZE_AT", "rebuild:after-load")])
+        .await;
     shop.caught_up().await;
     shop.ask(&["reindex"]).await;
     driver.frozen().await;
@@ -66,9 +80,16 @@ async fn changes_made_after_the_export_are_in_the_new_index_and_a_second_rebuild
         .exits(3)
         .says("Full_Indexing_Lock is held by")
         .says(&driver.pid().to_string());
-    assert!(shop.status().await["locks"].to_string().contains("Full_Indexing_Lock"));
+    assert!(
+        shop.status().await["locks"]
+            .to_string()
+            .contains("Full_Indexing_Lock")
+    );
     shop.sql("UPDATE product SET name = '밀면' WHERE id = 'p1'; DELETE FROM product WHERE id IN ('p2', 'p3')").await;
-    shop.sql("INSERT INTO product (id, category, name, region) VALUES ('p3', 'food', '냉면', '부산')").await;
+    shop.sql(
+        "INSERT INTO product (id, category, name, region) VALUES ('p3', 'food', '냉면', '부산')",
+    )
+    .await;
     driver.signal("CONT");
     until_phase(&shop, "done").await;
     assert_index_equals_database(&shop).await;
@@ -79,24 +100,46 @@ async fn a_short_index_is_refused_and_a_cancelled_one_is_removed() {
     needs_real_kafka!();
     let shop = shop(30, &[]).await;
     let _door = shop.worker("relay,search").await;
-    let driver = shop.worker_with("indexing", &[("FREEZE_AT", "rebuild:before-verify")]).await;
+    let driver = shop
+        .worker_with("indexing", &[("FREEZE_AT", "rebuild:before-verify")])
+        .await;
     shop.caught_up().await;
     let live = live_index(&shop).await;
     shop.ask(&["reindex"]).await;
     driver.frozen().await;
     let new = until_phase(&shop, "verify").await["index"].take();
-    shop.engine("DELETE", &format!("{}/_doc/p1", new.as_str().unwrap()), Value::Null).await;
+    shop.engine(
+        "DELETE",
+        &format!("{}/_doc/p1", new.as_str().unwrap()),
+        Value::Null,
+    )
+    .await;
     driver.signal("CONT");
-    assert!(until_phase(&shop, "failed").await["error"].as_str().unwrap().contains("29 documents of 30"));
+    assert!(
+        until_phase(&shop, "failed").await["error"]
+            .as_str()
+            .unwrap()
+            .contains("29 documents of 30")
+    );
     shop.cli(&["watch-rebuild"]).await.exits(1);
 
     shop.ask(&["pause", "rebuild"]).await;
-    until("it is paused", async || shop.status().await["workers"].to_string().contains("\"paused\"")).await;
+    until("it is paused", async || {
+        shop.status().await["workers"]
+            .to_string()
+            .contains("\"paused\"")
+    })
+    .await;
     shop.ask(&["reindex"]).await;
     shop.ask(&["cancel-rebuild"]).await;
     shop.until_count("search_index", 1).await;
     assert_eq!(
-        shop.engine("GET", "{}*/_alias", Value::Null).await.as_object().unwrap().keys().collect::<Vec<_>>(),
+        shop.engine("GET", "{}*/_alias", Value::Null)
+            .await
+            .as_object()
+            .unwrap()
+            .keys()
+            .collect::<Vec<_>>(),
         [&live]
     );
 }
@@ -108,11 +151,22 @@ async fn when_the_rebuilding_worker_is_killed_another_finishes() {
     let _door = shop.worker("relay,search").await;
     shop.ask(&["reindex"]).await;
     for point in ["rebuild:after-export", "rebuild:after-alias"] {
-        assert_eq!(shop.spawn("indexing", &[("CRASH_AT", point)]).exit_code().await, None);
-        shop.sql(&format!("UPDATE product SET name = '{point}' WHERE id = 'p1'")).await;
+        assert_eq!(
+            shop.spawn("indexing", &[("CRASH_AT", point)])
+                .exit_code()
+                .await,
+            None
+        );
+        shop.sql(&format!(
+            "UPDATE product SET name = '{point}' WHERE id = 'p1'"
+        ))
+        .await;
     }
     let _heir = shop.worker("indexing").await;
-    assert_eq!(until_phase(&shop, "done").await["index"], live_index(&shop).await);
+    assert_eq!(
+        until_phase(&shop, "done").await["index"],
+        live_index(&shop).await
+    );
     assert_index_equals_database(&shop).await;
 }
 
@@ -126,15 +180,29 @@ async fn a_missed_night_is_made_up_once_through_s3_and_what_it_leaves_is_removed
         ("access_key_id", "waypost"),
         ("secret_access_key", "waypost-local"),
     ];
-    let mut shop = shop(25, &[("indexing.rebuild_cron", "0 2 * * *"), ("indexing.keep_previous_hours", "0")]).await;
-    s3.iter().for_each(|(name, value)| shop.set(&format!("indexing.s3.{name}"), value));
+    let mut shop = shop(
+        25,
+        &[
+            ("indexing.rebuild_cron", "0 2 * * *"),
+            ("indexing.keep_previous_hours", "0"),
+        ],
+    )
+    .await;
+    s3.iter()
+        .for_each(|(name, value)| shop.set(&format!("indexing.s3.{name}"), value));
     let workers = [shop.worker(ROLES).await, shop.worker("indexing").await];
     shop.caught_up().await;
-    shop.until_count("schedule WHERE name = 'indexing.rebuild_cron'", 1).await;
-    shop.sql("UPDATE schedule SET last_due = now() - interval '3 days'").await;
+    shop.until_count("schedule WHERE name = 'indexing.rebuild_cron'", 1)
+        .await;
+    shop.sql("UPDATE schedule SET last_due = now() - interval '3 days'")
+        .await;
     let run = until_phase(&shop, "done").await;
     assert_eq!(
-        (&run["requested_by"], &run["loaded"], run["phases"].as_array().unwrap().len()),
+        (
+            &run["requested_by"],
+            &run["loaded"],
+            run["phases"].as_array().unwrap().len()
+        ),
         (&json!("schedule"), &json!(25), 6)
     );
     let part = format!(
@@ -142,24 +210,50 @@ async fn a_missed_night_is_made_up_once_through_s3_and_what_it_leaves_is_removed
         Servers::address_in("main", "s3_filer"),
         shop.name
     );
-    let fetch = async || workers[0].api.client.get(&part).send().await.unwrap().text().await.unwrap();
+    let fetch = async || {
+        workers[0]
+            .api
+            .client
+            .get(&part)
+            .send()
+            .await
+            .unwrap()
+            .text()
+            .await
+            .unwrap()
+    };
     assert!(fetch().await.starts_with("id,version,"));
 
     // The old index is due at once, but goes only after its snapshot is whole.
     shop.until_count("search_index", 1).await;
     let snapshot = shop.ask(&["rebuilds"]).await[0]["snapshot"].take();
     assert_eq!(shop.count("rebuild").await, 1);
-    shop.sql("UPDATE product SET name = '밀면' WHERE id = 'p1'; DELETE FROM product WHERE id = 'p2'").await;
+    shop.sql(
+        "UPDATE product SET name = '밀면' WHERE id = 'p1'; DELETE FROM product WHERE id = 'p2'",
+    )
+    .await;
     shop.caught_up().await;
-    assert_eq!(shop.ask(&["restore", snapshot.as_str().unwrap(), "--wait"]).await["index"], live_index(&shop).await);
+    assert_eq!(
+        shop.ask(&["restore", snapshot.as_str().unwrap(), "--wait"])
+            .await["index"],
+        live_index(&shop).await
+    );
     assert_index_equals_database(&shop).await;
 
-    shop.until_count("rebuild WHERE snapshot_state = 'taken'", 2).await;
-    shop.sql("UPDATE rebuild SET finished_at = now() - interval '30 days'").await;
-    shop.until_count("rebuild WHERE parts_deleted AND snapshot_state = 'gone'", 2).await;
+    shop.until_count("rebuild WHERE snapshot_state = 'taken'", 2)
+        .await;
+    shop.sql("UPDATE rebuild SET finished_at = now() - interval '30 days'")
+        .await;
+    shop.until_count("rebuild WHERE parts_deleted AND snapshot_state = 'gone'", 2)
+        .await;
     assert!(!fetch().await.starts_with("id,version,"));
-    assert_eq!(shop.engine("GET", &format!("_snapshot/{}/_all", shop.name), Value::Null).await["snapshots"], json!([]));
-    shop.sql("UPDATE rebuild SET finished_at = now() - interval '400 days' WHERE id = 1").await;
+    assert_eq!(
+        shop.engine("GET", &format!("_snapshot/{}/_all", shop.name), Value::Null)
+            .await["snapshots"],
+        json!([])
+    );
+    shop.sql("UPDATE rebuild SET finished_at = now() - interval '400 days' WHERE id = 1")
+        .await;
     shop.until_count("rebuild", 1).await;
 }
 
@@ -168,13 +262,25 @@ async fn a_lock_can_be_taken_from_a_frozen_driver_and_index_commands_need_the_ro
     needs_real_kafka!();
     let shop = shop(5, &[]).await;
     let _door = shop.worker("relay").await;
-    shop.cli(&["compare", "p1"]).await.exits(1).says("no worker has the indexing role");
-    let driver = shop.worker_with("indexing", &[("FREEZE_AT", "rebuild:before-verify")]).await;
+    shop.cli(&["compare", "p1"])
+        .await
+        .exits(1)
+        .says("no worker has the indexing role");
+    let driver = shop
+        .worker_with("indexing", &[("FREEZE_AT", "rebuild:before-verify")])
+        .await;
     shop.caught_up().await;
     shop.ask(&["reindex"]).await;
     driver.frozen().await;
     let lock = format!("{}:lock:Full_Indexing_Lock", shop.name);
-    assert!(redis::cmd("EXPIRE").arg(lock).arg(3600).query_async::<bool>(&mut shop.redis().await).await.unwrap());
+    assert!(
+        redis::cmd("EXPIRE")
+            .arg(lock)
+            .arg(3600)
+            .query_async::<bool>(&mut shop.redis().await)
+            .await
+            .unwrap()
+    );
     shop.ask(&["unlock", "Full_Indexing_Lock"]).await;
     let _heir = shop.worker("indexing").await;
     let run = until_phase(&shop, "done").await;

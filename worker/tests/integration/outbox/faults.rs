@@ -19,10 +19,13 @@ async fn an_earlier_sequence_number_that_commits_later_is_sent() {
     let shop = Shop::new().await;
     let _worker = shop.worker("relay").await;
     let mut slow = shop.db.begin().await.unwrap();
-    sqlx::raw_sql(sqlx::AssertSqlSafe(insert("outbox", "SELECT 'order', 'slow', '1'")))
-        .execute(&mut *slow)
-        .await
-        .unwrap();
+    sqlx::raw_sql(sqlx::AssertSqlSafe(insert(
+        "outbox",
+        "SELECT 'order', 'slow', '1'",
+    )))
+    .execute(&mut *slow)
+    .await
+    .unwrap();
     emit(&shop, "order", "quick", "'2'").await;
     let topic = shop.events("order").await;
     assert_eq!(topic.next().await.headers["sequence"], "2");
@@ -35,9 +38,14 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
     needs_real_kafka!();
     let shop = Shop::new().await;
     let burst = |from: u32| {
-        insert("outbox", &format!("SELECT 'order', 'k', n::text FROM generate_series({from}, {from} + 49) AS n"))
+        insert(
+            "outbox",
+            &format!("SELECT 'order', 'k', n::text FROM generate_series({from}, {from} + 49) AS n"),
+        )
     };
-    let sleeper = shop.worker_with("relay", &[("FREEZE_AT", "relay:after-read")]).await;
+    let sleeper = shop
+        .worker_with("relay", &[("FREEZE_AT", "relay:after-read")])
+        .await;
     let _rival = shop.worker("relay").await;
     shop.sql(&burst(0)).await;
     sleeper.frozen().await;
@@ -60,9 +68,16 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
 async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
     needs_real_kafka!();
     let shop = Shop::new().await;
-    shop.create_topic(&format!("{}.outbox.event.order", shop.name), 1, &[("max.message.bytes", "10000")]).await;
+    shop.create_topic(
+        &format!("{}.outbox.event.order", shop.name),
+        1,
+        &[("max.message.bytes", "10000")],
+    )
+    .await;
     let noise = |length: u32| {
-        format!("(SELECT to_json(string_agg(md5(random()::text), '')) FROM generate_series(1, {length} / 32))")
+        format!(
+            "(SELECT to_json(string_agg(md5(random()::text), '')) FROM generate_series(1, {length} / 32))"
+        )
     };
     // One that only the broker refuses, one that the client does, and one with no legal topic.
     emit(&shop, "order", "a", "'1'").await;
@@ -75,25 +90,54 @@ async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
         "SELECT 'order', CASE WHEN n % 2 = 0 THEN 'a' ELSE 'b' END, '9' FROM generate_series(1, 6000) AS n",
     ))
     .await;
-    shop.sql(&insert("outbox", "SELECT 'order', 'good', n::text FROM generate_series(1, 3) AS n")).await;
+    shop.sql(&insert(
+        "outbox",
+        "SELECT 'order', 'good', n::text FROM generate_series(1, 3) AS n",
+    ))
+    .await;
     let _worker = shop.worker("relay").await;
     let topic = shop.events("order").await;
-    assert_eq!(values(&topic.take(4).await), ["a=1", "good=1", "good=2", "good=3"]);
+    assert_eq!(
+        values(&topic.take(4).await),
+        ["a=1", "good=1", "good=2", "good=3"]
+    );
 
     let letters = shop.ask(&["letters"]).await;
     let causes = json!([{"queue": "outbox:main", "cause": "too_large", "count": 2}, {"queue": "outbox:main", "cause": "illegal_topic", "count": 1}]);
-    assert_eq!((&letters["causes"], &shop.status().await["queues"]["dead_letters"]), (&causes, &json!(3)));
+    assert_eq!(
+        (
+            &letters["causes"],
+            &shop.status().await["queues"]["dead_letters"]
+        ),
+        (&causes, &json!(3))
+    );
     let blocker = shop.ask(&["letters", "--key", "a"]).await["letters"][0].take();
     assert_eq!(blocker["held_back"], 3000);
     let id = blocker["id"].as_str().unwrap();
-    assert_eq!(shop.ask(&["letter", "outbox:main", id]).await["payload"].as_str().unwrap().len(), 40_002);
+    assert_eq!(
+        shop.ask(&["letter", "outbox:main", id]).await["payload"]
+            .as_str()
+            .unwrap()
+            .len(),
+        40_002
+    );
 
-    shop.sql(&format!("UPDATE outbox SET payload = '2' WHERE id = '{id}'")).await;
-    shop.cli(&["retry", id]).await.exits(2).says("Retry 1 dead letters?");
+    shop.sql(&format!(
+        "UPDATE outbox SET payload = '2' WHERE id = '{id}'"
+    ))
+    .await;
+    shop.cli(&["retry", id])
+        .await
+        .exits(2)
+        .says("Retry 1 dead letters?");
     assert_eq!(shop.ask(&["retry", id]).await["count"], 1);
     assert_eq!(values(&topic.take(3001).await)[..2], ["a=2", "a=9"]);
     assert_eq!(shop.ask(&["discard", "--since", "1h"]).await["count"], 2);
-    assert!(values(&topic.take(3000).await).iter().all(|value| value == "b=9"));
+    assert!(
+        values(&topic.take(3000).await)
+            .iter()
+            .all(|value| value == "b=9")
+    );
     shop.until_count("outbox", 0).await;
 }
 
@@ -102,7 +146,8 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
     needs_real_kafka!();
     let servers = Servers::start("kafka", "").await;
     let shop = Shop::with(&[("kafka_brokers", &servers.address("kafka"))]).await;
-    shop.sql("CREATE TABLE account AS SELECT id, 0 AS n FROM generate_series(0, 19) AS id").await;
+    shop.sql("CREATE TABLE account AS SELECT id, 0 AS n FROM generate_series(0, 19) AS id")
+        .await;
     let (writing, committed) = (Cell::new(true), RefCell::new(HashSet::new()));
     let write = async |seed| {
         let mut random = fastrand::Rng::with_seed(seed);
@@ -112,7 +157,11 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
                 "WITH locked AS (UPDATE account SET n = n + 1 WHERE id = $1 RETURNING *)
                  INSERT INTO outbox (aggregatetype, aggregateid, type, payload) SELECT 'account', id, 'Counted', to_jsonb(n) FROM locked RETURNING id::text",
             );
-            let id = event.bind(random.i32(0..20)).fetch_one(&mut *tx).await.unwrap();
+            let id = event
+                .bind(random.i32(0..20))
+                .fetch_one(&mut *tx)
+                .await
+                .unwrap();
             // Holding the lock a while makes commits overtake each other, and paces the writers.
             tokio::time::sleep(std::time::Duration::from_millis(random.u64(..20))).await;
             if random.u8(..5) > 0 {
@@ -125,11 +174,17 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
         // Each kill leaves a lease to run out, which is cut short here to keep the test quick.
         let end_lease = "UPDATE outbox_relay SET lease_until = now()";
         for point in ["relay:after-send", "relay:after-read", "relay:after-send"] {
-            assert_eq!(shop.spawn("relay", &[("CRASH_AT", point)]).exit_code().await, None);
+            assert_eq!(
+                shop.spawn("relay", &[("CRASH_AT", point)])
+                    .exit_code()
+                    .await,
+                None
+            );
             shop.sql(end_lease).await;
         }
         for round in 0..4 {
-            let (mut worker, batches) = (shop.worker("relay").await, shop.count("outbox_sent").await);
+            let (mut worker, batches) =
+                (shop.worker("relay").await, shop.count("outbox_sent").await);
             if round == 2 {
                 servers.stack(&["stop", "kafka"]).await;
                 worker.logs("Kafka").await;
@@ -138,9 +193,15 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
                 })
                 .await;
                 servers.stack(&["start", "kafka"]).await;
-                until("it resumes unaided", async || shop.count("outbox").await < 20).await;
+                until("it resumes unaided", async || {
+                    shop.count("outbox").await < 20
+                })
+                .await;
             }
-            until("it has sent some", async || shop.count("outbox_sent").await > batches + 5).await;
+            until("it has sent some", async || {
+                shop.count("outbox_sent").await > batches + 5
+            })
+            .await;
             drop(worker);
             shop.sql(end_lease).await;
         }
@@ -150,11 +211,18 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
 
     let _worker = shop.worker("relay").await;
     shop.until_count("outbox", 0).await;
-    let (committed, topic, mut seen, mut last) =
-        (committed.take(), shop.events("account").await, HashSet::new(), HashMap::new());
+    let (committed, topic, mut seen, mut last) = (
+        committed.take(),
+        shop.events("account").await,
+        HashSet::new(),
+        HashMap::new(),
+    );
     while seen.len() < committed.len() {
         let message = topic.next().await;
-        assert!(committed.contains(&message.headers["id"]), "a rolled-back event was sent");
+        assert!(
+            committed.contains(&message.headers["id"]),
+            "a rolled-back event was sent"
+        );
         if seen.insert(message.headers["id"].clone()) {
             let number = message.value.unwrap().as_i64().unwrap();
             assert_eq!(last.insert(message.key, number).unwrap_or(0) + 1, number);
@@ -170,10 +238,15 @@ async fn everything_works_behind_a_transaction_pooler() {
         return skip("it needs pgbouncer");
     }
     let mut shop = Shop::new().await;
-    let port = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+    let port = std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port();
     let server = Servers::address_in("main", "postgres").replace(':', " port=");
     // As root it must be told to become someone else.
-    let user = if std::os::unix::fs::MetadataExt::uid(&shop.folder.path().metadata().unwrap()) == 0 {
+    let user = if std::os::unix::fs::MetadataExt::uid(&shop.folder.path().metadata().unwrap()) == 0
+    {
         "user = nobody"
     } else {
         ""
@@ -188,22 +261,55 @@ async fn everything_works_behind_a_transaction_pooler() {
             let _ = self.0.kill().and_then(|()| self.0.wait());
         }
     }
-    let _pooler =
-        Pooler(Command::new("pgbouncer").args(["--quiet", &shop.file("pgbouncer.ini", config)]).spawn().unwrap());
-    until("it listens", async || std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()).await;
-    shop.set("database_url", &format!("postgres://waypost@127.0.0.1:{port}/postgres"));
+    let _pooler = Pooler(
+        Command::new("pgbouncer")
+            .args(["--quiet", &shop.file("pgbouncer.ini", config)])
+            .spawn()
+            .unwrap(),
+    );
+    until("it listens", async || {
+        std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+    })
+    .await;
+    shop.set(
+        "database_url",
+        &format!("postgres://waypost@127.0.0.1:{port}/postgres"),
+    );
     for _ in 0..6 {
         shop.admin(&["migrate"]).await.exits(0);
     }
-    shop.admin(&["seed", "--regions", "부산", "--days", "2"]).await.exits(0);
-    let workers = [shop.worker("http,holds,relay,indexing").await, shop.worker("relay").await];
+    shop.admin(&["seed", "--regions", "부산", "--days", "2"])
+        .await
+        .exits(0);
+    let workers = [
+        shop.worker("http,holds,relay,indexing").await,
+        shop.worker("relay").await,
+    ];
     shop.caught_up().await;
     assert_eq!(shop.ask(&["reindex", "--wait"]).await["phase"], "done");
     let sku = shop.value("SELECT max(id) FROM sku").await;
     assert_eq!(
-        workers[0].api.pay(&workers[0].api.hold("h", json!([{"sku_id": sku, "quantity": 1}]), 60).await, "p").await,
+        workers[0]
+            .api
+            .pay(
+                &workers[0]
+                    .api
+                    .hold("h", json!([{"sku_id": sku, "quantity": 1}]), 60)
+                    .await,
+                "p"
+            )
+            .await,
         "confirmed"
     );
-    assert_eq!(shop.events("hold").await.take(2).await[1].headers["type"], "OrderConfirmed");
-    assert!(workers.iter().all(|worker| !worker.log().contains("PostgreSQL")), "{}", workers[0].log());
+    assert_eq!(
+        shop.events("hold").await.take(2).await[1].headers["type"],
+        "OrderConfirmed"
+    );
+    assert!(
+        workers
+            .iter()
+            .all(|worker| !worker.log().contains("PostgreSQL")),
+        "{}",
+        workers[0].log()
+    );
 }

@@ -13,9 +13,22 @@ fn insert(table: &str, rows: &str) -> String {
 }
 
 async fn emit(shop: &Shop, aggregate_type: &str, key: &str, payload: &str) {
-    shop.sql(&insert("outbox", &format!("SELECT '{aggregate_type}', '{key}', {payload}"))).await;
+    shop.sql(&insert(
+        "outbox",
+        &format!("SELECT '{aggregate_type}', '{key}', {payload}"),
+    ))
+    .await;
 }
 
 fn values(messages: &[Received]) -> Vec<String> {
-    messages.iter().map(|message| format!("{}={}", message.key, message.value.clone().unwrap_or_default())).collect()
+    messages
+        .iter()
+        .map(|message| {
+            format!(
+                "{}={}",
+                message.key,
+                message.value.clone().unwrap_or_default()
+            )
+        })
+        .collect()
 }

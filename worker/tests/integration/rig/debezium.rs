@@ -44,11 +44,23 @@ transforms.outbox.route.topic.replacement={name}.peer.${{routedByValue}}",
         java.args(["-Xms512m", "-Xmx512m", "-cp"])
             .arg(stack.join("connect/*"))
             .arg("org.apache.kafka.connect.cli.ConnectStandalone");
-        java.args([shop.file("worker.properties", worker), shop.file("connector.properties", connector)]);
+        java.args([
+            shop.file("worker.properties", worker),
+            shop.file("connector.properties", connector),
+        ]);
         let log = std::fs::File::create(stack.join("run/main/debezium.log")).unwrap();
-        let child = java.stdout(log.try_clone().unwrap()).stderr(log).spawn().unwrap();
+        let child = java
+            .stdout(log.try_clone().unwrap())
+            .stderr(log)
+            .spawn()
+            .unwrap();
         let url = format!("http://127.0.0.1:{port}/connectors/peer");
-        let debezium = Self { child, url, name: name.clone(), database_url: shop.env["WAYPOST_DATABASE_URL"].clone() };
+        let debezium = Self {
+            child,
+            url,
+            name: name.clone(),
+            database_url: shop.env["WAYPOST_DATABASE_URL"].clone(),
+        };
         shop.until_count(
             &format!("pg_replication_slots WHERE slot_name = '{name}' AND active AND confirmed_flush_lsn IS NOT NULL"),
             1,
@@ -62,11 +74,16 @@ impl Drop for Debezium {
     /// A slot that is left behind keeps all WAL until the disk is full.
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
-        let slot = format!("FROM pg_replication_slots WHERE slot_name = '{}'", self.name);
+        let slot = format!(
+            "FROM pg_replication_slots WHERE slot_name = '{}'",
+            self.name
+        );
         let sql = format!(
             "SELECT pg_terminate_backend(active_pid, 5000) {slot}; SELECT pg_drop_replication_slot(slot_name) {slot}; DROP PUBLICATION {}",
             self.name
         );
-        let _ = Command::new("psql").args([&self.database_url, "--command", &sql]).output();
+        let _ = Command::new("psql")
+            .args([&self.database_url, "--command", &sql])
+            .output();
     }
 }

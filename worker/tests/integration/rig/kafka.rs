@@ -36,10 +36,19 @@ fn config(brokers: &str) -> ClientConfig {
 
 impl Shop {
     pub async fn create_topic(&self, name: &str, partitions: i32, settings: &[(&str, &str)]) {
-        let admin: AdminClient<DefaultClientContext> = config(&self.env["WAYPOST_KAFKA_BROKERS"]).create().unwrap();
-        let topic =
-            NewTopic { config: settings.to_vec(), ..NewTopic::new(name, partitions, TopicReplication::Fixed(1)) };
-        admin.create_topics([&topic], &AdminOptions::new()).await.unwrap().pop().unwrap().unwrap();
+        let admin: AdminClient<DefaultClientContext> =
+            config(&self.env["WAYPOST_KAFKA_BROKERS"]).create().unwrap();
+        let topic = NewTopic {
+            config: settings.to_vec(),
+            ..NewTopic::new(name, partitions, TopicReplication::Fixed(1))
+        };
+        admin
+            .create_topics([&topic], &AdminOptions::new())
+            .await
+            .unwrap()
+            .pop()
+            .unwrap()
+            .unwrap();
     }
 
     /// Waits for the topic to exist, and reads it from its beginning.
@@ -58,7 +67,9 @@ impl Shop {
                 .iter()
                 .flat_map(|all| all.topics()[0].partitions())
             {
-                partitions.add_partition_offset(name, partition.id(), Offset::Beginning).unwrap();
+                partitions
+                    .add_partition_offset(name, partition.id(), Offset::Beginning)
+                    .unwrap();
             }
             partitions.count() > 0
         })
@@ -69,15 +80,19 @@ impl Shop {
 
     /// The namespace's own topic for an aggregate type.
     pub async fn events(&self, aggregate_type: &str) -> Topic {
-        self.topic(&format!("{}.outbox.event.{aggregate_type}", self.name)).await
+        self.topic(&format!("{}.outbox.event.{aggregate_type}", self.name))
+            .await
     }
 }
 
 impl Topic {
     pub async fn next(&self) -> Received {
-        let text = |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
+        let text =
+            |bytes: Option<&[u8]>| String::from_utf8_lossy(bytes.unwrap_or_default()).into_owned();
         loop {
-            let Ok(message) = tokio::time::timeout(PATIENCE, self.consumer.recv()).await.expect("another message")
+            let Ok(message) = tokio::time::timeout(PATIENCE, self.consumer.recv())
+                .await
+                .expect("another message")
             else {
                 continue;
             };
@@ -90,7 +105,9 @@ impl Topic {
                     .flat_map(|all| all.iter())
                     .map(|header| (header.key.into(), text(header.value)))
                     .collect(),
-                value: message.payload().map(|json| serde_json::from_slice(json).unwrap()),
+                value: message
+                    .payload()
+                    .map(|json| serde_json::from_slice(json).unwrap()),
             };
         }
     }
@@ -103,7 +120,14 @@ impl Topic {
                 .map(|(first, end)| end - first)
                 .unwrap()
         };
-        let count: i64 = self.consumer.assignment().unwrap().elements().iter().map(size).sum();
+        let count: i64 = self
+            .consumer
+            .assignment()
+            .unwrap()
+            .elements()
+            .iter()
+            .map(size)
+            .sum();
         self.take(count as usize).await
     }
 
@@ -122,9 +146,15 @@ pub async fn delete_topics(brokers: &str, prefix: &str) {
         return;
     }
     let admin: AdminClient<DefaultClientContext> = config(brokers).create().unwrap();
-    let Ok(metadata) = admin.inner().fetch_metadata(None, Duration::from_secs(2)) else { return };
-    let names: Vec<_> =
-        metadata.topics().iter().map(|topic| topic.name()).filter(|name| name.starts_with(prefix)).collect();
+    let Ok(metadata) = admin.inner().fetch_metadata(None, Duration::from_secs(2)) else {
+        return;
+    };
+    let names: Vec<_> = metadata
+        .topics()
+        .iter()
+        .map(|topic| topic.name())
+        .filter(|name| name.starts_with(prefix))
+        .collect();
     if !names.is_empty() {
         let _ = admin.delete_topics(&names, &AdminOptions::new()).await;
     }

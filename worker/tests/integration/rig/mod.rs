@@ -37,14 +37,21 @@ pub async fn until(what: &str, mut condition: impl AsyncFnMut() -> bool) {
     let started = Instant::now();
     while !condition().await {
         assert!(started.elapsed() < PATIENCE, "gave up waiting until {what}");
-        tokio::time::sleep((started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(250))).await;
+        tokio::time::sleep(
+            (started.elapsed() / 10).clamp(Duration::from_millis(20), Duration::from_millis(250)),
+        )
+        .await;
     }
 }
 
 /// Says past the test runner's capture that a test did not run.
 pub fn skip(why: &str) {
     use std::io::Write;
-    let _ = writeln!(std::io::stderr(), "SKIPPED {}: {why}", std::thread::current().name().unwrap_or_default());
+    let _ = writeln!(
+        std::io::stderr(),
+        "SKIPPED {}: {why}",
+        std::thread::current().name().unwrap_or_default()
+    );
 }
 
 /// Skips the test where Kafka could not be downloaded.
@@ -73,7 +80,10 @@ impl Output {
 
     #[track_caller]
     pub fn says(self, words: &str) -> Self {
-        assert!(self.stdout.contains(words) || self.stderr.contains(words), "{words:?} is not in {self:?}");
+        assert!(
+            self.stdout.contains(words) || self.stderr.contains(words),
+            "{words:?} is not in {self:?}"
+        );
         self
     }
 
@@ -99,11 +109,21 @@ impl Shop {
     /// `settings` are named as in the file.
     pub async fn with(settings: &[(&str, &str)]) -> Self {
         let name = format!("test_{}", &uuid::Uuid::new_v4().simple().to_string()[..12]);
-        let services = ["DATABASE_URL", "REDIS_URL", "KAFKA_BROKERS", "SEARCH_URL", "STATE_DIR"]
-            .map(|name| format!("WAYPOST_{name}"));
+        let services = [
+            "DATABASE_URL",
+            "REDIS_URL",
+            "KAFKA_BROKERS",
+            "SEARCH_URL",
+            "STATE_DIR",
+        ]
+        .map(|name| format!("WAYPOST_{name}"));
         let mut env: BTreeMap<_, _> = services
             .map(|name| {
-                (name.clone(), std::env::var(name).expect("run scripts/test, or eval \"$(scripts/stack env)\""))
+                (
+                    name.clone(),
+                    std::env::var(name)
+                        .expect("run scripts/test, or eval \"$(scripts/stack env)\""),
+                )
             })
             .into();
         let defaults = [
@@ -113,15 +133,29 @@ impl Shop {
             ("indexing.rebuild_cron", "off"),
             ("indexing.audit_cron", "off"),
         ];
-        env.extend(defaults.iter().chain(settings).map(|(name, value)| (variable(name), (*value).to_owned())));
+        env.extend(
+            defaults
+                .iter()
+                .chain(settings)
+                .map(|(name, value)| (variable(name), (*value).to_owned())),
+        );
         let options = env["WAYPOST_DATABASE_URL"]
             .parse::<sqlx::postgres::PgConnectOptions>()
             .unwrap()
             .options([("search_path", &name)]);
-        let db = PgPoolOptions::new().max_connections(6).connect_lazy_with(options);
-        let shop = Self { name, env, db, folder: tempfile::tempdir().unwrap() };
+        let db = PgPoolOptions::new()
+            .max_connections(6)
+            .connect_lazy_with(options);
+        let shop = Self {
+            name,
+            env,
+            db,
+            folder: tempfile::tempdir().unwrap(),
+        };
         shop.admin(&["migrate"]).await.exits(0);
-        if settings.contains(&("embedder.provider", "local")) && !shop.env.contains_key("WAYPOST_EMBEDDER__MODEL") {
+        if settings.contains(&("embedder.provider", "local"))
+            && !shop.env.contains_key("WAYPOST_EMBEDDER__MODEL")
+        {
             shop.download_model().await;
         }
         shop
@@ -133,7 +167,10 @@ impl Shop {
         let download = async || {
             let (worker, started) = (self.spawn("search", &[]), Instant::now());
             while !worker.log().contains("embedding model loaded") {
-                assert!(started.elapsed() < PATIENCE * 12, "the model could not be downloaded");
+                assert!(
+                    started.elapsed() < PATIENCE * 12,
+                    "the model could not be downloaded"
+                );
                 tokio::time::sleep(Duration::from_millis(200)).await;
             }
         };
@@ -147,7 +184,10 @@ impl Shop {
 
     pub fn command(&self, program: &str) -> std::process::Command {
         let path = PathBuf::from(env!("CARGO_BIN_EXE_waypost-worker")).with_file_name(program);
-        assert!(path.exists(), "{program} is not built; test with --workspace");
+        assert!(
+            path.exists(),
+            "{program} is not built; test with --workspace"
+        );
         let mut command = std::process::Command::new(path);
         for (name, _) in std::env::vars().filter(|(name, _)| name.starts_with("WAYPOST_")) {
             command.env_remove(name);
@@ -163,9 +203,15 @@ impl Shop {
     async fn run(&self, program: &str, args: &[&str]) -> Output {
         let mut command = self.command(program);
         command.args(args);
-        let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
+        let output = tokio::task::spawn_blocking(move || command.output().unwrap())
+            .await
+            .unwrap();
         let text = |bytes| String::from_utf8(bytes).unwrap();
-        Output { code: output.status.code().unwrap_or(-1), stdout: text(output.stdout), stderr: text(output.stderr) }
+        Output {
+            code: output.status.code().unwrap_or(-1),
+            stdout: text(output.stdout),
+            stderr: text(output.stderr),
+        }
     }
 
     /// Runs `waypost-worker` to its end.
@@ -180,7 +226,10 @@ impl Shop {
 
     /// The JSON reply of a `waypost` command that must succeed.
     pub async fn ask(&self, args: &[&str]) -> Value {
-        self.cli(&[args, &["--json", "--yes", "--reason", "testing"]].concat()).await.exits(0).json()
+        self.cli(&[args, &["--json", "--yes", "--reason", "testing"]].concat())
+            .await
+            .exits(0)
+            .json()
     }
 
     pub async fn status(&self) -> Value {
@@ -197,29 +246,51 @@ impl Shop {
 
     pub async fn found(&self, args: &[&str]) -> Vec<String> {
         let reply = self.ask(&[&["search"], args].concat()).await;
-        reply["hits"].as_array().unwrap().iter().map(|hit| hit["product_id"].as_str().unwrap().into()).collect()
+        reply["hits"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|hit| hit["product_id"].as_str().unwrap().into())
+            .collect()
     }
 
     pub async fn try_sql(&self, sql: &str) -> sqlx::Result<()> {
-        sqlx::raw_sql(AssertSqlSafe(sql.to_owned())).execute(&self.db).await.map(drop)
+        sqlx::raw_sql(AssertSqlSafe(sql.to_owned()))
+            .execute(&self.db)
+            .await
+            .map(drop)
     }
 
     pub async fn sql(&self, sql: &str) {
-        self.try_sql(sql).await.unwrap_or_else(|error| panic!("{sql}: {error}"));
+        self.try_sql(sql)
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}"));
     }
 
     /// The first column of the first row, as JSON.
     pub async fn value(&self, sql: &str) -> Value {
-        let query = sqlx::query_scalar::<_, Option<Value>>(AssertSqlSafe(format!("SELECT to_jsonb(({sql}))")));
-        query.fetch_one(&self.db).await.unwrap_or_else(|error| panic!("{sql}: {error}")).unwrap_or_default()
+        let query = sqlx::query_scalar::<_, Option<Value>>(AssertSqlSafe(format!(
+            "SELECT to_jsonb(({sql}))"
+        )));
+        query
+            .fetch_one(&self.db)
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}"))
+            .unwrap_or_default()
     }
 
     pub async fn count(&self, from: &str) -> i64 {
-        self.value(&format!("SELECT count(*) FROM {from}")).await.as_i64().unwrap()
+        self.value(&format!("SELECT count(*) FROM {from}"))
+            .await
+            .as_i64()
+            .unwrap()
     }
 
     pub async fn until_count(&self, from: &str, count: i64) {
-        until(&format!("{from} has {count} rows"), async || self.count(from).await == count).await;
+        until(&format!("{from} has {count} rows"), async || {
+            self.count(from).await == count
+        })
+        .await;
     }
 
     pub fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
@@ -230,7 +301,8 @@ impl Shop {
 
     pub async fn import(&self, products: &[Value]) -> Output {
         let lines: Vec<_> = products.iter().map(Value::to_string).collect();
-        self.admin(&["import", &self.file("catalog.jsonl", lines.join("\n"))]).await
+        self.admin(&["import", &self.file("catalog.jsonl", lines.join("\n"))])
+            .await
     }
 
     pub async fn redis(&self) -> MultiplexedConnection {
@@ -244,10 +316,17 @@ impl Shop {
 
     /// `{}` in the path stands for the search alias.
     pub async fn engine(&self, method: &str, path: &str, body: Value) -> Value {
-        let url =
-            format!("{}/{}", self.env["WAYPOST_SEARCH_URL"], path.replace("{}", &format!("{}-products", self.name)));
+        let url = format!(
+            "{}/{}",
+            self.env["WAYPOST_SEARCH_URL"],
+            path.replace("{}", &format!("{}-products", self.name))
+        );
         let request = client().request(method.parse().unwrap(), url);
-        let request = if body.is_null() { request } else { request.json(&body) };
+        let request = if body.is_null() {
+            request
+        } else {
+            request.json(&body)
+        };
         request.send().await.unwrap().json().await.unwrap()
     }
 }
@@ -262,29 +341,60 @@ impl Drop for Shop {
         let (name, env) = (&self.name, &self.env);
         let clean = async {
             let url = format!("{}/{name}-products*", env["WAYPOST_SEARCH_URL"]);
-            let indices: Value =
-                async { client().get(format!("{url}/_alias")).send().await?.json().await }.await.unwrap_or(json!({}));
+            let indices: Value = async {
+                client()
+                    .get(format!("{url}/_alias"))
+                    .send()
+                    .await?
+                    .json()
+                    .await
+            }
+            .await
+            .unwrap_or(json!({}));
             for index in indices
                 .as_object()
                 .into_iter()
                 .flat_map(|indices| indices.keys())
                 .filter(|index| index.starts_with(name))
             {
-                let _ = client().delete(format!("{}/{index}", env["WAYPOST_SEARCH_URL"])).send().await;
-            }
-            if let Ok(mut db) = <sqlx::PgConnection as sqlx::Connection>::connect(&env["WAYPOST_DATABASE_URL"]).await {
-                let _ = sqlx::raw_sql(AssertSqlSafe(format!("SET lock_timeout = '2s'; DROP SCHEMA {name} CASCADE")))
-                    .execute(&mut db)
+                let _ = client()
+                    .delete(format!("{}/{index}", env["WAYPOST_SEARCH_URL"]))
+                    .send()
                     .await;
             }
+            if let Ok(mut db) =
+                <sqlx::PgConnection as sqlx::Connection>::connect(&env["WAYPOST_DATABASE_URL"])
+                    .await
+            {
+                let _ = sqlx::raw_sql(AssertSqlSafe(format!(
+                    "SET lock_timeout = '2s'; DROP SCHEMA {name} CASCADE"
+                )))
+                .execute(&mut db)
+                .await;
+            }
             let unlink = "for _, key in ipairs(redis.call('KEYS', ARGV[1])) do redis.call('UNLINK', key) end";
-            let _ = redis::Client::open(&*env["WAYPOST_REDIS_URL"])
-                .and_then(|mut redis| redis::cmd("EVAL").arg(unlink).arg(0).arg(format!("{name}:*")).exec(&mut redis));
-            let _ = std::fs::remove_dir_all(Path::new(&env["WAYPOST_STATE_DIR"]).join("parts").join(name));
+            let _ = redis::Client::open(&*env["WAYPOST_REDIS_URL"]).and_then(|mut redis| {
+                redis::cmd("EVAL")
+                    .arg(unlink)
+                    .arg(0)
+                    .arg(format!("{name}:*"))
+                    .exec(&mut redis)
+            });
+            let _ = std::fs::remove_dir_all(
+                Path::new(&env["WAYPOST_STATE_DIR"])
+                    .join("parts")
+                    .join(name),
+            );
             kafka::delete_topics(&env["WAYPOST_KAFKA_BROKERS"], name).await;
         };
         std::thread::scope(|scope| {
-            scope.spawn(|| tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(clean));
+            scope.spawn(|| {
+                tokio::runtime::Builder::new_current_thread()
+                    .enable_all()
+                    .build()
+                    .unwrap()
+                    .block_on(clean)
+            });
         });
     }
 }

@@ -5,7 +5,11 @@ use std::{path::PathBuf, process::Command};
 use super::root;
 
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+    std::net::TcpListener::bind("127.0.0.1:0")
+        .unwrap()
+        .local_addr()
+        .unwrap()
+        .port()
 }
 
 pub struct Servers {
@@ -15,22 +19,33 @@ pub struct Servers {
 
 impl Servers {
     pub async fn start(service: &str, kafka_properties: &str) -> Self {
-        let servers =
-            Self { instance: format!("test-{}", fastrand::u32(..)), kafka_properties: kafka_properties.into() };
+        let servers = Self {
+            instance: format!("test-{}", fastrand::u32(..)),
+            kafka_properties: kafka_properties.into(),
+        };
         servers.stack(&["start", service]).await;
         servers
     }
 
     fn command(&self, args: &[&str]) -> Command {
         let mut command = Command::new(root().join("scripts/stack"));
-        command.args(args).env("STACK_INSTANCE", &self.instance).env("STACK_KAFKA_PROPERTIES", &self.kafka_properties);
+        command
+            .args(args)
+            .env("STACK_INSTANCE", &self.instance)
+            .env("STACK_KAFKA_PROPERTIES", &self.kafka_properties);
         command
     }
 
     pub async fn stack(&self, args: &[&str]) {
         let mut command = self.command(args);
-        let output = tokio::task::spawn_blocking(move || command.output().unwrap()).await.unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+        let output = tokio::task::spawn_blocking(move || command.output().unwrap())
+            .await
+            .unwrap();
+        assert!(
+            output.status.success(),
+            "{}",
+            String::from_utf8_lossy(&output.stderr)
+        );
     }
 
     pub fn folder(&self) -> PathBuf {
@@ -43,8 +58,15 @@ impl Servers {
 
     /// `main` is the stack that all tests share.
     pub fn address_in(instance: &str, service: &str) -> String {
-        let ports = std::fs::read_to_string(root().join(".stack/run").join(instance).join("ports")).unwrap();
-        format!("127.0.0.1:{}", ports.lines().find_map(|line| line.strip_prefix(service)?.strip_prefix(' ')).unwrap())
+        let ports = std::fs::read_to_string(root().join(".stack/run").join(instance).join("ports"))
+            .unwrap();
+        format!(
+            "127.0.0.1:{}",
+            ports
+                .lines()
+                .find_map(|line| line.strip_prefix(service)?.strip_prefix(' '))
+                .unwrap()
+        )
     }
 }
 

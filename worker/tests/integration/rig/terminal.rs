@@ -15,17 +15,31 @@ pub struct Terminal {
 
 impl Terminal {
     pub fn open(shop: &Shop, columns: u16, rows: u16, env: &[(&str, &str)]) -> Self {
-        let line =
-            format!("stty cols {columns} rows {rows}; exec '{}'", shop.command("waypost").get_program().display());
+        let line = format!(
+            "stty cols {columns} rows {rows}; exec '{}'",
+            shop.command("waypost").get_program().display()
+        );
         let mut script = Command::new("script");
-        script.args(["--quiet", "--return", "--command", &line, "/dev/null"]).env_remove("NO_COLOR");
+        script
+            .args(["--quiet", "--return", "--command", &line, "/dev/null"])
+            .env_remove("NO_COLOR");
         script
             .envs(&shop.env)
-            .envs([("TERM", "xterm"), ("SHELL", "/bin/sh"), ("WAYPOST_ACTOR", "support")])
+            .envs([
+                ("TERM", "xterm"),
+                ("SHELL", "/bin/sh"),
+                ("WAYPOST_ACTOR", "support"),
+            ])
             .envs(env.iter().copied());
-        let mut child = script.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
-        let (mut output, screen) =
-            (child.stdout.take().unwrap(), Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0))));
+        let mut child = script
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (mut output, screen) = (
+            child.stdout.take().unwrap(),
+            Arc::new(Mutex::new(vt100::Parser::new(rows, columns, 0))),
+        );
         let painted = screen.clone();
         std::thread::spawn(move || {
             let mut buffer = [0; 16_384];
@@ -54,12 +68,20 @@ impl Terminal {
     }
 
     pub fn send(&mut self, keys: &str) {
-        self.child.stdin.as_mut().unwrap().write_all(keys.as_bytes()).unwrap();
+        self.child
+            .stdin
+            .as_mut()
+            .unwrap()
+            .write_all(keys.as_bytes())
+            .unwrap();
     }
 
     pub async fn press(&mut self, keys: &str, expected: &str) {
         self.send(keys);
-        until(&format!("the screen shows {expected:?}"), async || self.shows(expected)).await;
+        until(&format!("the screen shows {expected:?}"), async || {
+            self.shows(expected)
+        })
+        .await;
     }
 }
 

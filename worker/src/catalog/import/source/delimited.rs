@@ -20,19 +20,45 @@ fn is_split_number(record: &StringRecord) -> bool {
 
 impl Source<'_> {
     pub(super) fn delimited(&mut self, text: Text<impl Read>) -> Outcome {
-        let newline =
-            if text.head.split('\n').next().unwrap_or_default().trim_end().contains('\r') { b'\r' } else { b'\n' };
+        let newline = if text
+            .head
+            .split('\n')
+            .next()
+            .unwrap_or_default()
+            .trim_end()
+            .contains('\r')
+        {
+            b'\r'
+        } else {
+            b'\n'
+        };
         let builder = |delimiter| {
             let mut builder = ReaderBuilder::new();
-            builder.has_headers(false).flexible(true).delimiter(delimiter).terminator(Terminator::Any(newline));
+            builder
+                .has_headers(false)
+                .flexible(true)
+                .delimiter(delimiter)
+                .terminator(Terminator::Any(newline));
             builder
         };
         let header_with = |delimiter: u8| {
-            let records = builder(delimiter).from_reader(text.head.as_bytes()).into_records().take(MOST_TITLE_ROWS);
-            let rows: Vec<_> = records.flatten().map(|record| record.iter().map(String::from).collect()).collect();
-            self.header_among(&rows).map(|(index, known)| (known, delimiter, index))
+            let records = builder(delimiter)
+                .from_reader(text.head.as_bytes())
+                .into_records()
+                .take(MOST_TITLE_ROWS);
+            let rows: Vec<_> = records
+                .flatten()
+                .map(|record| record.iter().map(String::from).collect())
+                .collect();
+            self.header_among(&rows)
+                .map(|(index, known)| (known, delimiter, index))
         };
-        let (_, delimiter, titles) = b",;\t|".iter().copied().filter_map(header_with).max().ok_or(NO_HEADER)?;
+        let (_, delimiter, titles) = b",;\t|"
+            .iter()
+            .copied()
+            .filter_map(header_with)
+            .max()
+            .ok_or(NO_HEADER)?;
 
         let table = |names: &StringRecord| Event::Table {
             sheet: None,
@@ -40,9 +66,12 @@ impl Source<'_> {
         };
         let ending = format!("{0}{END}{0}", char::from(newline));
         let mut reader = builder(delimiter).from_reader(text.all.chain(ending.as_bytes()));
-        let (mut record, mut header, mut number, mut inner_lines) = (StringRecord::new(), StringRecord::new(), 0, 0);
+        let (mut record, mut header, mut number, mut inner_lines) =
+            (StringRecord::new(), StringRecord::new(), 0, 0);
         for index in 0.. {
-            if !reader.read_record(&mut record).map_err(|error| format!("row {}: {error}", number + 1))?
+            if !reader
+                .read_record(&mut record)
+                .map_err(|error| format!("row {}: {error}", number + 1))?
                 || &record[0] == END
             {
                 break;
@@ -51,7 +80,9 @@ impl Source<'_> {
             // Rows are numbered as a spreadsheet would: empty lines count, and lines inside a cell do not.
             let lines = record.as_slice().matches('\n').count() as u64;
             inner_lines += lines;
-            number = (reader.position().line() - 1).saturating_sub(inner_lines).max(number + 1);
+            number = (reader.position().line() - 1)
+                .saturating_sub(inner_lines)
+                .max(number + 1);
             let fault = if record.as_slice().contains(END) {
                 return Err(format!("row {number}: a quote is opened and never closed"));
             } else if index <= titles {
@@ -67,7 +98,10 @@ impl Source<'_> {
                 header.clone_from(&record);
                 (self.sink)(table(&record))?;
                 continue;
-            } else if record.iter().skip(header.len()).any(|cell| !cell.trim().is_empty())
+            } else if record
+                .iter()
+                .skip(header.len())
+                .any(|cell| !cell.trim().is_empty())
                 || record.len() > header.len() && is_split_number(&record)
                 || record.len() < header.len() && lines > 0
             {
@@ -79,8 +113,16 @@ impl Source<'_> {
             } else {
                 None
             };
-            let cells = record.iter().map(|cell| cell.trim_end_matches('\r').into()).collect();
-            (self.sink)(Event::Row { number: number as u32, keys: None, cells, fault })?;
+            let cells = record
+                .iter()
+                .map(|cell| cell.trim_end_matches('\r').into())
+                .collect();
+            (self.sink)(Event::Row {
+                number: number as u32,
+                keys: None,
+                cells,
+                fault,
+            })?;
         }
         Ok(())
     }

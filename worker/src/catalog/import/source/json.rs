@@ -18,8 +18,17 @@ fn explain(error: impl std::fmt::Display) -> String {
 
 impl Source<'_> {
     pub(super) fn json(&mut self, text: Text<impl Read>, named_lines: bool) -> Outcome {
-        let first_line = text.head.trim_start().lines().next().unwrap_or_default().trim();
-        let first = serde_json::Deserializer::from_str(&text.head).into_iter::<Value>().next().and_then(Result::ok);
+        let first_line = text
+            .head
+            .trim_start()
+            .lines()
+            .next()
+            .unwrap_or_default()
+            .trim();
+        let first = serde_json::Deserializer::from_str(&text.head)
+            .into_iter::<Value>()
+            .next()
+            .and_then(Result::ok);
         let starts_with_record = first.as_ref().is_some_and(|first| self.is_record(first));
         let is_laid_out = first_line == "{" || first_line.starts_with('[');
         if !is_laid_out && (named_lines || starts_with_record && first_line.ends_with('}')) {
@@ -55,13 +64,22 @@ impl Source<'_> {
 
     /// An envelope may have a `region` or a `name` of its own, but a record has more.
     fn is_record(&self, value: &Value) -> bool {
-        let Some(record) = value.as_object() else { return false };
-        let wraps = |(key, value): (&String, &Value)| value[0].is_object() && self.mappings.known([key.as_str()]) == 0;
+        let Some(record) = value.as_object() else {
+            return false;
+        };
+        let wraps = |(key, value): (&String, &Value)| {
+            value[0].is_object() && self.mappings.known([key.as_str()]) == 0
+        };
         self.names_in(value) >= 3 && !record.iter().any(wraps)
     }
 
     fn names_in(&self, value: &Value) -> usize {
-        self.mappings.known(value.as_object().into_iter().flat_map(|record| record.keys().map(String::as_str)))
+        self.mappings.known(
+            value
+                .as_object()
+                .into_iter()
+                .flat_map(|record| record.keys().map(String::as_str)),
+        )
     }
 
     /// Reads every list that begins with a record, or this one whatever it begins with if `is_wanted`.
@@ -98,7 +116,9 @@ impl Source<'_> {
                     }
                 }
                 if before.iter().any(Value::is_object) {
-                    (self.sink)(Event::Note("a list of objects with other keys was not read".into()))?;
+                    (self.sink)(Event::Note(
+                        "a list of objects with other keys was not read".into(),
+                    ))?;
                 }
                 reader.end_array().map_err(explain)
             }
@@ -116,7 +136,9 @@ impl Source<'_> {
                 json => match serde_json::from_str(json) {
                     Ok(value) => self.record(number, value)?,
                     Err(error) => {
-                        let cause = error.to_string().replace(" at line 1 column ", " at character ");
+                        let cause = error
+                            .to_string()
+                            .replace(" at line 1 column ", " at character ");
                         self.unreadable(
                             number,
                             line.into(),
@@ -134,10 +156,20 @@ impl Source<'_> {
             return self.unreadable(number, value, "it is not a JSON object".into());
         };
         let (keys, cells) = record.into_iter().unzip();
-        (self.sink)(Event::Row { number, keys: Some(keys), cells, fault: None })
+        (self.sink)(Event::Row {
+            number,
+            keys: Some(keys),
+            cells,
+            fault: None,
+        })
     }
 
     fn unreadable(&mut self, number: u32, value: Value, why: String) -> Outcome {
-        (self.sink)(Event::Row { number, keys: Some(vec!["text".into()]), cells: vec![value], fault: Some(why) })
+        (self.sink)(Event::Row {
+            number,
+            keys: Some(vec!["text".into()]),
+            cells: vec![value],
+            fault: Some(why),
+        })
     }
 }

@@ -67,7 +67,9 @@ impl<R: Read> Read for Rationed<R> {
         let length = self.inner.read(buffer)?;
         self.used.set(self.used.get() + length);
         if self.used.get() > LONGEST_ROW {
-            return Err(io::Error::other("a row is longer than the limit of 4 MiB, or a quote is never closed"));
+            return Err(io::Error::other(
+                "a row is longer than the limit of 4 MiB, or a quote is never closed",
+            ));
         }
         Ok(length)
     }
@@ -81,7 +83,11 @@ struct Text<R> {
 }
 
 fn recognise(file: &mut File) -> io::Result<&'static Encoding> {
-    let (mut detector, mut chunk, mut past_ascii) = (EncodingDetector::new(Iso2022JpDetection::Deny), Vec::new(), 0);
+    let (mut detector, mut chunk, mut past_ascii) = (
+        EncodingDetector::new(Iso2022JpDetection::Deny),
+        Vec::new(),
+        0,
+    );
     while past_ascii < 2 {
         chunk.clear();
         let ended = file.take(HEAD).read_to_end(&mut chunk)? == 0;
@@ -103,11 +109,15 @@ impl Source<'_> {
         match &magic[..] {
             b"PK\x03\x04" => return self.workbook(file),
             b"\xd0\xcf\x11\xe0" => {
-                return Err("it is an old or password-protected workbook; save it as xlsx or CSV".into());
+                return Err(
+                    "it is an old or password-protected workbook; save it as xlsx or CSV".into(),
+                );
             }
             _ => {}
         }
-        let stated = self.encoding.or(Encoding::for_bom(&magic).map(|(encoding, _)| encoding));
+        let stated = self
+            .encoding
+            .or(Encoding::for_bom(&magic).map(|(encoding, _)| encoding));
         let encoding = stated.map_or_else(|| recognise(&mut file).map_err(failed), Ok)?;
         if stated.is_none() && encoding != UTF_8 && encoding != EUC_KR {
             return Err(format!(
@@ -120,20 +130,33 @@ impl Source<'_> {
             .strip_bom(true)
             .build(self.progress.wrap_read(file));
         let mut head = Vec::new();
-        decoded.by_ref().take(HEAD).read_to_end(&mut head).map_err(failed)?;
+        decoded
+            .by_ref()
+            .take(HEAD)
+            .read_to_end(&mut head)
+            .map_err(failed)?;
         if head.iter().take(8).any(|byte| *byte == 0) {
             return Err("it is not text, or is UTF-16 with no byte order mark: then add --encoding utf-16le".into());
         }
         let used = Rc::default();
         let text = Text {
             head: String::from_utf8_lossy(&head).into(),
-            all: Rationed { inner: Cursor::new(head).chain(decoded), used: Rc::clone(&used) },
+            all: Rationed {
+                inner: Cursor::new(head).chain(decoded),
+                used: Rc::clone(&used),
+            },
             used,
         };
-        let extension = path.extension().unwrap_or_default().to_string_lossy().to_lowercase();
+        let extension = path
+            .extension()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         let start = text.head.trim_start();
         let is_json = start.starts_with('{')
-            || start.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
+            || start
+                .strip_prefix('[')
+                .is_some_and(|rest| rest.trim_start().starts_with(['{', ']']));
         match &*extension {
             _ if start.is_empty() => Err("it is empty".into()),
             "jsonl" | "ndjson" => self.json(text, true),
@@ -144,11 +167,15 @@ impl Source<'_> {
 
     /// Which of the first rows is the header, and how many of its names are known.
     fn header_among(&self, rows: &[Vec<String>]) -> Option<(usize, usize)> {
-        let known = rows.iter().map(|row| self.mappings.known(row.iter().map(String::as_str))).enumerate();
+        let known = rows
+            .iter()
+            .map(|row| self.mappings.known(row.iter().map(String::as_str)))
+            .enumerate();
         // Three names make a header. Two may be a title such as "지역, 날짜", so they count only if nothing has more.
-        known.filter(|(_, known)| *known >= 2).min_by_key(|(_, known)| std::cmp::Reverse(*known.min(&3)))
+        known
+            .filter(|(_, known)| *known >= 2)
+            .min_by_key(|(_, known)| std::cmp::Reverse(*known.min(&3)))
     }
 }
 
-const NO_HEADER: &str =
-    "none of its first 50 rows names columns such as id, category, name and region; add a header, or use --mapping";
+const NO_HEADER: &str = "none of its first 50 rows names columns such as id, category, name and region; add a header, or use --mapping";

@@ -27,7 +27,11 @@ struct TextRun {
 
 impl io::Write for TextRun {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.length = if bytes.contains(&b'<') || !self.is_xml { 0 } else { self.length + bytes.len() };
+        self.length = if bytes.contains(&b'<') || !self.is_xml {
+            0
+        } else {
+            self.length + bytes.len()
+        };
         if self.length > LONGEST_ROW {
             Err(io::Error::other("a cell is past the limit of 4 MiB"))
         } else {
@@ -42,8 +46,10 @@ impl io::Write for TextRun {
 
 /// Each part is unpacked once to be sure, since the sizes that an archive declares may be false.
 fn check_size(file: &mut File) -> Outcome {
-    let (mut archive, mut left) =
-        (zip::ZipArchive::new(BufReader::new(&mut *file)).map_err(explain)?, [MOST_HELD, MOST_UNPACKED]);
+    let (mut archive, mut left) = (
+        zip::ZipArchive::new(BufReader::new(&mut *file)).map_err(explain)?,
+        [MOST_HELD, MOST_UNPACKED],
+    );
     for index in 0..archive.len() {
         let part = archive.by_index(index).map_err(explain)?;
         let name = String::from_utf8_lossy(part.name_raw()).into_owned();
@@ -51,8 +57,14 @@ fn check_size(file: &mut File) -> Outcome {
         let size = if part.size() > *left {
             part.size()
         } else {
-            io::copy(&mut part.take(*left + 1), &mut TextRun { length: 0, is_xml: name.ends_with(".xml") })
-                .map_err(|error| error.to_string())?
+            io::copy(
+                &mut part.take(*left + 1),
+                &mut TextRun {
+                    length: 0,
+                    is_xml: name.ends_with(".xml"),
+                },
+            )
+            .map_err(|error| error.to_string())?
         };
         *left = left
             .checked_sub(size)
@@ -68,7 +80,9 @@ fn value(cell: &DataRef) -> Value {
         DataRef::Float(number) => (*number).into(),
         DataRef::Bool(flag) => (*flag).into(),
         DataRef::SharedString(text) => (*text).into(),
-        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => text.as_str().into(),
+        DataRef::String(text) | DataRef::DateTimeIso(text) | DataRef::DurationIso(text) => {
+            text.as_str().into()
+        }
         DataRef::Error(error) => error.to_string().into(),
         DataRef::DateTime(moment) => {
             let form = if moment.as_f64() < 1.0 {
@@ -78,9 +92,13 @@ fn value(cell: &DataRef) -> Value {
             } else {
                 "%F %H:%M"
             };
-            let rounded =
-                moment.as_datetime().and_then(|moment| moment.checked_add_signed(chrono::Duration::seconds(1)));
-            rounded.map_or_else(|| moment.as_f64().into(), |moment| moment.format(form).to_string().into())
+            let rounded = moment
+                .as_datetime()
+                .and_then(|moment| moment.checked_add_signed(chrono::Duration::seconds(1)));
+            rounded.map_or_else(
+                || moment.as_f64().into(),
+                |moment| moment.format(form).to_string().into(),
+            )
         }
     }
 }
@@ -91,7 +109,8 @@ impl Source<'_> {
         let mut book = Xlsx::new(BufReader::new(self.progress.wrap_read(file))).map_err(explain)?;
         let mut tables = 0;
         for sheet in book.sheets_metadata().to_vec() {
-            let is_shown = sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet;
+            let is_shown =
+                sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet;
             if is_shown && self.sheet(&mut book, &sheet.name)? {
                 tables += 1;
             } else {
@@ -101,21 +120,32 @@ impl Source<'_> {
                 )))?;
             }
         }
-        if tables == 0 { Err(NO_HEADER.into()) } else { Ok(()) }
+        if tables == 0 {
+            Err(NO_HEADER.into())
+        } else {
+            Ok(())
+        }
     }
 
     fn sheet(&mut self, book: &mut Xlsx<impl Read + Seek>, name: &str) -> Outcome<bool> {
         let mut cells = book.worksheet_cells_reader(name).map_err(explain)?;
         let mut ahead = cells.next_cell().map_err(explain)?;
         let mut next_row = || -> Outcome<Option<(u32, Vec<Value>)>> {
-            let Some((row, _)) = ahead.as_ref().map(|cell| cell.get_position()) else { return Ok(None) };
+            let Some((row, _)) = ahead.as_ref().map(|cell| cell.get_position()) else {
+                return Ok(None);
+            };
             let (mut values, mut size) = (Vec::new(), 0);
             while let Some(cell) = ahead.as_ref().filter(|cell| cell.get_position().0 == row) {
                 let (column, value) = (cell.get_position().1 as usize, value(cell.get_value()));
                 size += value.as_str().map_or(8, str::len);
                 if size > LONGEST_ROW || column >= MOST_COLUMNS {
-                    return Err(format!("sheet {name:?} row {} is past the limit of 4 MiB or 16,384 columns", row + 1));
-                } else if !value.is_null() && value.as_str().is_none_or(|text| !text.trim().is_empty()) {
+                    return Err(format!(
+                        "sheet {name:?} row {} is past the limit of 4 MiB or 16,384 columns",
+                        row + 1
+                    ));
+                } else if !value.is_null()
+                    && value.as_str().is_none_or(|text| !text.trim().is_empty())
+                {
                     values.resize(values.len().max(column + 1), Value::Null);
                     values[column] = value;
                 }
@@ -125,18 +155,34 @@ impl Source<'_> {
         };
         let mut rows = std::iter::from_fn(|| next_row().transpose())
             .filter(|row| !matches!(row, Ok((_, cells)) if cells.is_empty()));
-        let first: Vec<_> = rows.by_ref().take(MOST_TITLE_ROWS).collect::<Outcome<_>>()?;
+        let first: Vec<_> = rows
+            .by_ref()
+            .take(MOST_TITLE_ROWS)
+            .collect::<Outcome<_>>()?;
         let texts = |(_, cells): &(u32, Vec<Value>)| {
-            cells.iter().map(|cell| cell.as_str().unwrap_or_default().into()).collect()
+            cells
+                .iter()
+                .map(|cell| cell.as_str().unwrap_or_default().into())
+                .collect()
         };
         let mut names: Vec<_> = first.iter().map(texts).collect();
-        let Some((index, _)) = self.header_among(&names) else { return Ok(false) };
-        (self.sink)(Event::Table { sheet: Some(name.into()), header: names.swap_remove(index) })?;
+        let Some((index, _)) = self.header_among(&names) else {
+            return Ok(false);
+        };
+        (self.sink)(Event::Table {
+            sheet: Some(name.into()),
+            header: names.swap_remove(index),
+        })?;
         let header = first[index].1.clone();
         for row in first.into_iter().skip(index + 1).map(Ok).chain(rows) {
             let (number, cells) = row?;
             if cells != header {
-                (self.sink)(Event::Row { number, keys: None, cells, fault: None })?;
+                (self.sink)(Event::Row {
+                    number,
+                    keys: None,
+                    cells,
+                    fault: None,
+                })?;
             }
         }
         Ok(true)

@@ -23,9 +23,18 @@ pub struct Load<'a> {
 
 impl<'a> Load<'a> {
     pub fn new(shop: &'a Shop, addresses: &[String], going: &'a Cell<bool>, seed: u64) -> Self {
-        let client = reqwest::Client::builder().no_proxy().timeout(Duration::from_secs(6)).build().unwrap();
-        let apis =
-            addresses.iter().map(|address| Api { url: format!("http://{address}"), client: client.clone() }).collect();
+        let client = reqwest::Client::builder()
+            .no_proxy()
+            .timeout(Duration::from_secs(6))
+            .build()
+            .unwrap();
+        let apis = addresses
+            .iter()
+            .map(|address| Api {
+                url: format!("http://{address}"),
+                client: client.clone(),
+            })
+            .collect();
         Self {
             shop,
             apis,
@@ -55,11 +64,15 @@ impl<'a> Load<'a> {
     }
 
     pub async fn run(&self) {
-        let buyers = join_all(
-            (0..8).map(|buyer| self.repeat(200, async move |round| self.buy(&format!("{buyer}-{round}")).await)),
-        );
+        let buyers = join_all((0..8).map(|buyer| {
+            self.repeat(200, async move |round| {
+                self.buy(&format!("{buyer}-{round}")).await
+            })
+        }));
         let search = async |_| {
-            self.searches.set(self.searches.get() + i64::from(self.api().get("/v1/search?q=국밥").await.0 == 200))
+            self.searches.set(
+                self.searches.get() + i64::from(self.api().get("/v1/search?q=국밥").await.0 == 200),
+            )
         };
         tokio::join!(
             buyers,
@@ -67,9 +80,13 @@ impl<'a> Load<'a> {
             self.repeat(40, async |_| self.emit().await),
             self.repeat(400, search),
             self.repeat(6000, async |_| drop(
-                self.api().post("/v1/plans", json!({"text": "부산 1박2일, 회는 빼고"})).await
+                self.api()
+                    .post("/v1/plans", json!({"text": "부산 1박2일, 회는 빼고"}))
+                    .await
             )),
-            self.repeat(40_000, async |_| drop(self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await)),
+            self.repeat(40_000, async |_| drop(
+                self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await
+            )),
             self.repeat(300, async |_| self.cancel().await),
         );
     }
@@ -79,14 +96,29 @@ impl<'a> Load<'a> {
             json!({"sku_id": "show", "seats": [format!("A-{}", 1 + self.below(12))]}),
             json!({"sku_id": "room", "quantity": 1 + self.below(2)}),
         );
-        let items = [json!([seat]), json!([room]), json!([seat, room])][self.below(3) as usize].clone();
-        let (201, hold) = self.api().try_hold(name, items, 1 + self.below(3) as u32).await else { return };
+        let items =
+            [json!([seat]), json!([room]), json!([seat, room])][self.below(3) as usize].clone();
+        let (201, hold) = self
+            .api()
+            .try_hold(name, items, 1 + self.below(3) as u32)
+            .await
+        else {
+            return;
+        };
         match self.below(10) {
             0 => {}
             1 => drop(self.api().act(&hold, "release", json!({})).await),
-            2 => drop(tokio::join!(self.pay(&hold, format!("{name}-a")), self.pay(&hold, format!("{name}-b")))),
+            2 => drop(tokio::join!(
+                self.pay(&hold, format!("{name}-a")),
+                self.pay(&hold, format!("{name}-b"))
+            )),
             late => {
-                tokio::time::sleep(Duration::from_millis(if late == 3 { 3000 } else { self.below(300) })).await;
+                tokio::time::sleep(Duration::from_millis(if late == 3 {
+                    3000
+                } else {
+                    self.below(300)
+                }))
+                .await;
                 tokio::join!(self.pay(&hold, name.into()), self.pay(&hold, name.into()));
             }
         }
@@ -97,14 +129,25 @@ impl<'a> Load<'a> {
         let started = Instant::now();
         let answer = loop {
             match self.api().try_pay(hold, &payment).await {
-                (200, reply) => break reply.get("reason").unwrap_or(&reply["outcome"]).as_str().unwrap().to_owned(),
+                (200, reply) => {
+                    break reply
+                        .get("reason")
+                        .unwrap_or(&reply["outcome"])
+                        .as_str()
+                        .unwrap()
+                        .to_owned();
+                }
                 (0 | 503, _) if started.elapsed().as_secs() < 300 => {
                     tokio::time::sleep(Duration::from_millis(200)).await
                 }
                 (status, reply) => break format!("status {status}: {reply}"),
             }
         };
-        self.answers.borrow_mut().entry(payment).or_default().insert(answer);
+        self.answers
+            .borrow_mut()
+            .entry(payment)
+            .or_default()
+            .insert(answer);
     }
 
     /// Keeps a little on sale, so that buyers go on fighting over it.
@@ -113,7 +156,9 @@ impl<'a> Load<'a> {
             "SELECT order_no FROM orders WHERE cancelled_at IS NULL ORDER BY created_at DESC OFFSET 8 LIMIT 2",
         );
         for order in oldest.fetch_all(&self.shop.db).await.unwrap_or_default() {
-            self.api().post(&format!("/v1/orders/{order}/cancel"), json!({})).await;
+            self.api()
+                .post(&format!("/v1/orders/{order}/cancel"), json!({}))
+                .await;
         }
     }
 

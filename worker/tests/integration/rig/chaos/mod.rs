@@ -47,7 +47,10 @@ impl Chaos {
         let [postgres, redis, kafka, search] =
             ["postgres", "redis", "kafka", "search"].map(|service| servers.address(service));
         let shop = Shop::with(&[
-            ("database_url", &format!("postgres://waypost@{postgres}/postgres")),
+            (
+                "database_url",
+                &format!("postgres://waypost@{postgres}/postgres"),
+            ),
             ("redis_url", &format!("redis://{redis}")),
             ("kafka_brokers", &kafka),
             ("search_url", &format!("http://{search}")),
@@ -55,7 +58,9 @@ impl Chaos {
             ("holds.check_secs", "20"),
         ])
         .await;
-        shop.admin(&["seed", "--regions", "부산", "--days", "14"]).await.exits(0);
+        shop.admin(&["seed", "--regions", "부산", "--days", "14"])
+            .await
+            .exits(0);
         let seats: Vec<_> = (1..=12).map(|seat| format!("A-{seat}")).collect();
         let skus = [
             json!({"id": "show", "date": DATE, "price": 500, "seats": seats}),
@@ -66,14 +71,24 @@ impl Chaos {
         ])
         .await
         .exits(0);
-        shop.sql("CREATE TABLE counter AS SELECT key::text, 0 AS n FROM generate_series(0, 19) AS key").await;
-        let addresses = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
-        let workers = join_all(
-            addresses.iter().map(async |address| shop.worker_with(ROLES, &[("WAYPOST_HTTP_LISTEN", address)]).await),
+        shop.sql(
+            "CREATE TABLE counter AS SELECT key::text, 0 AS n FROM generate_series(0, 19) AS key",
         )
         .await;
+        let addresses = [(); 3].map(|()| format!("127.0.0.1:{}", free_port()));
+        let workers = join_all(addresses.iter().map(async |address| {
+            shop.worker_with(ROLES, &[("WAYPOST_HTTP_LISTEN", address)])
+                .await
+        }))
+        .await;
         shop.caught_up().await;
-        Self { workers: workers.into(), addresses, shop, servers, random: fastrand::Rng::with_seed(seed).into() }
+        Self {
+            workers: workers.into(),
+            addresses,
+            shop,
+            servers,
+            random: fastrand::Rng::with_seed(seed).into(),
+        }
     }
 
     async fn pause(&self, most_ms: u64) {
@@ -88,15 +103,19 @@ impl Chaos {
             Fault::Kill => {
                 self.workers.borrow()[victim].signal("KILL");
                 self.pause(1500).await;
-                self.workers.borrow_mut()[victim] =
-                    self.shop.spawn(ROLES, &[("WAYPOST_HTTP_LISTEN", &self.addresses[victim])]);
+                self.workers.borrow_mut()[victim] = self
+                    .shop
+                    .spawn(ROLES, &[("WAYPOST_HTTP_LISTEN", &self.addresses[victim])]);
             }
             Fault::Freeze => {
                 self.workers.borrow()[victim].signal("STOP");
                 self.pause(16_000).await;
                 self.workers.borrow()[victim].signal("CONT");
             }
-            Fault::FlushRedis => redis::cmd("FLUSHALL").exec_async(&mut self.shop.redis().await).await.unwrap(),
+            Fault::FlushRedis => redis::cmd("FLUSHALL")
+                .exec_async(&mut self.shop.redis().await)
+                .await
+                .unwrap(),
             Fault::Restart(service) => {
                 self.servers.stack(&["stop", service]).await;
                 self.servers.stack(&["start", service]).await;
@@ -118,7 +137,11 @@ impl Chaos {
             .workers
             .borrow_mut()
             .iter_mut()
-            .filter_map(|worker| worker.has_exited().then(|| format!("a worker exited: {}", worker.log())))
+            .filter_map(|worker| {
+                worker
+                    .has_exited()
+                    .then(|| format!("a worker exited: {}", worker.log()))
+            })
             .collect::<Vec<_>>();
         verdict.violations.extend(died);
         verdict
@@ -126,6 +149,8 @@ impl Chaos {
 
     /// Takes out one guard: the trigger that announces a changed product.
     pub async fn remove_guard(&self) {
-        self.shop.sql("ALTER TABLE product DISABLE TRIGGER updated").await;
+        self.shop
+            .sql("ALTER TABLE product DISABLE TRIGGER updated")
+            .await;
     }
 }
