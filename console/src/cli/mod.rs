@@ -12,7 +12,7 @@ use std::{
 use clap::{CommandFactory, FromArgMatches, parser::ValueSource};
 use serde_json::{Value, json};
 use waypost_shared::{
-    command::Command,
+    command::{Blame, Command},
     index::{Phase, Rebuild},
     keys,
     queues::DeadLetters,
@@ -41,15 +41,14 @@ impl From<LinkError> for Exit {
             LinkError::Unreachable(_) => (FAILED, "redis_unreachable"),
             LinkError::NoWorker(_) => (FAILED, "no_worker"),
             LinkError::TimedOut(_) => (UNKNOWN, "timed_out"),
-            LinkError::Failed(failure) if failure.refused => (REFUSED, &*failure.code),
-            LinkError::Failed(failure) => (
-                if failure.code == "invalid_request" {
-                    USAGE
-                } else {
-                    FAILED
-                },
-                &*failure.code,
-            ),
+            LinkError::Failed(failure) => {
+                let status = match failure.blame() {
+                    Blame::Refused => REFUSED,
+                    Blame::BadRequest => USAGE,
+                    Blame::UnknownThing | Blame::Service => FAILED,
+                };
+                (status, failure.code.as_str())
+            }
         };
         Self(status, code.into(), error.to_string())
     }

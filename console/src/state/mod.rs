@@ -13,7 +13,7 @@ use serde_json::Value;
 use tui_input::Input;
 use waypost_shared::{
     Instant,
-    command::{Command, Permission},
+    command::{Blame, Command, Permission},
     queues::LetterFilter,
     status::{SILENCE_SECS, Summary},
 };
@@ -295,7 +295,7 @@ impl State {
                 }
             }
             (Purpose::Guess(rest), Err(LinkError::Failed(failure)))
-                if failure.code.starts_with("unknown") || failure.code == "invalid_request" =>
+                if matches!(failure.blame(), Blame::UnknownThing | Blame::BadRequest) =>
             {
                 return self.guess(rest);
             }

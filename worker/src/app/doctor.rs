@@ -44,7 +44,7 @@ pub async fn examine(settings: Settings) -> Result<ExitCode> {
                 code = ExitCode::FAILURE;
                 println!(
                     "FAILED   {name}: {}\n         {advice}",
-                    harmless(&error.message)
+                    harmless(&error.to_string())
                 );
             }
         }

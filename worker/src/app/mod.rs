@@ -40,8 +40,8 @@ pub fn main() -> ExitCode {
             result
         });
     result.unwrap_or_else(|error| {
-        eprintln!("error: {}", harmless(&error.message));
-        ExitCode::from(match error.kind {
+        eprintln!("error: {}", harmless(&error.to_string()));
+        ExitCode::from(match error.kind() {
             Kind::Invalid => 2,
             Kind::Refused => REFUSED,
             _ => 1,

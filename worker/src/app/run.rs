@@ -15,7 +15,7 @@ use super::{supervisor::Supervisor, tasks::Jobs};
 use crate::{
     control::{Control, Dependency},
     http::{self, Api},
-    platform::{Error, Kind, Result, schema, settings::Settings, task::Step},
+    platform::{Error, Result, schema, settings::Settings, task::Step},
 };
 
 pub async fn run(settings: Settings) -> Result<()> {
@@ -43,11 +43,11 @@ pub async fn run(settings: Settings) -> Result<()> {
         loop {
             match schema::check(&platform.db, &platform.settings).await {
                 Ok(()) => break,
-                Err(error) if error.kind != Kind::Outage => return error,
-                Err(error) if error.message == said => {}
+                Err(error) if !error.is_passing() => return error,
+                Err(error) if error.to_string() == said => {}
                 Err(error) => {
                     tracing::warn!("{error}; waiting for it");
-                    said = error.message;
+                    said = error.to_string();
                 }
             }
             tokio::time::sleep(Duration::from_millis(500)).await;

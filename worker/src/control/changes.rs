@@ -7,7 +7,7 @@ use waypost_shared::command::{Command, Receipt, Request};
 use super::{Control, PAUSABLE};
 use crate::{
     holds::Authority,
-    platform::{Error, Result, label, lock, postgres::Tx, task::Step},
+    platform::{Code, Error, Result, label, lock, postgres::Tx, task::Step},
 };
 
 impl Control {
@@ -49,11 +49,9 @@ impl Control {
                 .await?;
             // Anyone can read a request's id in the audit, so a token is never given out twice.
             if let (Command::HoldPlan { .. }, Some(hold)) = (command, first["id"].as_str()) {
-                return Err(Error::refused(
-                    "token_lost",
-                    format!(
-                        "hold {hold} was taken, but the reply with its token was lost; release it, and hold the plan again"
-                    ),
+                return Err(Error::new(
+                    Code::TokenLost,
+                    format!("hold {hold} was taken, but the reply with its token was lost"),
                 ));
             }
             return Ok(first);
@@ -99,8 +97,8 @@ impl Control {
             Command::Pause { job } => self.pause(tx, job, true).await?,
             Command::Resume { job } => self.pause(tx, job, false).await?,
             Command::ReleaseLock { lock } if lock.starts_with("outbox:") => {
-                return Err(Error::refused(
-                    "lease",
+                return Err(Error::new(
+                    Code::LeaseNotReleasable,
                     "a source's lease ends by itself 10 seconds after its holder stops renewing it",
                 ));
             }
@@ -108,8 +106,8 @@ impl Control {
                 match lock::force_release(&platform.redis, lock).await? {
                     Some(owner) => Receipt::new(format!("{lock} was taken from {owner}.")),
                     None => {
-                        return Err(Error::not_found(
-                            "unknown_lock",
+                        return Err(Error::new(
+                            Code::UnknownLock,
                             format!("nobody holds {lock:?}"),
                         ));
                     }

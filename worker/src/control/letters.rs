@@ -4,7 +4,7 @@ use futures_util::future::join_all;
 use waypost_shared::queues::{DeadLetter, DeadLetters, LetterFilter};
 
 use super::Control;
-use crate::platform::{Error, Result, letters::Queue};
+use crate::platform::{Code, Error, Result, letters::Queue};
 
 impl Control {
     pub(super) fn queues(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
@@ -20,8 +20,8 @@ impl Control {
         let names: Vec<_> = all.iter().map(|queue| queue.name.clone()).collect();
         let queue = all.into_iter().find(|queue| queue.name == *wanted);
         Ok(vec![queue.ok_or_else(|| {
-            Error::not_found(
-                "unknown_queue",
+            Error::new(
+                Code::UnknownQueue,
                 format!(
                     "there is no queue {wanted:?}; there are: {}",
                     names.join(", ")
@@ -65,8 +65,8 @@ impl Control {
     }
 
     pub(super) async fn dead_letter(&self, queue: String, id: String) -> Result<DeadLetter> {
-        let missing = Error::not_found(
-            "unknown_letter",
+        let missing = Error::new(
+            Code::UnknownLetter,
             format!("{queue} has no dead letter {id:?}"),
         );
         let filter = LetterFilter {

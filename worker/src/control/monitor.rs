@@ -101,7 +101,7 @@ impl Monitor {
             Ok((status, sent)) => meter.with_rates(status, sent),
             Err(error) => SourceStatus {
                 name: source.name.clone(),
-                last_error: Some(error.message),
+                last_error: Some(error.to_string()),
                 error_since: status
                     .error_since
                     .filter(|_| !status.reachable)
@@ -169,7 +169,7 @@ impl Control {
         let (state, detail) = match self.probe(dependency).await {
             Ok(None) => (State::Ok, String::new()),
             Ok(Some(warning)) => (State::Warning, warning),
-            Err(error) => (State::Failing, error.message),
+            Err(error) => (State::Failing, error.to_string()),
         };
         metrics::gauge!("waypost_dependency_up", "name" => dependency.as_str())
             .set(u8::from(state != State::Failing));

@@ -17,7 +17,7 @@ use waypost_shared::{
 
 use super::Control;
 use crate::platform::{
-    Error, Kind, Result,
+    Code, Error, Kind, Result,
     redis::{Link, Redis},
     task::{Pulse, Step},
 };
@@ -147,15 +147,10 @@ impl Control {
             let progress = |stage: &str| drop(replies.try_send(Reply::Progress(stage.into())));
             let reply = match self.run(&request, level, lane, &progress).await {
                 Ok(value) => Reply::Done(value),
-                Err(Error {
-                    kind,
-                    code,
-                    message,
-                    ..
-                }) => Reply::Failed(Failure {
-                    code: code.into(),
-                    message,
-                    refused: matches!(kind, Kind::Refused | Kind::Forbidden),
+                Err(error) => Reply::Failed(Failure {
+                    code: error.code().as_str().into(),
+                    message: error.to_string(),
+                    refused: matches!(error.kind(), Kind::Refused | Kind::Forbidden),
                 }),
             };
             let _ = replies.send(reply).await;
@@ -191,7 +186,7 @@ impl Control {
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<serde_json::Value> {
         let version = env!("CARGO_PKG_VERSION");
-        let mismatch = |message| Error::new(Kind::Fault, "version_mismatch", message);
+        let mismatch = |message| Error::new(Code::VersionMismatch, message);
         if request.protocol != PROTOCOL {
             let older = if request.protocol < PROTOCOL {
                 "waypost"
@@ -212,8 +207,7 @@ impl Control {
             })?;
         if command.permission() > level || command.lane() != lane {
             return Err(Error::new(
-                Kind::Forbidden,
-                "forbidden",
+                Code::Forbidden,
                 format!("this needs the {} permission", command.permission()),
             ));
         }

@@ -7,7 +7,7 @@ use super::{
     history::{Change, Happening},
     record::Record,
 };
-use crate::platform::{Error, Result, label};
+use crate::platform::{Code, Error, Result, label};
 
 impl Holds {
     /// False if it was already cancelled. `note` says who asked and why.
@@ -19,7 +19,10 @@ impl Holds {
         );
         let hold = hold.bind(order_no).fetch_optional(&mut *tx).await?;
         let hold = hold.ok_or_else(|| {
-            Error::not_found("unknown_order", format!("there is no order {order_no:?}"))
+            Error::new(
+                Code::UnknownOrder,
+                format!("there is no order {order_no:?}"),
+            )
         })?;
         let cancel = db.rows::<Payment>(
             "UPDATE @orders SET cancelled_at = now() WHERE order_no = $1 AND cancelled_at IS NULL

@@ -15,7 +15,7 @@ use super::{
     record::Record,
 };
 use crate::platform::{
-    Error, Result, crash, label,
+    Code, Error, Result, crash, label,
     lock::Lock,
     postgres::{Tx, violated},
 };
@@ -174,8 +174,8 @@ impl Holds {
             .await?
         {
             None => Ok(None),
-            Some((other, _)) if other != hold_id => Err(Error::refused(
-                "payment_ref_reused",
+            Some((other, _)) if other != hold_id => Err(Error::new(
+                Code::PaymentRefReused,
                 format!(
                     "payment_ref: {:?} was settled for another hold, {other}",
                     payment.payment_ref
@@ -206,7 +206,7 @@ impl Holds {
             let hold: Record = match self.ask(&gate::PIN, &arguments).await {
                 Ok(answer) if answer.status == "busy" => return Ok(None),
                 Ok(answer) => answer.json()?,
-                Err(error) if error.code == "unknown_sku" => row.clone(),
+                Err(error) if error.code() == Code::UnknownSku => row.clone(),
                 Err(error) => return Err(error),
             };
             // Its earlier events must be in the outbox before this one's.
@@ -421,8 +421,5 @@ impl Holds {
 }
 
 fn undecided() -> Error {
-    Error {
-        code: "undecided",
-        ..Error::outage("this payment is not settled yet; send it again")
-    }
+    Error::new(Code::Undecided, "this payment is not settled yet")
 }

@@ -10,7 +10,7 @@ use waypost_shared::{
     ids::HoldId,
 };
 
-use crate::platform::{Error, Kind, Result, redis::instant};
+use crate::platform::{Code, Error, Result, redis::instant};
 
 /// Times are in milliseconds. Absent values are left out, since Lua reads `null` as something.
 #[derive(Clone, Serialize, Deserialize)]
@@ -100,15 +100,11 @@ impl FromRow<'_, PgRow> for Record {
 }
 
 pub fn wrong_token() -> Error {
-    Error::new(
-        Kind::Forbidden,
-        "wrong_token",
-        "token: it is not this hold's token",
-    )
+    Error::new(Code::WrongToken, "token: it is not this hold's token")
 }
 
 pub fn unknown_hold(id: impl std::fmt::Display) -> Error {
-    Error::not_found("unknown_hold", format!("there is no hold {id}"))
+    Error::new(Code::UnknownHold, format!("there is no hold {id}"))
 }
 
 /// Such as `show-0814 A-1 A-2, room-0814 ×2`.

@@ -4,7 +4,7 @@ use redis::AsyncCommands;
 use serde_json::json;
 
 use super::{Holds, gate};
-use crate::platform::{Error, Result, redis::Link, task::Step};
+use crate::platform::{Code, Error, Result, redis::Link, task::Step};
 
 impl Holds {
     /// Loads stock that a script found missing. A SKU that PostgreSQL lacks too is the caller's mistake.
@@ -18,8 +18,8 @@ impl Holds {
             .filter(|(_, epoch)| epoch.as_deref() != Some(&link.epoch));
         let missing: Vec<_> = missing.map(|(sku, _)| sku.clone()).collect();
         match self.load(&mut link, &missing).await?.unknown.first() {
-            Some(sku) => Err(Error::not_found(
-                "unknown_sku",
+            Some(sku) => Err(Error::new(
+                Code::UnknownSku,
                 format!("sku_id: there is no SKU {sku:?}"),
             )
             .with(json!({ "field": "sku_id", "sku_id": sku }))),

@@ -18,7 +18,7 @@ use super::{
     record::{Record, unknown_hold, wrong_token},
     seating,
 };
-use crate::platform::{Error, Kind, Result, label, sha256};
+use crate::platform::{Code, Error, Result, label, sha256};
 
 const MOST_UNITS: u32 = 1000;
 const SEATING_TRIES: usize = 12;
@@ -187,10 +187,7 @@ impl Holds {
                 "Idempotency-Key",
                 "it was already used for a different request",
             );
-            return Err(Error {
-                code: "idempotency_key_reused",
-                ..error
-            });
+            return Err(error.recoded(Code::IdempotencyKeyReused));
         }
         Ok(earlier)
     }
@@ -249,13 +246,13 @@ impl Holds {
         let hold = self.change(id, authority, self.life_ms(ttl_secs)?).await?;
         match hold.state {
             HoldState::Held => Ok(hold),
-            HoldState::Released => Err(Error::refused(
-                "hold_released",
+            HoldState::Released => Err(Error::new(
+                Code::HoldReleased,
                 format!("hold {id} was released"),
             )),
-            _ => Err(Error::refused(
-                "hold_expired",
-                format!("hold {id} has expired; take a new one"),
+            _ => Err(Error::new(
+                Code::HoldExpired,
+                format!("hold {id} has expired"),
             )),
         }
     }
@@ -293,10 +290,10 @@ impl Holds {
         };
         match record.state {
             HoldState::Confirmed => {
-                Err(Error::refused("already_sold", format!("hold {id} is sold")))
+                Err(Error::new(Code::AlreadySold, format!("hold {id} is sold")))
             }
-            _ if record.pin.is_some() => Err(Error::refused(
-                "being_paid",
+            _ if record.pin.is_some() => Err(Error::new(
+                Code::BeingPaid,
                 format!("hold {id} is being paid for"),
             )),
             _ => Ok(record.shown(Utc::now())),
@@ -307,7 +304,7 @@ impl Holds {
 /// The error is the field and what is wrong with it.
 fn held_item(wanted: &Wanted) -> Result<HeldItem, (&'static str, String)> {
     let checked = |field, text| {
-        label("text", text).map_err(|error| (field, error.message.replace("text: ", "")))
+        label("text", text).map_err(|error| (field, error.to_string().replace("text: ", "")))
     };
     let seats = wanted
         .seats
@@ -336,18 +333,19 @@ fn held_item(wanted: &Wanted) -> Result<HeldItem, (&'static str, String)> {
 
 /// A mistake in the request is reported ahead of what is merely taken.
 fn refusal(mut obstacles: Vec<Obstacle>) -> Error {
-    let kinds = [
-        ("unknown_seat", Kind::Invalid),
-        ("date_passed", Kind::Refused),
-        ("holder_limit", Kind::Refused),
-        ("not_together", Kind::Refused),
+    let codes = [
+        Code::UnknownSeat,
+        Code::DatePassed,
+        Code::HolderLimit,
+        Code::NotTogether,
     ];
-    let present =
-        |(code, _): &(&str, Kind)| obstacles.iter().any(|obstacle| obstacle.code == *code);
-    let (code, kind) = kinds
-        .into_iter()
-        .find(present)
-        .unwrap_or(("taken", Kind::Refused));
+    let present = |code: &Code| {
+        obstacles
+            .iter()
+            .any(|obstacle| obstacle.code == code.as_str())
+    };
+    let typed = codes.into_iter().find(present).unwrap_or(Code::Taken);
+    let code = typed.as_str();
     obstacles.retain(|obstacle| obstacle.code == code);
     let reasons = obstacles.iter().map(
         |Obstacle {
@@ -374,6 +372,5 @@ fn refusal(mut obstacles: Vec<Obstacle>) -> Error {
         },
     );
     metrics::counter!("waypost_holds_refused_total", "code" => code).increment(1);
-    Error::new(kind, code, reasons.collect::<Vec<_>>().join("; "))
-        .with(json!({ "items": obstacles }))
+    Error::new(typed, reasons.collect::<Vec<_>>().join("; ")).with(json!({ "items": obstacles }))
 }

@@ -14,7 +14,7 @@ use super::{
     Holds, Payment,
     record::{Record, describe},
 };
-use crate::platform::{Error, Result, label, redis::instant};
+use crate::platform::{Code, Error, Result, label, redis::instant};
 
 #[derive(FromRow)]
 struct Settled {
@@ -75,7 +75,7 @@ impl Holds {
                 let message = format!(
                     "no order, hold or payment is known as {id:?}; for a seat, give the SKU and the seat"
                 );
-                return Err(Error::not_found("unknown_id", message));
+                return Err(Error::new(Code::UnknownId, message));
             }
         };
         Ok(Trace {
@@ -153,9 +153,8 @@ impl Holds {
             .seats
             .into_iter()
             .find(|seat| seat.seat == name);
-        let seat = seat.ok_or_else(|| {
-            Error::not_found("unknown_seat", format!("{sku} has no seat {name:?}"))
-        })?;
+        let seat = seat
+            .ok_or_else(|| Error::new(Code::UnknownSeat, format!("{sku} has no seat {name:?}")))?;
         let holder = holds
             .iter()
             .find(|hold| hold.state == HoldState::Held)

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     holds::Taken,
-    platform::{Error, Result},
+    platform::{Code, Error, Result},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -48,8 +48,8 @@ pub struct PlanHold {
 
 fn needs(api: &Shared, role: Role) -> Result<()> {
     let missing = || {
-        Error::not_found(
-            "role_not_here",
+        Error::new(
+            Code::RoleNotHere,
             format!("this worker does not have the {role} role"),
         )
     };
@@ -91,7 +91,7 @@ pub async fn hold_plan(
 ) -> Result<(StatusCode, Json<Taken>)> {
     let id = id
         .parse()
-        .map_err(|_| Error::not_found("unknown_plan", format!("{id:?} is not a plan run's id")))?;
+        .map_err(|_| Error::new(Code::UnknownPlan, format!("{id:?} is not a plan run's id")))?;
     let taken = api
         .planning
         .hold(

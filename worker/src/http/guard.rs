@@ -14,7 +14,7 @@ use tokio::sync::Semaphore;
 use tracing::Instrument;
 
 use super::Api;
-use crate::platform::{Error, Kind, Result, sha256};
+use crate::platform::{Code, Error, Result, sha256};
 
 const REQUEST_ID: &str = "x-request-id";
 const DEADLINE: Duration = Duration::from_secs(30);
@@ -35,16 +35,12 @@ pub async fn admit(
         // Hashing first keeps the token's length from showing in the time taken.
         if !given.is_some_and(|given| sha256(given).ct_eq(&sha256(token.expose_secret())).into()) {
             return Err(Error::new(
-                Kind::Forbidden,
-                "unauthorized",
+                Code::Unauthorized,
                 "Authorization: expected `Bearer` and the API token",
             ));
         }
     }
-    let busy = |_| Error {
-        code: "overloaded",
-        ..Error::outage("too many requests are in progress; try again")
-    };
+    let busy = |_| Error::new(Code::Overloaded, "too many requests are in progress");
     // Searches that wait on a dead engine must not crowd out payments.
     let path = request.uri().path();
     let is_plan = path == "/v1/plans";

@@ -28,7 +28,7 @@ use waypost_shared::status::Role;
 use crate::{
     holds::Holds,
     planning::Planning,
-    platform::{Error, Kind, Result, settings::Settings},
+    platform::{Code, Error, Result, settings::Settings},
     search::Search,
 };
 
@@ -119,17 +119,11 @@ pub fn router(api: Api) -> Router {
         .route("/metrics", get(async |api: Shared| api.metrics.render()))
         .method_not_allowed_fallback(async || {
             Error::new(
-                Kind::Invalid,
-                "method_not_allowed",
+                Code::MethodNotAllowed,
                 "this route does not take that method",
             )
         })
-        .fallback(async || {
-            Error::not_found(
-                "no_such_route",
-                "there is no such route; see /v1/openapi.json",
-            )
-        })
+        .fallback(async || Error::new(Code::NoSuchRoute, "there is no such route"))
         .with_state(api)
 }
 

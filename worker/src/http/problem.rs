@@ -10,7 +10,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use serde_json::Value;
 use utoipa::ToSchema;
 
-use crate::platform::{Error, Kind, Result};
+use crate::platform::{Code, Error, Kind, Result};
 
 #[derive(Serialize, ToSchema)]
 pub struct Problem {
@@ -24,51 +24,51 @@ pub struct Problem {
     /// `field` for a bad request, and `items` for what is taken.
     #[serde(flatten)]
     #[schema(ignore)]
-    members: Option<Box<Value>>,
+    members: Option<Value>,
+}
+
+fn status_of(error: &Error) -> StatusCode {
+    match error.code() {
+        Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
+        Code::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
+        Code::IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
+        _ => match error.kind() {
+            Kind::Invalid => StatusCode::BAD_REQUEST,
+            Kind::Forbidden => StatusCode::FORBIDDEN,
+            Kind::NotFound => StatusCode::NOT_FOUND,
+            Kind::Refused => StatusCode::CONFLICT,
+            Kind::Outage => StatusCode::SERVICE_UNAVAILABLE,
+            Kind::Fault => StatusCode::INTERNAL_SERVER_ERROR,
+        },
+    }
 }
 
 impl IntoResponse for Error {
     fn into_response(self) -> Response {
-        let status = match (self.kind, self.code) {
-            (_, "unauthorized") => StatusCode::UNAUTHORIZED,
-            (_, "method_not_allowed") => StatusCode::METHOD_NOT_ALLOWED,
-            (_, "body_too_large") => StatusCode::PAYLOAD_TOO_LARGE,
-            (_, "idempotency_key_reused") => StatusCode::UNPROCESSABLE_ENTITY,
-            (Kind::Invalid, _) => StatusCode::BAD_REQUEST,
-            (Kind::Forbidden, _) => StatusCode::FORBIDDEN,
-            (Kind::NotFound, _) => StatusCode::NOT_FOUND,
-            (Kind::Refused, _) => StatusCode::CONFLICT,
-            (Kind::Outage, _) => StatusCode::SERVICE_UNAVAILABLE,
-            (Kind::Fault, _) => {
-                tracing::error!(code = self.code, "{self}");
-                StatusCode::INTERNAL_SERVER_ERROR
-            }
-        };
-        metrics::counter!("waypost_http_errors_total", "code" => self.code).increment(1);
-        let title = status.canonical_reason().unwrap_or_default();
+        let code = self.code().as_str();
+        metrics::counter!("waypost_http_errors_total", "code" => code).increment(1);
+        if self.kind() == Kind::Fault {
+            tracing::error!(code, "{self}");
+        }
+        let status = status_of(&self);
         let problem = Problem {
             kind: "about:blank",
-            title,
+            title: status.canonical_reason().unwrap_or_default(),
             status: status.as_u16(),
-            code: self.code,
-            detail: self.message,
-            members: self.members,
+            code,
+            detail: self.to_string(),
+            members: self.members().cloned(),
         };
-        let mut response = (
-            status,
-            [(header::CONTENT_TYPE, "application/problem+json")],
-            axum::Json(problem),
-        )
-            .into_response();
-        response.headers_mut().extend(match status {
-            StatusCode::SERVICE_UNAVAILABLE => {
-                Some((header::RETRY_AFTER, HeaderValue::from_static("1")))
-            }
-            StatusCode::UNAUTHORIZED => {
-                Some((header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer")))
-            }
-            _ => None,
-        });
+        let content_type = [(header::CONTENT_TYPE, "application/problem+json")];
+        let mut response = (status, content_type, axum::Json(problem)).into_response();
+        let headers = response.headers_mut();
+        if self.is_passing() {
+            headers.insert(header::RETRY_AFTER, HeaderValue::from_static("1"));
+        }
+        if self.code() == Code::Unauthorized {
+            headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
+        }
         response
     }
 }
@@ -85,8 +85,7 @@ impl<T: DeserializeOwned, S: Send + Sync> FromRequest<S> for Body<T> {
                 .await
                 .map_err(|rejection| match rejection.status() {
                     StatusCode::PAYLOAD_TOO_LARGE => Error::new(
-                        Kind::Invalid,
-                        "body_too_large",
+                        Code::BodyTooLarge,
                         "body: it is larger than http.max_body_bytes",
                     ),
                     _ => Error::invalid("body", rejection.body_text()),

@@ -12,7 +12,7 @@ use super::{
     vectors::Vectors,
 };
 use crate::{
-    platform::{Error, Kind, Result},
+    platform::{Code, Error, Result},
     search::{Document, Entry},
 };
 
@@ -131,11 +131,9 @@ impl Indexing {
                     // A conflict means that this version or a newer one is there already.
                     200..300 | 409 => {}
                     404 => {
-                        let message = format!(
-                            "index {} or its alias {alias} is missing; run `waypost reindex`",
-                            target.name
-                        );
-                        return Err(Error::new(Kind::Fault, "index_missing", message));
+                        let message =
+                            format!("index {} or its alias {alias} is missing", target.name);
+                        return Err(Error::new(Code::IndexMissing, message));
                     }
                     400 if text("type") != "index_closed_exception" => {
                         rejections.push(Rejection::new(sent.0, &text("type"), text("reason")))

@@ -5,7 +5,7 @@ use waypost_shared::index::{Comparison, Difference};
 
 use super::Indexing;
 use crate::{
-    platform::{Error, Result, label},
+    platform::{Code, Error, Result, label},
     search::{Document, Method},
 };
 
@@ -56,8 +56,8 @@ impl Indexing {
         );
         let entry = self.entries(std::slice::from_ref(&id)).await?.pop();
         if entry.is_none() && document.is_null() {
-            return Err(Error::not_found(
-                "unknown_product",
+            return Err(Error::new(
+                Code::UnknownProduct,
                 format!("neither the catalog nor the index has ever had a product {id:?}"),
             ));
         }

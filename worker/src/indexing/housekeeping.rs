@@ -121,7 +121,7 @@ impl Indexing {
                     )
                     .await
                 {
-                    Err(error) if error.kind == Kind::NotFound => "gone",
+                    Err(error) if error.kind() == Kind::NotFound => "gone",
                     other => return other.map(drop),
                 },
                 None => "gone",

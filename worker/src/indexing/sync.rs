@@ -8,7 +8,7 @@ use super::{
 };
 use crate::{
     catalog::COLUMNS,
-    platform::{Error, Result, audit, crash, postgres::column},
+    platform::{Code, Error, Result, audit, crash, postgres::column},
     search::Entry,
 };
 
@@ -70,7 +70,9 @@ impl Indexing {
                 match self.write(target, &entries, &vectors, true).await {
                     Ok(bad) => rejections.extend(bad),
                     // Losing an index that nobody searches must not stop the one that they do.
-                    Err(error) if error.code == "index_missing" && target.state != State::Live => {
+                    Err(error)
+                        if error.code() == Code::IndexMissing && target.state != State::Live =>
+                    {
                         self.retire(&db.pool, &target.name).await?
                     }
                     Err(_) if target.state == State::Previous => sick = Some(target.name.clone()),

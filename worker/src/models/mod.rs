@@ -23,7 +23,7 @@ pub use self::{
     local::LocalModel,
 };
 use crate::platform::{
-    Error, Result,
+    Code, Error, Result,
     settings::{EmbedProvider, Settings},
     task::{Pulse, Step},
 };
@@ -117,10 +117,10 @@ impl Models {
         match slot {
             Slot::Ready(model) => Ok(model.clone()),
             Slot::Failed(error, _) => Err(error.clone()),
-            Slot::Wanted => Err(Error {
-                code: "model_loading",
-                ..Error::outage("the embedding model is still loading")
-            }),
+            Slot::Wanted => Err(Error::new(
+                Code::ModelLoading,
+                "the embedding model is still loading",
+            )),
         }
     }
 

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use rdkafka::error::RDKafkaErrorCode as Code;
+use rdkafka::error::RDKafkaErrorCode as KafkaCode;
 use tokio::task::JoinSet;
 
 use super::{
@@ -216,7 +216,7 @@ impl Relay {
         crash::point("relay:after-send");
         if matches!(
             delivery.trouble,
-            None | Some(Trouble::Refused(_, Code::MessageSizeTooLarge))
+            None | Some(Trouble::Refused(_, KafkaCode::MessageSizeTooLarge))
         ) {
             self.sender = Some(sender);
         } else {
@@ -288,7 +288,7 @@ impl Relay {
             }
             match self.kafka.ensure_topic(&topic).await {
                 Ok(()) => drop(topics.insert(kind.clone(), topic)),
-                Err(error) if error.kind == Kind::Refused => self.skip(kind, error, TOPIC_RETRY),
+                Err(error) if error.kind() == Kind::Refused => self.skip(kind, error, TOPIC_RETRY),
                 Err(error) => return Err(error),
             }
         }
@@ -296,7 +296,7 @@ impl Relay {
     }
 
     fn skip(&mut self, kind: &str, error: Error, wait: Duration) {
-        if self.lease.error.as_ref() != Some(&error.message) {
+        if self.lease.error.as_ref() != Some(&error.to_string()) {
             tracing::warn!(source = self.source.name, "{error}");
         }
         self.skipped
@@ -317,12 +317,12 @@ impl Relay {
         let event = &events[index];
         let topic = self.source.topic(&event.aggregatetype);
         let cause = match code {
-            Code::MessageSizeTooLarge | Code::MessageBatchTooLarge => "too_large",
-            Code::InvalidRecord | Code::InvalidTimestamp => "invalid_record",
-            Code::TopicAuthorizationFailed
-            | Code::UnknownTopic
-            | Code::UnknownTopicOrPartition
-            | Code::InvalidTopic => {
+            KafkaCode::MessageSizeTooLarge | KafkaCode::MessageBatchTooLarge => "too_large",
+            KafkaCode::InvalidRecord | KafkaCode::InvalidTimestamp => "invalid_record",
+            KafkaCode::TopicAuthorizationFailed
+            | KafkaCode::UnknownTopic
+            | KafkaCode::UnknownTopicOrPartition
+            | KafkaCode::InvalidTopic => {
                 self.skip(
                     &event.aggregatetype,
                     Error::outage(format!("Kafka topic {topic}: {code}")),

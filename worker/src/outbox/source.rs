@@ -11,7 +11,7 @@ use sqlx::{
 
 use super::reading::Event;
 use crate::platform::{
-    Error, Platform, Result,
+    Code, Error, Platform, Result,
     kafka::is_legal_topic,
     postgres::{Db, quoted},
 };
@@ -134,8 +134,8 @@ impl Sources {
     pub fn named(&self, name: &str) -> Result<&Arc<Source>> {
         self.0.get(name).ok_or_else(|| {
             let known: Vec<_> = self.0.keys().map(String::as_str).collect();
-            Error::not_found(
-                "unknown_source",
+            Error::new(
+                Code::UnknownSource,
                 format!(
                     "no outbox source is named {name:?}; there are: {}",
                     known.join(", ")

@@ -11,7 +11,7 @@ use waypost_shared::{
 use super::{Planning, retrieve::unfit, stock::Place, validate::violations};
 use crate::{
     holds::{HoldRequest, Taken, Wanted},
-    platform::{Error, Result, label, task::Step},
+    platform::{Code, Error, Result, label, task::Step},
 };
 
 impl Planning {
@@ -62,8 +62,8 @@ impl Planning {
             .rows("SELECT at, actor, text, reply, trace FROM @plan_run WHERE id = $1")
             .bind(id);
         let missing = || {
-            Error::not_found(
-                "unknown_plan",
+            Error::new(
+                Code::UnknownPlan,
                 format!("there is no plan run {id}; old ones are removed"),
             )
         };
@@ -132,8 +132,8 @@ impl Planning {
             .await?;
         let place = self.places_now(&run, &named).await?.pop();
         let place = place.ok_or_else(|| {
-            Error::not_found(
-                "unknown_product",
+            Error::new(
+                Code::UnknownProduct,
                 format!("no product has the id or name {product:?}"),
             )
         })?;
@@ -255,8 +255,8 @@ impl Planning {
     ) -> Result<Taken> {
         let plans = self.stored(id).await?.reply.plans;
         let missing = || {
-            Error::not_found(
-                "unknown_plan",
+            Error::new(
+                Code::UnknownPlan,
                 format!("run {id} has {} plans, so no plan {number}", plans.len()),
             )
         };

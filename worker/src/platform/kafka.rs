@@ -17,7 +17,7 @@ use rdkafka::{
 };
 use secrecy::ExposeSecret;
 
-use super::{Error, Kind, Result, settings::Settings};
+use super::{Code, Error, Kind, Result, settings::Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -305,10 +305,8 @@ impl Kafka {
     async fn create_topic(&self, topic: &str) -> Result<()> {
         let settings = &self.0.settings.kafka;
         let missing = |why: &dyn std::fmt::Display| {
-            let message = format!(
-                "Kafka topic {topic} is missing or closed to us, and {why}; create it or grant access"
-            );
-            Error::new(Kind::Refused, "missing_topic", message)
+            let message = format!("Kafka topic {topic} is missing or closed to us, and {why}");
+            Error::new(Code::MissingTopic, message)
         };
         if !settings.create_topics {
             return Err(missing(&"kafka.create_topics is off"));

@@ -17,7 +17,7 @@ pub mod task;
 use std::sync::Arc;
 
 use chrono::{NaiveDate, Utc};
-pub use error::{Error, Kind, Result};
+pub use error::{Code, Error, Kind, Result, Retry, SqlState};
 use sha2::{Digest, Sha256};
 use unicode_normalization::UnicodeNormalization;
 

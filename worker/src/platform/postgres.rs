@@ -13,7 +13,7 @@ use sqlx::{
 };
 
 use super::{
-    Error, Result,
+    Code, Error, Result,
     pool::Pool,
     settings::{Settings, required},
 };
@@ -85,7 +85,7 @@ impl Db {
             options.get_host(),
             options.get_port()
         );
-        Err(Error::outage(Error::setting(&self.setting, why).message))
+        Err(Error::setting(&self.setting, why).recoded(Code::Unavailable))
     }
 
     /// A transaction that the server ends if it sits idle for ten seconds.

@@ -104,7 +104,7 @@ impl Pulse {
                     .min(LONGEST_BACKOFF);
                 (
                     State::Failing,
-                    error.message,
+                    error.to_string(),
                     backoff.mul_f64(0.5 + fastrand::f64() / 2.0),
                 )
             }

@@ -14,7 +14,7 @@ use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use crate::platform::{Error, Kind, Result, settings::Settings};
+use crate::platform::{Code, Error, Result, settings::Settings};
 
 const QUICK: Duration = Duration::from_secs(8);
 const SLOW: Duration = Duration::from_secs(60);
@@ -81,7 +81,7 @@ impl Engine {
     /// `None` where the engine answers 404.
     pub async fn find(&self, path: &str) -> Result<Option<Value>> {
         match self.get(path).await {
-            Err(error) if error.kind == Kind::NotFound => Ok(None),
+            Err(error) if error.code() == Code::NotInEngine => Ok(None),
             other => other.map(Some),
         }
     }
@@ -144,7 +144,7 @@ impl Engine {
             response.status_code().as_u16(),
             response.bytes().await.map_err(down)?,
         );
-        let (kind, code) = match status {
+        let code = match status {
             200..300 if bytes.starts_with(b"{") || bytes.starts_with(b"[") => {
                 return Ok(bytes.into());
             }
@@ -153,17 +153,16 @@ impl Engine {
                     "{place} does not answer as Elasticsearch or OpenSearch would"
                 )));
             }
-            404 => (Kind::NotFound, "not_in_engine"),
-            413 => (Kind::Fault, "too_large"),
-            401 | 403 | 408 | 429 | 500.. => (Kind::Outage, "unavailable"),
-            _ => (Kind::Fault, "engine_refused"),
+            404 => Code::NotInEngine,
+            413 => Code::TooLarge,
+            401 | 403 | 408 | 429 | 500.. => Code::Unavailable,
+            _ => Code::EngineRefused,
         };
         let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
         let reason = ["/error/root_cause/0/reason", "/error/reason", "/error"]
             .iter()
             .find_map(|at| reply.pointer(at)?.as_str());
         Err(Error::new(
-            kind,
             code,
             format!(
                 "{place} answered {status}: {}",

@@ -108,7 +108,7 @@ impl Search {
                 .models
                 .embed_query(model, text)
                 .await
-                .map_err(|error| error.message),
+                .map_err(|error| error.to_string()),
             None => Err("the index has no vectors".into()),
         })
     }
@@ -147,7 +147,7 @@ impl Search {
                 .await
             {
                 // The alias has just moved to an index of another model.
-                Err(error) if error.kind == Kind::Fault => {
+                Err(error) if error.kind() == Kind::Fault => {
                     tracing::warn!("ranking by words alone: {error}");
                     Ok(Vec::new())
                 }

@@ -19,7 +19,7 @@ use self::{
     scan::Scanned,
     stage::{PRODUCT, SKU, Stage},
 };
-use crate::platform::{Error, Result, postgres::Db};
+use crate::platform::{Code, Error, Result, postgres::Db};
 
 #[derive(Clone, clap::Args)]
 pub struct Options {
@@ -114,7 +114,7 @@ pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Resul
     }
     let mut scanned = scanning
         .await?
-        .map_err(|why| Error::refused("bad_file", format!("{why}. Nothing was imported.")))?;
+        .map_err(|why| Error::new(Code::BadFile, format!("{why}. Nothing was imported.")))?;
 
     progress.set_message("checking");
     stage.check(&mut scanned).await?;

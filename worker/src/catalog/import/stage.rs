@@ -7,7 +7,7 @@ use super::{
     scan::{Batch, MOST_REJECTIONS, Place, Scanned, place},
 };
 use crate::platform::{
-    Error, Result,
+    Code, Error, Result,
     postgres::{Db, Tx},
 };
 
@@ -80,8 +80,8 @@ impl<'a> Stage<'a> {
     async fn run(&mut self, sql: &str) -> Result<i64> {
         let done = sqlx::raw_sql(self.db.sql(sql)).execute(&mut *self.tx).await;
         let done = done.map_err(|error| match error.as_database_error() {
-            Some(cause) if cause.constraint().is_some() => Error::refused(
-                "import_conflict",
+            Some(cause) if cause.constraint().is_some() => Error::new(
+                Code::ImportConflict,
                 format!("the catalog changed meanwhile, so nothing was imported: {cause}"),
             ),
             _ => error.into(),
@@ -194,8 +194,8 @@ impl<'a> Stage<'a> {
         let rows: Vec<(Place, String)> = self.db.rows(&sql).fetch_all(&mut *self.tx).await?;
         if let Some((place, why)) = rows.first() {
             if rows.len() > MOST_REJECTIONS {
-                return Err(Error::refused(
-                    "bad_file",
+                return Err(Error::new(
+                    Code::BadFile,
                     format!(
                         "more than 100,000 rows are bad; the first is {}, {why}",
                         scanned.name(*place)

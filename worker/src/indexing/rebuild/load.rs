@@ -8,7 +8,7 @@ use super::{PartStore, parts::Line};
 use crate::{
     indexing::{Inbox, Indexing, targets::Target},
     platform::{
-        Error, Kind, Result, crash,
+        Error, Result, crash,
         kafka::Kafka,
         task::{Pulse, Step},
     },
@@ -39,7 +39,7 @@ impl Indexing {
             .collect();
         let load = |(run, part)| async move {
             match self.load_part(store, run, part, pulse).await {
-                Err(error) if error.kind != Kind::Outage => self.fail(run, &error).await,
+                Err(error) if !error.is_passing() => self.fail(run, &error).await,
                 other => other,
             }
         };

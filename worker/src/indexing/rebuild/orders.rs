@@ -4,7 +4,7 @@ use waypost_shared::{index::Phase, keys::FULL_INDEXING_LOCK};
 
 use crate::{
     indexing::{Indexing, targets::State},
-    platform::{Error, Result, lock, postgres::Tx},
+    platform::{Code, Error, Result, lock, postgres::Tx},
 };
 
 impl Indexing {
@@ -22,8 +22,8 @@ impl Indexing {
             );
             let known = known.fetch_all(&mut **tx).await?;
             if !known.iter().any(|name| name == snapshot) {
-                return Err(Error::not_found(
-                    "unknown_snapshot",
+                return Err(Error::new(
+                    Code::UnknownSnapshot,
                     format!("there is no snapshot {snapshot:?}; those kept are {known:?}"),
                 ));
             }
@@ -57,8 +57,8 @@ impl Indexing {
             Some(owner) => format!("is held by {owner}"),
             None => "is about to be taken by a worker".into(),
         };
-        Err(Error::refused(
-            "lock_held",
+        Err(Error::new(
+            Code::LockHeld,
             format!(
                 "{FULL_INDEXING_LOCK} {holder}: rebuild {id}, asked for by {by}, is in phase {phase}"
             ),
@@ -70,10 +70,10 @@ impl Indexing {
             "SELECT id, index_name, phase FROM @rebuild WHERE finished_at IS NULL FOR UPDATE",
         );
         match running.fetch_optional(&mut **tx).await? {
-            None => Err(Error::refused("no_rebuild", "no rebuild is running")),
-            Some((id, _, phase)) if phase == Phase::Swap.as_str() => Err(Error::refused(
-                "too_late",
-                format!("rebuild {id} is moving the alias; roll back once it is done"),
+            None => Err(Error::new(Code::NoRebuild, "no rebuild is running")),
+            Some((id, _, phase)) if phase == Phase::Swap.as_str() => Err(Error::new(
+                Code::TooLate,
+                format!("rebuild {id} is moving the alias"),
             )),
             Some((id, index, _)) => self
                 .abandon(tx, id, &index, Phase::Cancelled, None)
@@ -130,12 +130,8 @@ impl Indexing {
             .await?
             .into_iter()
             .find(|target| target.state == State::Previous);
-        let previous = previous.ok_or_else(|| {
-            Error::refused(
-                "no_previous_index",
-                "no previous index is kept; restore a snapshot, or reindex",
-            )
-        })?;
+        let previous = previous
+            .ok_or_else(|| Error::new(Code::NoPreviousIndex, "no previous index is kept"))?;
         self.make_live(tx, &previous.name).await?;
         Ok(previous.name)
     }

@@ -9,7 +9,7 @@ use super::PartStore;
 use crate::{
     indexing::Indexing,
     platform::{
-        Error, Kind, Result, audit,
+        Code, Error, Result, audit,
         kafka::Kafka,
         lock::Lock,
         postgres::Tx,
@@ -120,8 +120,8 @@ impl Indexing {
                 },
             };
             match work {
-                Err(error) if error.code == "fenced" => return Ok(()),
-                Err(error) if error.kind == Kind::Outage => return Err(error),
+                Err(error) if error.code() == Code::Fenced => return Ok(()),
+                Err(error) if error.is_passing() => return Err(error),
                 Err(error) => return self.fail(run.id, &error).await,
                 Ok(()) => phase = next,
             }
@@ -138,7 +138,7 @@ impl Indexing {
             "SELECT index_name FROM @rebuild WHERE id = $1 AND finished_at IS NULL FOR UPDATE",
         );
         if let Some(index) = running.bind(id).fetch_optional(&mut *tx).await? {
-            self.abandon(&mut tx, id, &index, Phase::Failed, Some(&error.message))
+            self.abandon(&mut tx, id, &index, Phase::Failed, Some(&error.to_string()))
                 .await?;
             audit::note(
                 db,
@@ -164,8 +164,8 @@ impl Indexing {
             .await?
         {
             Some(_) => Ok(tx),
-            None => Err(Error::refused(
-                "fenced",
+            None => Err(Error::new(
+                Code::Fenced,
                 format!("rebuild {} was cancelled or taken over", run.id),
             )),
         }

@@ -159,7 +159,7 @@ impl Planning {
             };
             let (answer, tokens) = match model.ask::<Answer>(&prompt, deadline).await {
                 Ok(said) => said,
-                Err(error) => return (accepted, Some(error.message)),
+                Err(error) => return (accepted, Some(error.to_string())),
             };
             recorder.spent(tokens);
             let mut note = |sketch: Option<&Sketch>, violations: Vec<String>| {

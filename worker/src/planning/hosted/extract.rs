@@ -140,7 +140,7 @@ impl Planning {
         let asked = model
             .ask::<Answer>(&prompt, Instant::now() + self.model_time() / 4)
             .await;
-        let (answer, tokens) = asked.map_err(|error| error.message)?;
+        let (answer, tokens) = asked.map_err(|error| error.to_string())?;
         recorder.spent(tokens);
         answer?.reading(korean)
     }
