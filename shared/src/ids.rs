@@ -5,7 +5,8 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
-/// Picks the PostgreSQL schema and prefixes every key, channel, topic, group and index.
+/// Picks the PostgreSQL schema, and prefixes Waypost's own keys, channels, topics, groups and
+/// indices.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "String")]
 pub struct Namespace(String);
@@ -64,5 +65,75 @@ impl FromStr for HoldId {
 impl fmt::Display for HoldId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.fmt(f)
+    }
+}
+
+/// Names an outbox that is relayed.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SourceName(String);
+
+impl SourceName {
+    /// The namespace's own outbox.
+    pub fn own() -> Self {
+        Self::from("main")
+    }
+
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
+impl From<&str> for SourceName {
+    fn from(name: &str) -> Self {
+        Self(name.into())
+    }
+}
+
+impl fmt::Display for SourceName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(&self.0)
+    }
+}
+
+/// Names a task, and the lock and the dead-letter queue that go with it.
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum JobName {
+    /// The relay of one source, written `outbox:SOURCE`.
+    Relay(SourceName),
+    Other(String),
+}
+
+impl JobName {
+    const RELAY_PREFIX: &str = "outbox:";
+
+    /// The relay of the source with this name.
+    pub fn relay(source: &str) -> Self {
+        Self::Relay(source.into())
+    }
+
+    /// The source, if this is a relay.
+    pub fn source(&self) -> Option<&SourceName> {
+        match self {
+            Self::Relay(source) => Some(source),
+            Self::Other(_) => None,
+        }
+    }
+}
+
+impl From<&str> for JobName {
+    fn from(name: &str) -> Self {
+        match name.strip_prefix(Self::RELAY_PREFIX) {
+            Some(source) => Self::relay(source),
+            None => Self::Other(name.into()),
+        }
+    }
+}
+
+impl fmt::Display for JobName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Relay(source) => write!(f, "{}{source}", Self::RELAY_PREFIX),
+            Self::Other(name) => f.write_str(name),
+        }
     }
 }

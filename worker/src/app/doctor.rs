@@ -23,8 +23,13 @@ pub async fn examine(settings: Settings) -> Result<ExitCode> {
     let others = jobs.control.sources.all().filter(|source| !source.is_own());
     let advice =
         "Check its database_url, and run what `waypost-worker outbox-sql --grant ROLE` prints.";
-    let sources =
-        others.map(async |source| (source.job(), source.status().await.map(|_| None), advice));
+    let sources = others.map(async |source| {
+        (
+            source.job().to_string(),
+            source.measure().await.map(|_| None),
+            advice,
+        )
+    });
     let (dependencies, sources) = tokio::join!(
         join_all(
             jobs.dependencies()
@@ -176,8 +181,8 @@ async fn topics(jobs: &Jobs) -> Finding {
             .has(Role::Indexing)
             .then(|| jobs.control.indexing.parts_topic()),
     );
-    for topic in ["product", "hold"]
-        .map(|kind| outbox::topic(&settings.namespace, kind))
+    for topic in [outbox::Aggregate::Product, outbox::Aggregate::Hold]
+        .map(|kind| kind.topic(&settings.namespace))
         .into_iter()
         .chain(parts)
     {

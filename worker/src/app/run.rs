@@ -54,7 +54,7 @@ pub async fn run(settings: Settings) -> Result<()> {
         }
         let _ = jobs.control.read_pauses().await;
         jobs.spawn_dependent(&mut supervisor);
-        tracing::info!(worker = &*platform.worker_id, namespace = %platform.settings.namespace, "running");
+        tracing::info!(worker = platform.worker_id.as_str(), namespace = %platform.settings.namespace, "running");
         supervisor.failure().await
     };
     let result = tokio::select! {

@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::platform::{
     Error, Result, crash,
-    task::{Board, Pulse},
+    task::{self, Board, Pulse, Task},
 };
 
 /// A task that dies more often than this within `WINDOW` cannot be kept alive.
@@ -44,7 +44,10 @@ impl Supervisor {
         let keeper = self.tasks.spawn(async move {
             let (name, mut deaths) = (own_name, Vec::new());
             loop {
-                let (task, point) = (start(board.pulse(&name, stop.clone())), name.clone());
+                let (task, point) = (
+                    start(Pulse::new(&board, name.as_str().into(), stop.clone())),
+                    name.clone(),
+                );
                 let ended = tokio::spawn(async move {
                     crash::panic_point(&point);
                     task.await;
@@ -68,6 +71,11 @@ impl Supervisor {
             }
         });
         self.names.insert(keeper.id(), name.into());
+    }
+
+    /// Runs the task that `make` gives, and a fresh one each time it panics.
+    pub fn keep<T: Task>(&mut self, name: &str, make: impl Fn() -> T + Send + 'static) {
+        self.spawn(name, move |pulse| task::run(make(), pulse));
     }
 
     /// Returns when a task is given up on.

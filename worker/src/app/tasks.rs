@@ -136,7 +136,7 @@ impl Jobs {
 
     /// What may start only once the schema is known to be this release's.
     pub fn spawn_dependent(&self, supervisor: &mut Supervisor) {
-        let control @ Control {
+        let Control {
             platform,
             holds,
             indexing,
@@ -144,8 +144,10 @@ impl Jobs {
             ..
         } = &self.control;
         self.spawn_relays(supervisor, true);
-        repeat!(supervisor, "forget:audit", [control], |pulse| control
-            .forget_old());
+        let audited = platform.clone();
+        supervisor.keep("forget:audit", move || {
+            crate::platform::audit::Pruner::new(&audited)
+        });
         if platform.settings.has(Role::Holds) {
             repeat!(supervisor, "hold-journal", [holds], |pulse| holds
                 .store_journal());
@@ -196,8 +198,8 @@ impl Jobs {
         {
             let (platform, source, kafka) =
                 (self.control.platform.clone(), source.clone(), kafka.clone());
-            supervisor.spawn(&source.job(), move |pulse| {
-                Relay::new(&platform, &source, &kafka).run(pulse)
+            supervisor.keep(&source.job().to_string(), move || {
+                Relay::new(&platform, &source, &kafka)
             });
         }
     }

@@ -2,12 +2,15 @@
 
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use waypost_shared::command::{Command, Receipt, Request};
+use waypost_shared::{
+    command::{Command, Receipt, Request},
+    ids::JobName,
+};
 
 use super::{Control, PAUSABLE};
 use crate::{
     holds::Authority,
-    platform::{Code, Error, Result, label, lock, postgres::Tx, task::Step},
+    platform::{Code, Error, Result, label, lock, postgres::Tx},
 };
 
 impl Control {
@@ -96,7 +99,7 @@ impl Control {
         Ok(match command {
             Command::Pause { job } => self.pause(tx, job, true).await?,
             Command::Resume { job } => self.pause(tx, job, false).await?,
-            Command::ReleaseLock { lock } if lock.starts_with("outbox:") => {
+            Command::ReleaseLock { lock } if JobName::from(lock.as_str()).source().is_some() => {
                 return Err(Error::new(
                     Code::LeaseNotReleasable,
                     "a source's lease ends by itself 10 seconds after its holder stops renewing it",
@@ -126,7 +129,7 @@ impl Control {
                     .await?;
                 Receipt::new(format!(
                     "Hold {hold_id} lasts until {}.",
-                    platform.local_time(hold.expires_at)
+                    platform.settings.local_time(hold.expires_at)
                 ))
             }
             Command::CancelOrder { order_no } => {
@@ -165,7 +168,9 @@ impl Control {
                 Receipt::counted(count, &what)
             }
             Command::Replay { source, from, to } => Receipt::counted(
-                self.sources.named(source)?.replay(*from, *to).await?,
+                crate::outbox::Ledger::of(self.sources.named(&source.as_str().into())?)
+                    .replay(*from, *to)
+                    .await?,
                 "events will be sent again.",
             ),
             Command::Reindex => started(indexing.request_rebuild(tx, &request.actor, None).await?),
@@ -201,7 +206,7 @@ impl Control {
                 let message = format!(
                     "Hold {} has all of plan {number}, for {total}, until {}.",
                     hold.hold_id,
-                    platform.local_time(hold.expires_at)
+                    platform.settings.local_time(hold.expires_at)
                 );
                 Receipt {
                     id: Some(hold.hold_id.to_string()),
@@ -215,7 +220,9 @@ impl Control {
 
     async fn pause(&self, tx: &mut Tx, job: &str, paused: bool) -> Result<Receipt> {
         if let Some(source) = job.strip_prefix("outbox:") {
-            self.sources.named(source)?.set_paused(paused).await?;
+            crate::outbox::Ledger::of(self.sources.named(&source.into())?)
+                .set_paused(paused)
+                .await?;
         } else if PAUSABLE.contains(&job) {
             let sql = if paused {
                 "INSERT INTO @paused_job VALUES ($1) ON CONFLICT DO NOTHING"
@@ -241,19 +248,6 @@ impl Control {
             "{job} is {}.",
             if paused { "paused" } else { "running" }
         )))
-    }
-
-    /// One step of the task that removes old audit lines.
-    pub async fn forget_old(&self) -> Result<Step> {
-        let forget = self
-            .platform
-            .db
-            .query("DELETE FROM @audit WHERE at < now() - make_interval(days => $1)");
-        forget
-            .bind(self.platform.settings.retention.audit_days as i32)
-            .execute(&self.platform.db.pool)
-            .await?;
-        Ok(Step::idle_ms(3_600_000))
     }
 }
 

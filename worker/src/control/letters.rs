@@ -4,21 +4,26 @@ use futures_util::future::join_all;
 use waypost_shared::queues::{DeadLetter, DeadLetters, LetterFilter};
 
 use super::Control;
-use crate::platform::{Code, Error, Result, letters::Queue};
+use crate::platform::{
+    Code, Error, Result,
+    letters::{Payloads, Queue},
+};
 
 impl Control {
     pub(super) fn queues(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
         let all: Vec<_> = self
             .sources
             .all()
-            .map(|source| source.dead_letters())
+            .map(|source| crate::outbox::Ledger::of(source).dead_letters())
             .chain([self.indexing.dead_letters()])
             .collect();
         let Some(wanted) = &filter.queue else {
             return Ok(all);
         };
-        let names: Vec<_> = all.iter().map(|queue| queue.name.clone()).collect();
-        let queue = all.into_iter().find(|queue| queue.name == *wanted);
+        let names: Vec<_> = all.iter().map(|queue| queue.name.to_string()).collect();
+        let queue = all
+            .into_iter()
+            .find(|queue| queue.name == wanted.as_str().into());
         Ok(vec![queue.ok_or_else(|| {
             Error::new(
                 Code::UnknownQueue,
@@ -37,6 +42,11 @@ impl Control {
         payloads: bool,
     ) -> Result<DeadLetters> {
         let (queues, limit) = (self.queues(filter)?, limit.min(1000));
+        let payloads = if payloads {
+            Payloads::Included
+        } else {
+            Payloads::LeftOut
+        };
         let read = |queue| async move {
             let causes = Queue::causes(queue, filter).await?;
             let letters = if causes.is_empty() {
@@ -54,7 +64,7 @@ impl Control {
                     all.letters.extend(letters);
                 }
                 Err(error) if queues.len() == 1 => return Err(error),
-                Err(_) => all.unreachable.push(queue.name.clone()),
+                Err(_) => all.unreachable.push(queue.name.to_string()),
             }
         }
         all.total = all.causes.iter().map(|cause| cause.count).sum();

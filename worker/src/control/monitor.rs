@@ -20,7 +20,7 @@ use waypost_shared::{
 use super::Control;
 use crate::{
     outbox::{self, Meter, Source},
-    platform::{Error, Result, kafka::Kafka, task::Step},
+    platform::{Result, kafka::Kafka, task::Step},
     search::Engine,
 };
 
@@ -88,19 +88,14 @@ impl Monitor {
     }
 
     pub(super) async fn measure(&self, source: &Source) -> SourceStatus {
-        let reading = tokio::time::timeout(Duration::from_secs(6), source.status()).await;
-        let reading = reading.unwrap_or_else(|_| {
-            Err(Error::outage(format!(
-                "outbox source {} does not answer",
-                source.name
-            )))
-        });
+        let reading = tokio::time::timeout(Duration::from_secs(6), source.measure()).await;
+        let reading = reading.unwrap_or_else(|_| Err(source.silence()));
         let mut sources = locked(&self.sources);
-        let (status, meter) = sources.entry(source.name.clone()).or_default();
+        let (status, meter) = sources.entry(source.name.to_string()).or_default();
         *status = match reading {
-            Ok((status, sent)) => meter.with_rates(status, sent),
+            Ok(measured) => meter.status(source, measured),
             Err(error) => SourceStatus {
-                name: source.name.clone(),
+                name: source.name.to_string(),
                 last_error: Some(error.to_string()),
                 error_since: status
                     .error_since
@@ -129,7 +124,7 @@ impl Control {
                     .into(),
             )),
             (Dependency::Kafka, Some(kafka)) => {
-                let topic = outbox::topic(&self.platform.settings.namespace, "product");
+                let topic = outbox::Aggregate::Product.topic(&self.platform.settings.namespace);
                 let exists = kafka
                     .has_topic(&topic)
                     .await
@@ -157,7 +152,11 @@ impl Control {
         .await
         {
             Ok(Ok(paused)) => {
-                self.board.set_paused(paused);
+                self.board.set_paused(
+                    <[String]>::iter(&paused)
+                        .map(|name| name.as_str().into())
+                        .collect(),
+                );
                 Ok(())
             }
             _ => db.probe().await,
@@ -196,7 +195,7 @@ impl Control {
     /// One step of a source's measuring task.
     pub async fn measure(&self, source: &Source) -> Result<Step> {
         let status = self.monitor.measure(source).await;
-        let is_holder = status.holder.as_deref() == Some(&self.platform.worker_id);
+        let is_holder = status.holder.as_deref() == Some(self.platform.worker_id.as_str());
         let known = |value: f64| if status.reachable { value } else { f64::NAN };
         for (name, value) in [
             ("waypost_outbox_backlog", known(status.backlog as f64)),
@@ -219,7 +218,7 @@ impl Control {
                     .map_or(0.0, |since| since.timestamp() as f64),
             ),
         ] {
-            metrics::gauge!(name, "source" => source.name.clone()).set(value);
+            metrics::gauge!(name, "source" => source.name.to_string()).set(value);
         }
         Ok(Step::idle_ms(1000))
     }

@@ -70,7 +70,7 @@ impl Control {
         let sources = self
             .sources
             .all()
-            .filter_map(|source| self.monitor.source(&source.name))
+            .filter_map(|source| self.monitor.source(source.name.as_str()))
             .collect();
         let heartbeat = serde_json::to_string(&Heartbeat {
             worker,
@@ -81,7 +81,7 @@ impl Control {
         Ok(link
             .hset(
                 platform.redis.key("workers"),
-                &*platform.worker_id,
+                platform.worker_id.as_str(),
                 heartbeat,
             )
             .await?)
@@ -96,7 +96,7 @@ impl Control {
             .await?
             .hdel(
                 self.platform.redis.key("workers"),
-                &*self.platform.worker_id,
+                self.platform.worker_id.as_str(),
             )
             .await?;
         self.publish().await
@@ -119,7 +119,7 @@ impl Control {
     pub(super) async fn fresh_summary(&self) -> Result<Summary> {
         let reachable = self.sources.all().filter(|source| {
             self.monitor
-                .source(&source.name)
+                .source(source.name.as_str())
                 .is_none_or(|status| status.reachable)
         });
         let _ = tokio::time::timeout(
@@ -248,7 +248,7 @@ impl Control {
                 _ => link.hdel(&key, id).await?,
             }
         }
-        beats.sort_by_key(|beat| *beat.worker.id != *self.platform.worker_id);
+        beats.sort_by_key(|beat| beat.worker.id != self.platform.worker_id.as_str());
         for Heartbeat {
             worker,
             dependencies,

@@ -20,7 +20,6 @@ use crate::platform::{
     postgres::{Tx, violated},
 };
 
-const LOCK_LEASE: Duration = Duration::from_secs(10);
 /// How long a callback waits for a rival before it is told to come back.
 const PATIENCE: Duration = Duration::from_secs(3);
 
@@ -116,7 +115,7 @@ impl Holds {
                 self.platform.worker_id,
                 &attempt.simple().to_string()[..8]
             ),
-            lease: LOCK_LEASE,
+
             waiting: "other payments for this order",
         };
         let started = Instant::now();
@@ -201,7 +200,7 @@ impl Holds {
                 pin_ms,
                 serde_json::to_string(&row)?,
                 limit,
-                self.platform.today().to_string(),
+                self.platform.settings.today().to_string(),
             );
             let hold: Record = match self.ask(&gate::PIN, &arguments).await {
                 Ok(answer) if answer.status == "busy" => return Ok(None),

@@ -87,7 +87,12 @@ impl<'a> Change<'a> {
             .as_ref()
             .filter(|_| self.event == Happening::Extended);
         let parts = [
-            until.map(|hold| format!("until {}", holds.platform.local_time(hold.expires_at))),
+            until.map(|hold| {
+                format!(
+                    "until {}",
+                    holds.platform.settings.local_time(hold.expires_at)
+                )
+            }),
             self.reason.map(|reason| reason.to_string()),
             self.payment.map(ToString::to_string),
             Some(self.note.to_owned()).filter(|note| !note.is_empty()),
@@ -118,7 +123,7 @@ impl Holds {
             .await?;
         let event = |change: &Change| {
             NewEvent::new(
-                "hold",
+                outbox::Aggregate::Hold,
                 change.hold_id.clone(),
                 change.event.event_type(),
                 change,

@@ -83,7 +83,7 @@ impl Holds {
     }
 
     async fn check_stock(&self, link: &mut Link, skus: &[String]) -> Result<u64> {
-        let today = self.platform.today().to_string();
+        let today = self.platform.settings.today().to_string();
         let dates: Vec<Option<String>> = self.stock_field(link, skus, "date").await?;
         let mut current = Vec::new();
         for (sku, date) in skus.iter().zip(dates) {

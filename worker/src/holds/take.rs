@@ -67,7 +67,7 @@ impl Holds {
         let mut record = self.new_record(request, idempotency_key)?;
         let mut chosen = HashSet::new();
         for attempt in 0..SEATING_TRIES {
-            let today = self.platform.today().to_string();
+            let today = self.platform.settings.today().to_string();
             let arguments = (
                 serde_json::to_string(&record)?,
                 life_ms,

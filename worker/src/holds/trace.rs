@@ -135,7 +135,7 @@ impl Holds {
             HoldState::Released => format!("Released, and no payment arrived: {items}."),
             _ => format!(
                 "Expired at {}, and no payment arrived: {items}.",
-                self.platform.local_time(deadline)
+                self.platform.settings.local_time(deadline)
             ),
         }
     }
@@ -168,7 +168,7 @@ impl Holds {
                 let left = span((until - Utc::now()).num_seconds());
                 format!(
                     "Held by {holder}: {sku} {name} frees up at {} (in {left}) unless paid for.",
-                    self.platform.local_time(until)
+                    self.platform.settings.local_time(until)
                 )
             }
             (SeatState::Held, None, _) => format!("Being paid for: {sku} {name}, by {holder}."),

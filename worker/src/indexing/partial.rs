@@ -17,7 +17,7 @@ impl Indexing {
         Inbox::new(
             kafka,
             "indexer",
-            outbox::topic(&self.platform.settings.namespace, "product"),
+            outbox::Aggregate::Product.topic(&self.platform.settings.namespace),
         )
     }
 

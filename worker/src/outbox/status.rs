@@ -1,113 +1,157 @@
 //! How a source is doing, measured from any worker without counting a large table.
 
-use std::collections::VecDeque;
+use std::{
+    collections::VecDeque,
+    time::{Duration, Instant},
+};
 
 use sqlx::FromRow;
-use waypost_shared::{Instant, queues::SourceStatus};
+use waypost_shared::queues::SourceStatus;
 
 use super::Source;
 use crate::platform::Result;
 
+/// A longer backlog is estimated from its sequence numbers.
 const EXACT_UP_TO: i64 = 10_000;
-const RATE_SPAN_SECS: f64 = 10.0;
+const RATE_SPAN: Duration = Duration::from_secs(10);
+const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 
+/// One look at a source.
 #[derive(FromRow)]
-struct Reading {
-    counted: i64,
-    spread: Option<i64>,
+pub struct Measurement {
+    backlog: i64,
     oldest_age_secs: Option<f64>,
     parked: i64,
     paused: bool,
     holder: Option<String>,
-    lease_since: Option<Instant>,
-    lease_until: Option<Instant>,
+    lease_since: Option<waypost_shared::Instant>,
+    lease_until: Option<waypost_shared::Instant>,
+    /// The total ever sent.
     sent: i64,
     last_error: Option<String>,
-    error_since: Option<Instant>,
-}
-
-/// Remembers recent readings of one source, to turn totals into rates.
-#[derive(Default)]
-pub struct Meter {
-    /// When, the backlog, and the total sent.
-    samples: VecDeque<(std::time::Instant, i64, i64)>,
+    error_since: Option<waypost_shared::Instant>,
 }
 
 impl Source {
-    /// The status without its rates, and the total ever sent.
-    pub async fn status(&self) -> Result<(SourceStatus, i64)> {
-        let reading = self.rows::<Reading>(
-            "SELECT (SELECT count(*) FROM (SELECT FROM {outbox} ORDER BY seq LIMIT $1) AS head) AS counted,
-                    (SELECT max(seq) FROM {outbox}) - (SELECT seq FROM {outbox} ORDER BY seq OFFSET $1 - 1 LIMIT 1) AS spread,
-                    (SELECT extract(epoch FROM clock_timestamp() - written_at)::float8 FROM {outbox} ORDER BY seq LIMIT 1)
-                        AS oldest_age_secs,
-                    (SELECT count(*) FROM {parked}) AS parked, paused,
-                    CASE WHEN lease_until > now() THEN holder END AS holder,
-                    lease_since, lease_until, sent, last_error, error_since
-             FROM {relay}",
-        );
-        let reading = reading
+    pub async fn measure(&self) -> Result<Measurement> {
+        self.rows(include_str!("status.sql"))
             .bind(EXACT_UP_TO)
             .fetch_one(&self.db.pool)
             .await
-            .map_err(|error| self.failed(error))?;
-        let backlog = reading.counted + reading.spread.unwrap_or(0);
-        let status = SourceStatus {
-            name: self.name.clone(),
-            reachable: true,
-            backlog: backlog as u64,
-            oldest_age_secs: reading.oldest_age_secs,
-            parked: reading.parked as u64,
-            paused: reading.paused,
-            holder: reading.holder,
-            lease_since: reading.lease_since,
-            lease_until: reading.lease_until,
-            last_error: reading.last_error,
-            error_since: reading.error_since,
-            ..SourceStatus::default()
-        };
-        Ok((status, reading.sent))
+            .map_err(|error| self.blame(error))
     }
 }
 
+/// Remembers recent measurements of one source, to turn totals into rates.
+#[derive(Default)]
+pub struct Meter {
+    samples: VecDeque<Sample>,
+}
+
+#[derive(Clone, Copy)]
+struct Sample {
+    at: Instant,
+    backlog: i64,
+    sent: i64,
+}
+
+#[derive(Debug, PartialEq)]
+struct Rates {
+    in_per_sec: f64,
+    out_per_sec: f64,
+}
+
 impl Meter {
-    pub fn with_rates(&mut self, status: SourceStatus, sent: i64) -> SourceStatus {
-        let (in_per_sec, out_per_sec) = self.rates(status.backlog as i64, sent);
-        let drain_secs = match status.backlog {
-            0 => Some(0.0),
-            backlog => {
-                (out_per_sec > in_per_sec).then(|| backlog as f64 / (out_per_sec - in_per_sec))
-            }
-        };
+    pub fn status(&mut self, source: &Source, measured: Measurement) -> SourceStatus {
+        let rates = self.rates(Sample {
+            at: Instant::now(),
+            backlog: measured.backlog,
+            sent: measured.sent,
+        });
         SourceStatus {
-            in_per_sec,
-            out_per_sec,
-            drain_secs,
-            ..status
+            name: source.name.to_string(),
+            reachable: true,
+            backlog: measured.backlog as u64,
+            oldest_age_secs: measured.oldest_age_secs,
+            in_per_sec: rates.in_per_sec,
+            out_per_sec: rates.out_per_sec,
+            drain_secs: rates.drain_secs(measured.backlog),
+            parked: measured.parked as u64,
+            paused: measured.paused,
+            holder: measured.holder,
+            lease_since: measured.lease_since,
+            lease_until: measured.lease_until,
+            last_error: measured.last_error,
+            error_since: measured.error_since,
         }
     }
 
-    /// Events a second, in and out. What came in is what went out plus what the backlog grew by.
-    fn rates(&mut self, backlog: i64, sent: i64) -> (f64, f64) {
-        while self.samples.len() > 1 && self.samples[0].0.elapsed().as_secs_f64() > RATE_SPAN_SECS {
+    fn rates(&mut self, now: Sample) -> Rates {
+        while self.samples.len() > 1 && now.at - self.samples[0].at > RATE_SPAN {
             self.samples.pop_front();
         }
-        if self
-            .samples
-            .back()
-            .is_none_or(|(at, ..)| at.elapsed().as_millis() >= 500)
-        {
-            self.samples
-                .push_back((std::time::Instant::now(), backlog, sent));
+        let latest = self.samples.back();
+        if latest.is_none_or(|latest| now.at - latest.at >= SAMPLE_EVERY) {
+            self.samples.push_back(now);
         }
-        let (at, earlier_backlog, earlier_sent) = self.samples[0];
-        let (seconds, out) = (
-            at.elapsed().as_secs_f64().max(1.0),
-            (sent - earlier_sent).max(0),
+
+        let earliest = self.samples[0];
+        let seconds = (now.at - earliest.at).as_secs_f64().max(1.0);
+        let went_out = (now.sent - earliest.sent).max(0);
+        // What came in is what went out, plus what the backlog grew by.
+        let came_in = (went_out + now.backlog - earliest.backlog).max(0);
+        Rates {
+            in_per_sec: came_in as f64 / seconds,
+            out_per_sec: went_out as f64 / seconds,
+        }
+    }
+}
+
+impl Rates {
+    /// `None` if the backlog is not shrinking.
+    fn drain_secs(&self, backlog: i64) -> Option<f64> {
+        if backlog == 0 {
+            return Some(0.0);
+        }
+        let gain = self.out_per_sec - self.in_per_sec;
+        (gain > 0.0).then(|| backlog as f64 / gain)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn rates_over_two_seconds(backlog_after: i64, sent: i64) -> Rates {
+        let at = Instant::now();
+        let mut meter = Meter::default();
+        meter.rates(Sample {
+            at,
+            backlog: 1000,
+            sent: 0,
+        });
+        meter.rates(Sample {
+            at: at + Duration::from_secs(2),
+            backlog: backlog_after,
+            sent,
+        })
+    }
+
+    #[test]
+    fn a_shrinking_backlog_drains_at_the_difference_of_the_rates() {
+        let rates = rates_over_two_seconds(800, 600);
+        assert_eq!(
+            rates,
+            Rates {
+                in_per_sec: 200.0,
+                out_per_sec: 300.0
+            }
         );
-        (
-            (out + backlog - earlier_backlog).max(0) as f64 / seconds,
-            out as f64 / seconds,
-        )
+        assert_eq!(rates.drain_secs(800), Some(8.0));
+    }
+
+    #[test]
+    fn a_growing_backlog_has_no_time_to_drain() {
+        assert_eq!(rates_over_two_seconds(1200, 600).drain_secs(1200), None);
     }
 }

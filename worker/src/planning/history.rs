@@ -100,7 +100,7 @@ impl Planning {
             .start_date
             .map(|start| [start; 2])
             .or(conditions.start_between)
-            .unwrap_or([self.platform.today(); 2]);
+            .unwrap_or([self.platform.settings.today(); 2]);
         self.places(
             ids,
             first,
@@ -222,7 +222,7 @@ impl Planning {
             broken.extend(
                 conditions
                     .start_date
-                    .filter(|start| *start < self.platform.today())
+                    .filter(|start| *start < self.platform.settings.today())
                     .map(|start| format!("{start} has passed")),
             );
             bookable += usize::from(broken.is_empty());

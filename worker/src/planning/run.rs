@@ -32,7 +32,7 @@ impl Planning {
     pub fn warm_up(&self) {
         extract(
             "8월 3일부터 부산 2박3일 아이랑, 인당 20만원, 회는 빼고",
-            self.platform.today(),
+            self.platform.settings.today(),
             &[],
         );
     }
@@ -43,7 +43,7 @@ impl Planning {
         Ok(self
             .read(
                 text,
-                today.unwrap_or(self.platform.today()),
+                today.unwrap_or(self.platform.settings.today()),
                 &mut Recorder::new(&|_| ()),
             )
             .await?
@@ -158,7 +158,7 @@ impl Planning {
         progress: &(dyn Fn(&str) + Sync),
     ) -> Result<PlanReply> {
         let _turn = self.turn().await?;
-        let today = today.unwrap_or(self.platform.today());
+        let today = today.unwrap_or(self.platform.settings.today());
         let mut recorder = Recorder::new(progress);
         recorder.begin("extract", "builtin");
         let (mut reply, korean) = self.read(text, today, &mut recorder).await?;

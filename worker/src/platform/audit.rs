@@ -1,11 +1,17 @@
 //! The record of who changed what, and of what jobs did by themselves.
 
 use serde_json::json;
-use sqlx::PgExecutor;
+use sqlx::{FromRow, PgExecutor};
 use uuid::Uuid;
 use waypost_shared::{Instant, command::Activity};
 
-use super::{Result, postgres::Db};
+use super::{
+    Platform, Result,
+    postgres::Db,
+    task::{Pulse, Step, Task},
+};
+
+const MOST_LISTED: u32 = 1000;
 
 /// Records something a job did, for the console's activity list.
 pub async fn note(
@@ -15,9 +21,7 @@ pub async fn note(
     outcome: &str,
 ) -> Result<()> {
     tracing::info!("{action}: {outcome}");
-    let insert =
-        db.query("INSERT INTO @audit (id, actor, action, receipt) VALUES ($1, 'worker', $2, $3)");
-    insert
+    db.query("INSERT INTO @audit (id, actor, action, receipt) VALUES ($1, 'worker', $2, $3)")
         .bind(Uuid::now_v7())
         .bind(action)
         .bind(json!({ "message": outcome }))
@@ -26,21 +30,61 @@ pub async fn note(
     Ok(())
 }
 
+#[derive(FromRow)]
+struct Line {
+    id: Uuid,
+    at: Instant,
+    actor: String,
+    action: String,
+    reason: Option<String>,
+    outcome: String,
+}
+
+/// The latest lines, newest first.
 pub async fn recent(db: &Db, limit: u32) -> Result<Vec<Activity>> {
-    let rows = db.rows::<(Uuid, Instant, String, String, Option<String>, String)>(
-        "SELECT id, at, actor, action, reason, coalesce(receipt->>'message', '') FROM @audit ORDER BY at DESC LIMIT $1",
-    );
-    let rows = rows
-        .bind(i64::from(limit.min(1000)))
+    let lines: Vec<Line> = db
+        .rows(
+            "SELECT id, at, actor, action, reason, coalesce(receipt->>'message', '') AS outcome
+             FROM @audit
+             ORDER BY at DESC
+             LIMIT $1",
+        )
+        .bind(i64::from(limit.min(MOST_LISTED)))
         .fetch_all(&db.pool)
         .await?;
-    let activity = |(id, at, actor, action, reason, outcome): (Uuid, _, _, _, _, _)| Activity {
-        id: id.to_string(),
-        at,
-        actor,
-        action,
-        reason,
-        outcome,
-    };
-    Ok(rows.into_iter().map(activity).collect())
+    let activities = lines.into_iter().map(|line| Activity {
+        id: line.id.to_string(),
+        at: line.at,
+        actor: line.actor,
+        action: line.action,
+        reason: line.reason,
+        outcome: line.outcome,
+    });
+    Ok(activities.collect())
+}
+
+/// Removes the lines that are older than `retention.audit_days`.
+pub struct Pruner {
+    db: Db,
+    days: u32,
+}
+
+impl Pruner {
+    pub fn new(platform: &Platform) -> Self {
+        Self {
+            db: platform.db.clone(),
+            days: platform.settings.retention.audit_days,
+        }
+    }
+}
+
+impl Task for Pruner {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        self.db
+            .query("DELETE FROM @audit WHERE at < now() - make_interval(days => $1)")
+            .bind(self.days as i32)
+            .execute(&self.db.pool)
+            .await?;
+        Ok(Step::IDLE_FOR_AN_HOUR)
+    }
 }

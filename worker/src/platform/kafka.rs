@@ -2,10 +2,12 @@
 
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
-    sync::{Arc, Mutex, PoisonError},
+    sync::Arc,
     time::Duration,
 };
 
+use backon::{ConstantBuilder, Retryable};
+use parking_lot::Mutex;
 use rdkafka::{
     ClientConfig, ClientContext, TopicPartitionList,
     admin::{AdminClient, AdminOptions, NewTopic, TopicReplication},
@@ -13,18 +15,17 @@ use rdkafka::{
     consumer::{BaseConsumer, Consumer, ConsumerContext, StreamConsumer},
     error::{KafkaError, RDKafkaErrorCode},
     producer::{BaseProducer, Producer},
-    topic_partition_list::TopicPartitionListElem,
 };
 use secrecy::ExposeSecret;
 
-use super::{Code, Error, Kind, Result, settings::Settings};
+use super::{Code, Error, Result, settings::Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
 /// What makes delivery ordered and at least once, and places keys as Java does.
 ///
-/// With one request in flight and no gaps allowed, a message that fails stops the producer before any later one
-/// can pass it. Messages never time out one by one, for the same reason.
+/// With one request in flight and no gaps allowed, a message that fails stops the producer before
+/// any later one can pass it. Messages never time out one by one, for the same reason.
 const PRODUCER: [(&str, &str); 6] = [
     ("acks", "all"),
     ("enable.idempotence", "true"),
@@ -82,71 +83,27 @@ struct Inner {
     /// The client that hosts librdkafka's in-process broker.
     embedded: Option<BaseProducer>,
     known_topics: Mutex<HashSet<String>>,
+    /// A client for each group whose lag is measured. None subscribes, so none is a member.
     observers: Mutex<HashMap<String, BaseConsumer<Quiet>>>,
 }
 
 impl Kafka {
     pub fn new(settings: &Arc<Settings>) -> Result<Self> {
-        let wrong = |why: &str| {
-            Error::setting(
-                "kafka_brokers",
-                format!("{why}; expected host:port,… or `embedded`"),
-            )
-        };
-        let mut brokers = settings
-            .kafka_brokers
-            .clone()
-            .ok_or_else(|| wrong("it is not set"))?;
-        let mut embedded = None;
-        if brokers == "embedded" {
-            tracing::warn!(
-                "using the embedded Kafka broker: one worker, not durable, for trying things only"
-            );
-            let host: BaseProducer = ClientConfig::new()
-                .set("test.mock.num.brokers", "1")
-                .create()?;
-            brokers = host
-                .client()
-                .mock_cluster()
-                .ok_or_else(|| wrong("it did not start"))?
-                .bootstrap_servers();
-            embedded = Some(host);
-        }
-        let has_port = |broker: &str| {
-            broker
-                .rsplit_once(':')
-                .is_some_and(|(_, port)| port.trim().parse::<u16>().is_ok())
-        };
-        if !brokers
-            .split(',')
-            .all(|broker| has_port(broker) && !broker.contains('/'))
-        {
-            return Err(wrong("a broker is not written as host:port"));
-        }
-
-        let mut common = ClientConfig::new();
-        common
-            .set("bootstrap.servers", brokers)
-            .set("client.id", "waypost")
-            .set("reconnect.backoff.max.ms", "1000");
-        common
-            .set("allow.auto.create.topics", "false")
-            .set("socket.nagle.disable", "true");
-        for (name, value) in &settings.kafka.properties {
-            let name = name.replace('_', ".");
-            let plain = name.strip_prefix("topic.").unwrap_or(&name);
-            if PRODUCER
-                .iter()
-                .chain(&CONSUMER)
-                .any(|(fixed, _)| *fixed == plain)
-                || ALSO_FIXED.contains(&plain)
-            {
-                let why =
-                    format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
-                return Err(Error::setting("kafka.properties", why));
+        let configured = settings.kafka_brokers.as_deref();
+        let configured = configured.ok_or_else(|| wrong_brokers("it is not set"))?;
+        let embedded = (configured == "embedded")
+            .then(start_embedded_broker)
+            .transpose()?;
+        let brokers = match &embedded {
+            Some(host) => {
+                let cluster = host.client().mock_cluster();
+                let cluster = cluster.ok_or_else(|| wrong_brokers("it did not start"))?;
+                cluster.bootstrap_servers()
             }
-            common.set(name, value.expose_secret());
-        }
+            None => configured.to_owned(),
+        };
+
+        let common = common_config(&brokers, settings)?;
         let admin = common
             .create_with_context(Quiet)
             .map_err(|error| match error {
@@ -170,16 +127,22 @@ impl Kafka {
         self.0.embedded.is_some()
     }
 
+    /// The common properties, over `defaults` and under `fixed`.
     fn config(&self, defaults: &[(&str, &str)], fixed: &[(&str, &str)]) -> ClientConfig {
         let mut config = self.0.common.clone();
-        for (name, value) in defaults
-            .iter()
-            .filter(|(name, _)| self.0.common.get(name).is_none())
-            .chain(fixed)
-        {
+        for (name, value) in defaults {
+            if config.get(name).is_none() {
+                config.set(*name, *value);
+            }
+        }
+        for (name, value) in fixed {
             config.set(*name, *value);
         }
         config
+    }
+
+    fn group_id(&self, group: &str) -> String {
+        format!("{}.{group}", self.0.settings.namespace)
     }
 
     pub fn producer_config(&self) -> ClientConfig {
@@ -205,7 +168,7 @@ impl Kafka {
             ("fetch.wait.max.ms", "200"),
         ];
         let mut config = self.config(&defaults, &CONSUMER);
-        config.set("group.id", format!("{}.{group}", self.0.settings.namespace));
+        config.set("group.id", self.group_id(group));
         let consumer: StreamConsumer<Quiet> = config.create_with_context(Quiet)?;
         consumer.subscribe(&[topic])?;
         Ok(consumer)
@@ -213,15 +176,16 @@ impl Kafka {
 
     /// Whether the cluster answers, and has this topic.
     pub async fn has_topic(&self, topic: &str) -> Result<bool> {
-        let (kafka, topic) = (self.clone(), topic.to_owned());
+        let kafka = self.clone();
+        let topic = topic.to_owned();
         let metadata = tokio::task::spawn_blocking(move || {
             kafka.0.admin.inner().fetch_metadata(Some(&topic), TIMEOUT)
         });
         let metadata = metadata.await?.map_err(|error| {
             let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
-            Error::outage(format!(
-                "Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}"
-            ))
+            let message =
+                format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}");
+            Error::outage(message).caused_by(error)
         })?;
         Ok(metadata
             .topics()
@@ -231,62 +195,50 @@ impl Kafka {
 
     /// How many messages of the topic the namespace's group of this name has yet to finish.
     pub async fn lag(&self, group: &str, topic: &str) -> Result<u64> {
-        let (kafka, topic, group) = (
-            self.clone(),
-            topic.to_owned(),
-            format!("{}.{group}", self.0.settings.namespace),
-        );
-        let measure = move || -> Result<u64> {
-            // It never subscribes, so it is no member of the group.
-            let mut observers = kafka
-                .0
-                .observers
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner);
-            let observer = match observers.entry(group.clone()) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(new) => new.insert(
-                    kafka
-                        .0
-                        .common
-                        .clone()
-                        .set("group.id", group)
-                        .create_with_context(Quiet)?,
-                ),
-            };
-            while observer.poll(Duration::ZERO).is_some() {}
-            let (metadata, mut partitions) = (
-                observer.fetch_metadata(Some(&topic), TIMEOUT)?,
-                TopicPartitionList::new(),
-            );
-            for partition in metadata
-                .topics()
-                .iter()
-                .flat_map(|topic| topic.partitions())
-            {
-                partitions.add_partition(&topic, partition.id());
-            }
-            if partitions.count() == 0 {
-                return Ok(0);
-            }
-            let behind = |committed: &TopicPartitionListElem| {
-                let (first, end) =
-                    observer.fetch_watermarks(&topic, committed.partition(), TIMEOUT)?;
-                Ok((end - committed.offset().to_raw().unwrap_or(0).max(first)).max(0) as u64)
-            };
-            observer
-                .committed_offsets(partitions, TIMEOUT)?
-                .elements()
-                .iter()
-                .map(behind)
-                .sum()
-        };
-        tokio::task::spawn_blocking(measure).await?
+        let kafka = self.clone();
+        let group_id = self.group_id(group);
+        let topic = topic.to_owned();
+        tokio::task::spawn_blocking(move || kafka.measure_lag(group_id, &topic)).await?
     }
 
-    /// Creates the topic if it is missing. `Kind::Refused` means that this topic, and only this one, cannot be had.
+    fn measure_lag(&self, group_id: String, topic: &str) -> Result<u64> {
+        let mut observers = self.0.observers.lock();
+        let observer = match observers.entry(group_id) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let config = self.config(&[], &[("group.id", new.key())]);
+                new.insert(config.create_with_context(Quiet)?)
+            }
+        };
+        // Its queue of errors would grow without bound if nothing read it.
+        while observer.poll(Duration::ZERO).is_some() {}
+
+        let metadata = observer.fetch_metadata(Some(topic), TIMEOUT)?;
+        let mut partitions = TopicPartitionList::new();
+        for partition in metadata
+            .topics()
+            .iter()
+            .flat_map(|topic| topic.partitions())
+        {
+            partitions.add_partition(topic, partition.id());
+        }
+        if partitions.count() == 0 {
+            return Ok(0);
+        }
+
+        let mut lag = 0;
+        for committed in observer.committed_offsets(partitions, TIMEOUT)?.elements() {
+            let (first, end) = observer.fetch_watermarks(topic, committed.partition(), TIMEOUT)?;
+            let next = committed.offset().to_raw().unwrap_or(0).max(first);
+            lag += (end - next).max(0) as u64;
+        }
+        Ok(lag)
+    }
+
+    /// Creates the topic if it is missing. [`Code::MissingTopic`] means that this topic, and only
+    /// this one, cannot be had.
     pub async fn ensure_topic(&self, topic: &str) -> Result<()> {
-        if self.known_topics().contains(topic) {
+        if self.0.known_topics.lock().contains(topic) {
             return Ok(());
         }
         if let Some(host) = &self.0.embedded {
@@ -298,7 +250,7 @@ impl Kafka {
         } else if !self.has_topic(topic).await? {
             self.create_topic(topic).await?;
         }
-        self.known_topics().insert(topic.into());
+        self.0.known_topics.lock().insert(topic.into());
         Ok(())
     }
 
@@ -325,27 +277,82 @@ impl Kafka {
                 return Err(missing(&format_args!("creating it was refused ({code})")));
             }
         }
-        // A client that asks before the brokers have heard of the topic would not ask again for a second.
-        for _ in 0..100 {
-            if self.has_topic(topic).await? {
-                return Ok(());
+        // A client that asks before the brokers have heard of the topic would not ask again for a
+        // second.
+        let appeared = || async {
+            match self.has_topic(topic).await? {
+                true => Ok(()),
+                false => Err(missing(&"it did not appear once created")),
             }
-            tokio::time::sleep(Duration::from_millis(20)).await;
-        }
-        Err(missing(&"it did not appear once created"))
+        };
+        let polling = ConstantBuilder::new()
+            .with_delay(Duration::from_millis(20))
+            .with_max_times(100);
+        appeared
+            .retry(polling)
+            .when(|error| error.code() == Code::MissingTopic)
+            .await
     }
 
     /// Makes `ensure_topic` ask again, after a failure that a deleted topic could explain.
     pub fn forget_topics(&self) {
-        self.known_topics().clear();
+        self.0.known_topics.lock().clear();
     }
+}
 
-    fn known_topics(&self) -> std::sync::MutexGuard<'_, HashSet<String>> {
-        self.0
-            .known_topics
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner)
+fn wrong_brokers(why: &str) -> Error {
+    Error::setting(
+        "kafka_brokers",
+        format!("{why}; expected host:port,… or `embedded`"),
+    )
+}
+
+fn start_embedded_broker() -> Result<BaseProducer> {
+    tracing::warn!(
+        "using the embedded Kafka broker: one worker, not durable, for trying things only"
+    );
+    Ok(ClientConfig::new()
+        .set("test.mock.num.brokers", "1")
+        .create()?)
+}
+
+/// What every client starts from: the brokers, and the operator's own properties.
+fn common_config(brokers: &str, settings: &Settings) -> Result<ClientConfig> {
+    if !brokers.split(',').all(is_host_and_port) {
+        return Err(wrong_brokers("a broker is not written as host:port"));
     }
+    let mut config = ClientConfig::new();
+    config
+        .set("bootstrap.servers", brokers)
+        .set("client.id", "waypost")
+        .set("reconnect.backoff.max.ms", "1000")
+        .set("allow.auto.create.topics", "false")
+        .set("socket.nagle.disable", "true");
+
+    for (name, value) in &settings.kafka.properties {
+        // An environment variable cannot have a dot in its name.
+        let name = name.replace('_', ".");
+        if is_fixed(&name) {
+            let why =
+                format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
+            return Err(Error::setting("kafka.properties", why));
+        }
+        config.set(name, value.expose_secret());
+    }
+    Ok(config)
+}
+
+fn is_host_and_port(broker: &str) -> bool {
+    let Some((host, port)) = broker.rsplit_once(':') else {
+        return false;
+    };
+    !host.contains('/') && port.trim().parse::<u16>().is_ok()
+}
+
+fn is_fixed(property: &str) -> bool {
+    let property = property.strip_prefix("topic.").unwrap_or(property);
+    let mut set_by_us = PRODUCER.iter().chain(&CONSUMER);
+    set_by_us.any(|(name, _)| *name == property) || ALSO_FIXED.contains(&property)
 }
 
 pub fn is_legal_topic(name: &str) -> bool {

@@ -1,22 +1,34 @@
--- KEYS: the lock, and the set that lists locks. ARGV: action, name, owner, lease in ms, progress, waiting.
--- Returns the owner afterwards, or '' if there is none.
-local action, name, owner = ARGV[1], ARGV[2], ARGV[3]
-local current = redis.call('HGET', KEYS[1], 'owner')
+-- Takes, renews or ends a lock. Returns its owner, or '' if it has none.
+local lock, listing = KEYS[1], KEYS[2]
+local name = ARGV[1]
+local request = cjson.decode(ARGV[2])
 
-if action == 'take' and not current then
-  local time = redis.call('TIME')
-  redis.call('HSET', KEYS[1], 'owner', owner, 'since', time[1], 'waiting', ARGV[6])
-  redis.call('SADD', KEYS[2], name)
-  current = owner
+local owner = redis.call('HGET', lock, 'owner')
+
+local function remove()
+  redis.call('DEL', lock)
+  redis.call('SREM', listing, name)
 end
 
-if action == 'forget' then
-  if not current then redis.call('SREM', KEYS[2], name) end
-elseif action == 'break' or (action == 'release' and current == owner) then
-  redis.call('DEL', KEYS[1])
-  redis.call('SREM', KEYS[2], name)
-elseif current == owner then
-  redis.call('HSET', KEYS[1], 'progress', ARGV[5])
-  redis.call('PEXPIRE', KEYS[1], ARGV[4])
+if request.action == 'take' and not owner then
+  owner = request.owner
+  local seconds = redis.call('TIME')[1]
+  redis.call('HSET', lock, 'owner', owner, 'since', seconds, 'waiting', request.waiting)
+  redis.call('SADD', listing, name)
 end
-return current or ''
+
+if request.action == 'take' or request.action == 'renew' then
+  if owner == request.owner then
+    redis.call('HSET', lock, 'progress', request.progress)
+    redis.call('PEXPIRE', lock, request.term_ms)
+  end
+elseif request.action == 'release' then
+  if owner == request.owner then remove() end
+elseif request.action == 'break' then
+  remove()
+elseif request.action == 'forget' then
+  -- A lock that lapsed is still listed, unless somebody has taken it again since.
+  if not owner then remove() end
+end
+
+return owner or ''

@@ -1,7 +1,8 @@
 //! A connection pool that works behind any transaction pooler.
 //!
-//! sqlx parses a statement and runs it in two round trips, and a pooler may hand those to different servers unless a
-//! transaction joins them. So each statement that is run on the pool gets a transaction of its own.
+//! sqlx parses a statement and runs it in two round trips, and a pooler may hand those to different
+//! servers unless a transaction joins them. So each statement that is run on the pool gets a
+//! transaction of its own.
 
 use futures_util::{
     FutureExt, StreamExt, TryFutureExt, TryStreamExt, future::BoxFuture, stream, stream::BoxStream,
@@ -11,11 +12,14 @@ use sqlx::{
     postgres::{PgConnectOptions, PgQueryResult, PgRow, PgStatement, PgTypeInfo},
 };
 
-use super::postgres::Tx;
+pub type Tx = sqlx::Transaction<'static, Postgres>;
 
-/// If this process freezes, the server ends the transaction, so that its locks cannot stop the other workers. Nor does it
-/// wait long for someone else's lock, or a few requests for one row would take the whole pool.
-const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED; SET LOCAL idle_in_transaction_session_timeout = '10s'; SET LOCAL lock_timeout = '4s'";
+/// If this process freezes, the server ends the transaction, so that its locks cannot stop the
+/// other workers. Nor does it wait long for someone else's lock, or a few requests for one row
+/// would take the whole pool.
+const BEGIN: &str = "BEGIN ISOLATION LEVEL READ COMMITTED;
+    SET LOCAL idle_in_transaction_session_timeout = '10s';
+    SET LOCAL lock_timeout = '4s'";
 const BEGIN_PATIENTLY: &str = "BEGIN ISOLATION LEVEL READ COMMITTED";
 
 #[derive(Debug, Clone)]
@@ -34,7 +38,8 @@ impl Pool {
         self.begin_with(BEGIN_PATIENTLY).await
     }
 
-    /// On a task of its own: a `BEGIN` dropped halfway would return to the pool with the transaction still open.
+    /// It runs on a task of its own, because a `BEGIN` that is dropped halfway would return to the
+    /// pool with the transaction still open.
     async fn begin_with(&self, statement: &'static str) -> Result<Tx> {
         let pool = self.0.clone();
         tokio::spawn(async move { pool.begin_with(statement).await })
@@ -57,7 +62,8 @@ impl<'p> Executor<'p> for &'p Pool {
         let all = async move {
             let mut tx = self.begin().await?;
             let results: Vec<_> = tx.fetch_many(query).try_collect().await?;
-            tx.commit().await.map(|()| stream::iter(results).map(Ok))
+            tx.commit().await?;
+            Ok(stream::iter(results).map(Ok))
         };
         all.try_flatten_stream().boxed()
     }

@@ -1,8 +1,8 @@
 //! Connections to PostgreSQL.
 //!
-//! Nothing is kept in a session, neither prepared statements nor `search_path`,
-//! so a transaction pooler may sit in between. SQL instead
-//! writes `@` before each table, as in `SELECT * FROM @product`, and [`Db`] puts the schema there.
+//! Nothing is kept in a session, neither prepared statements nor `search_path`, so a transaction
+//! pooler may sit in between. SQL instead writes `@` before each table, as in
+//! `SELECT * FROM @product`, and [`Db`] puts the schema there.
 
 use std::{str::FromStr, sync::Arc, time::Duration};
 
@@ -12,13 +12,12 @@ use sqlx::{
     query::{Query, QueryAs, QueryScalar},
 };
 
+pub use super::pool::Tx;
 use super::{
     Code, Error, Result,
     pool::Pool,
     settings::{Settings, required},
 };
-
-pub type Tx = sqlx::Transaction<'static, Postgres>;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -53,16 +52,14 @@ impl Db {
                 "expected a URL that starts with postgres://",
             ));
         }
-        let options =
-            PgConnectOptions::from_str(url).map_err(|error| Error::setting(setting, error))?;
-        let options = options
+        let options = PgConnectOptions::from_str(url)
+            .map_err(|error| Error::setting(setting, error))?
             .application_name("waypost")
             .extra_float_digits(None)
             .disable_statement_logging();
         let pool = PgPoolOptions::new()
             .max_connections(connections)
-            .acquire_timeout(CONNECT_TIMEOUT);
-        let pool = pool
+            .acquire_timeout(CONNECT_TIMEOUT)
             .idle_timeout(Duration::from_secs(60))
             .connect_lazy_with(options);
         Ok(Self {
@@ -72,7 +69,7 @@ impl Db {
         })
     }
 
-    /// Connects once outside the pool, which would retry until its timeout and then hide the cause.
+    /// Connects once outside the pool, since the pool retries until its timeout and hides the cause.
     pub async fn probe(&self) -> Result<()> {
         let options = self.pool.options();
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
@@ -100,13 +97,14 @@ impl Db {
 
     /// Waits for a lock that lasts until `tx` ends.
     pub async fn serialize(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
-        let lock = self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))");
-        lock.bind(format!("{}{purpose}", self.schema))
+        self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))")
+            .bind(format!("{}{purpose}", self.schema))
             .execute(&mut **tx)
             .await?;
         Ok(())
     }
 
+    /// Puts the schema in place of each `@` that comes before a table.
     pub fn sql(&self, text: &str) -> AssertSqlSafe<String> {
         let mut sql = String::with_capacity(text.len() + 64);
         for (index, piece) in text.split('@').enumerate() {

@@ -23,7 +23,7 @@ use super::{
 };
 
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(4);
-/// After a failed connection, callers get the same error for this long instead of queueing to try again.
+/// After a failed connection, callers get the same error for this long, and do not queue to retry.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
@@ -47,7 +47,7 @@ pub struct Link {
     connection: MultiplexedConnection,
     broken: Arc<AtomicBool>,
     address: Arc<str>,
-    /// Changes when the server restarts or a replica is promoted: whenever writes may have been lost.
+    /// Changes whenever writes may have been lost: on a restart, and when a replica is promoted.
     pub epoch: Arc<str>,
 }
 
@@ -60,12 +60,8 @@ impl Redis {
         };
         let url = required("redis_url", &settings.redis_url, "").ok();
         let sentinels = url.and_then(SentinelUrl::parse).map(Arc::new);
-        let client = sentinels
-            .as_ref()
-            .map(|url| &*url.node)
-            .or(url)
-            .map(open)
-            .transpose()?;
+        let node_url = sentinels.as_ref().map(|url| url.node.as_str()).or(url);
+        let client = node_url.map(open).transpose()?;
         Ok(Self {
             client,
             sentinels,
@@ -101,7 +97,7 @@ impl Redis {
         connected
     }
 
-    /// A link whose epoch was read just now, in case a proxy kept the connection open across a failover.
+    /// A link whose epoch was read just now. A proxy may keep a connection open across a failover.
     pub async fn verified_link(&self) -> Result<Link> {
         let mut link = self.link().await?;
         if epoch(&mut link).await? != link.epoch {
@@ -114,14 +110,28 @@ impl Redis {
     /// Leaves a server that the Sentinels no longer name, even while it still takes writes.
     pub async fn follow_failover(&self) -> Result<()> {
         let link = self.link().await?;
-        if self
-            .master()
-            .await
-            .is_ok_and(|master| master.get_connection_info().addr().to_string() != *link.address)
-        {
+        // While the Sentinels are silent, the server in use is the best that is known.
+        let Ok(master) = self.master().await else {
+            return Ok(());
+        };
+        if master.get_connection_info().addr().to_string() != *link.address {
             link.broken.store(true, Ordering::Relaxed);
         }
         Ok(())
+    }
+
+    /// Whether it falls to this worker to do something that one worker does each `period`.
+    pub async fn take_turn(&self, name: &str, period: Duration) -> Result<bool> {
+        let mut link = self.link().await?;
+        let first = redis::cmd("SET")
+            .arg(self.key(name))
+            .arg(1)
+            .arg("NX")
+            .arg("PX")
+            .arg(period.as_millis() as u64)
+            .query_async(&mut link)
+            .await?;
+        Ok(first)
     }
 
     async fn master(&self) -> Result<redis::Client> {
@@ -141,34 +151,33 @@ impl Redis {
             node = node.set_tls_mode(TlsMode::Secure);
         }
         let mut sentinels = Sentinel::build(url.sentinels.iter().map(String::as_str).collect())?;
-        let asked = tokio::time::timeout(
-            RESPONSE_TIMEOUT,
-            sentinels.async_master_for(&url.master, Some(&node)),
-        )
-        .await;
-        Ok(asked.map_err(|_| {
-            Error::outage("Redis (WAYPOST_REDIS_URL): its Sentinels do not answer")
-        })??)
+        let asking = sentinels.async_master_for(&url.master, Some(&node));
+        match tokio::time::timeout(RESPONSE_TIMEOUT, asking).await {
+            Ok(master) => Ok(master?),
+            Err(_) => Err(Error::outage(
+                "Redis (WAYPOST_REDIS_URL): its Sentinels do not answer",
+            )),
+        }
     }
 
     async fn connect(&self) -> Result<Link> {
         let client = self.master().await?;
-        let config = AsyncConnectionConfig::new().set_response_timeout(Some(RESPONSE_TIMEOUT));
-        let config = config.set_connection_timeout(Some(Duration::from_secs(2)));
+        let address = client.get_connection_info().addr().to_string();
+        let config = AsyncConnectionConfig::new()
+            .set_response_timeout(Some(RESPONSE_TIMEOUT))
+            .set_connection_timeout(Some(Duration::from_secs(2)));
         let mut connection = client
             .get_multiplexed_async_connection_with_config(&config)
             .await
             .map_err(|error| {
-                Error::outage(format!(
-                    "Redis (WAYPOST_REDIS_URL) at {}: {error}",
-                    client.get_connection_info().addr()
-                ))
+                let message = format!("Redis (WAYPOST_REDIS_URL) at {address}: {error}");
+                Error::outage(message).caused_by(error)
             })?;
         Ok(Link {
             epoch: epoch(&mut connection).await?,
             connection,
             broken: Arc::default(),
-            address: client.get_connection_info().addr().to_string().into(),
+            address: address.into(),
         })
     }
 }
@@ -192,9 +201,10 @@ impl Link {
         Ok(instant(seconds * 1000 + micros / 1000))
     }
 
+    /// Gives the connection up if the error shows that it, or its server, is of no further use.
     fn note(&self, error: &RedisError) {
-        if error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY")
-        {
+        let was_demoted = error.code() == Some("READONLY");
+        if error.is_io_error() || error.is_unrecoverable_error() || was_demoted {
             self.broken.store(true, Ordering::Relaxed);
         }
     }

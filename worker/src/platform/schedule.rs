@@ -6,8 +6,9 @@ use croner::Cron;
 use waypost_shared::Instant;
 
 use super::{
-    Error, Result,
+    Result,
     postgres::{Db, Tx},
+    settings::{Settings, parse_cron},
 };
 
 pub struct Schedule {
@@ -18,55 +19,71 @@ pub struct Schedule {
 }
 
 impl Schedule {
+    /// When the index is rebuilt.
+    pub fn of_rebuilds(settings: &Settings) -> Result<Self> {
+        Self::new(
+            "indexing.rebuild_cron",
+            &settings.indexing.rebuild_cron,
+            settings.time_zone,
+        )
+    }
+
+    /// When the index is compared with the database.
+    pub fn of_audits(settings: &Settings) -> Result<Self> {
+        Self::new(
+            "indexing.audit_cron",
+            &settings.indexing.audit_cron,
+            settings.time_zone,
+        )
+    }
+
     /// `name` is the setting's.
     pub fn new(name: &'static str, expression: &str, zone: Tz) -> Result<Self> {
-        let wrong = |error| {
-            Error::setting(
-                name,
-                format!("{expression:?} is neither `off` nor a cron expression: {error}"),
-            )
-        };
-        let cron = (expression != "off")
-            .then(|| expression.parse().map_err(wrong))
-            .transpose()?;
+        let cron = parse_cron(name, expression)?;
         Ok(Self { name, cron, zone })
     }
 
     pub fn next_after(&self, instant: Instant) -> Option<Instant> {
-        let next = self
-            .cron
-            .as_ref()?
-            .find_next_occurrence(&instant.with_timezone(&self.zone), false)
-            .ok()?;
+        let cron = self.cron.as_ref()?;
+        let local = instant.with_timezone(&self.zone);
+        let next = cron.find_next_occurrence(&local, false).ok()?;
         Some(next.to_utc())
     }
 
     /// If a run is due, a transaction that claims it. Commit it together with the run's start.
     pub async fn claim(&self, db: &Db) -> Result<Option<Tx>> {
-        let last = db
+        let last_due: Option<Instant> = db
             .value("SELECT last_due FROM @schedule WHERE name = $1")
-            .bind(self.name);
-        let Some(last): Option<Instant> = last.fetch_optional(&db.pool).await? else {
-            let first = db.query("INSERT INTO @schedule VALUES ($1, now()) ON CONFLICT DO NOTHING");
-            first.bind(self.name).execute(&db.pool).await?;
+            .bind(self.name)
+            .fetch_optional(&db.pool)
+            .await?;
+        let Some(last_due) = last_due else {
+            // A new schedule starts from now, and has no missed run to make up.
+            db.query(
+                "INSERT INTO @schedule (name, last_due) VALUES ($1, now())
+                 ON CONFLICT DO NOTHING",
+            )
+            .bind(self.name)
+            .execute(&db.pool)
+            .await?;
             return Ok(None);
         };
+
         let now = Utc::now();
-        if self.next_after(last).is_none_or(|due| due > now) {
+        if self.next_after(last_due).is_none_or(|due| due > now) {
             return Ok(None);
         }
+
+        // Of the workers that read the same `last_due`, only one finds it still there.
         let mut tx = db.begin().await?;
-        let claim =
-            db.query("UPDATE @schedule SET last_due = $3 WHERE name = $1 AND last_due = $2");
-        let claimed = claim
+        let claimed = db
+            .query("UPDATE @schedule SET last_due = $3 WHERE name = $1 AND last_due = $2")
             .bind(self.name)
-            .bind(last)
+            .bind(last_due)
             .bind(now)
             .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            == 1;
-        Ok(claimed.then_some(tx))
+            .await?;
+        Ok((claimed.rows_affected() == 1).then_some(tx))
     }
 }
 

@@ -1,6 +1,8 @@
 //! The migrations, built into the binary.
 
-use sqlx::{AssertSqlSafe, Connection, migrate::Migrator};
+use std::cmp::Ordering;
+
+use sqlx::{Connection, migrate::Migrator};
 
 use super::{
     Error, Result,
@@ -32,23 +34,23 @@ pub async fn migrate(db: &Db, settings: &Settings) -> Result<()> {
         .bind(&schema)
         .fetch_one(&mut *tx)
         .await?;
-    let create = if exists {
-        String::new()
-    } else {
-        format!("CREATE SCHEMA {schema};")
-    };
-    sqlx::raw_sql(AssertSqlSafe(format!(
-        "{create} SET LOCAL search_path = {schema}, pg_temp"
-    )))
-    .execute(&mut *tx)
-    .await?;
+    if !exists {
+        db.query(&format!("CREATE SCHEMA {schema}"))
+            .execute(&mut *tx)
+            .await?;
+    }
+    db.query(&format!("SET LOCAL search_path = {schema}, pg_temp"))
+        .execute(&mut *tx)
+        .await?;
+
     let mut migrator = migrator();
+    // Its own lock belongs to the session, which a transaction pooler does not keep.
     migrator.set_locking(false);
     migrator
         .run(&mut *tx)
         .await
-        .map_err(|error| Error::fault(format!("cannot migrate schema {schema}: {error}")))?;
-    // The migrator names its statements, and they must not outlive the transaction on a pooled server.
+        .map_err(|error| Error::fault_in(format!("cannot migrate schema {schema}"), error))?;
+    // The migrator names its statements, which must not outlive the transaction on a pooled server.
     tx.clear_cached_statements().await?;
     Ok(tx.commit().await?)
 }
@@ -57,29 +59,32 @@ pub async fn migrate(db: &Db, settings: &Settings) -> Result<()> {
 pub async fn check(db: &Db, settings: &Settings) -> Result<()> {
     db.probe().await?;
     let namespace = &settings.namespace;
-    let table = format!("{}._sqlx_migrations", quoted(&namespace.to_string()));
-    let found: i64 = if db
+    let found = applied(db, &namespace.to_string()).await?;
+    let needed = latest();
+    let advice = match found.cmp(&needed) {
+        Ordering::Equal => return Ok(()),
+        Ordering::Less => "run `waypost-worker migrate`",
+        Ordering::Greater => "upgrade waypost-worker",
+    };
+    Err(Error::fault(format!(
+        "schema {namespace} is at version {found}, and this worker needs {needed}: {advice}"
+    )))
+}
+
+/// The latest migration that the schema has had, or 0.
+async fn applied(db: &Db, schema: &str) -> Result<i64> {
+    let table = format!("{}._sqlx_migrations", quoted(schema));
+    let exists: bool = db
         .value("SELECT to_regclass($1) IS NOT NULL")
         .bind(&table)
         .fetch_one(&db.pool)
-        .await?
-    {
-        db.value(&format!("SELECT coalesce(max(version), 0) FROM {table}"))
-            .fetch_one(&db.pool)
-            .await?
-    } else {
-        0
-    };
-    let needed = latest();
-    let advice = if found < needed {
-        "run `waypost-worker migrate`"
-    } else {
-        "upgrade waypost-worker"
-    };
-    if found != needed {
-        return Err(Error::fault(format!(
-            "schema {namespace} is at version {found}, and this worker needs {needed}: {advice}"
-        )));
+        .await?;
+    if !exists {
+        return Ok(0);
     }
-    Ok(())
+    let version = db
+        .value(&format!("SELECT coalesce(max(version), 0) FROM {table}"))
+        .fetch_one(&db.pool)
+        .await?;
+    Ok(version)
 }

@@ -89,6 +89,7 @@ impl Search {
         let dated = query.from.is_some() || query.to.is_some() || query.sort == Some(Sort::Date);
         let first = query.from.unwrap_or(
             self.platform
+                .settings
                 .today()
                 .min(query.to.unwrap_or(NaiveDate::MAX)),
         );

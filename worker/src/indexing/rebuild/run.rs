@@ -17,8 +17,6 @@ use crate::{
     },
 };
 
-const LEASE: Duration = Duration::from_secs(10);
-
 #[derive(FromRow)]
 pub(super) struct Run {
     pub id: i64,
@@ -51,7 +49,7 @@ impl Indexing {
             redis: self.platform.redis.clone(),
             name: FULL_INDEXING_LOCK.into(),
             owner: self.platform.worker_id.to_string(),
-            lease: LEASE,
+
             waiting: "other rebuilds and rollbacks",
         };
         if !lock.take("starting").await? {

@@ -1,4 +1,5 @@
-//! Reads settings from flags, the environment, credential files and a TOML file, in that order of precedence.
+//! Reads settings from flags, the environment, credential files and a TOML file, in that order of
+//! precedence.
 
 use std::path::{Path, PathBuf};
 
@@ -11,7 +12,7 @@ use serde::{Deserialize, Deserializer, de::Error as _};
 use waypost_shared::status::Role;
 
 use super::Settings;
-use crate::platform::{Error, Result, schedule::Schedule};
+use crate::platform::{Error, Result};
 
 /// `WAYPOST_` variables that belong to the console or the command line.
 const NOT_SETTINGS: [&str; 5] = ["config", "context", "console_config", "actor", "log"];
@@ -21,19 +22,9 @@ impl Settings {
     pub fn load(file: Option<&Path>, flags: &[(String, String)]) -> Result<Self> {
         let mut figment = Figment::new();
         if let Some(file) = file {
-            let unreadable = |why: &dyn std::fmt::Display| {
-                Error::fault(format!("settings file {}: {why}", file.display()))
-            };
-            let text = std::fs::read_to_string(file).map_err(|error| unreadable(&error))?;
-            // The parser's own rendering quotes the line, which may hold a secret.
-            text.parse::<toml::Table>().map_err(|error| {
-                let line = error
-                    .span()
-                    .map_or(1, |span| text[..span.start].matches('\n').count() + 1);
-                unreadable(&format_args!("line {line}: {}", error.message()))
-            })?;
-            figment = figment.merge(Toml::string(&text));
+            figment = figment.merge(Toml::string(&read_file(file)?));
         }
+        // What is merged later wins.
         for (name, value) in credentials()?.iter().chain(&environment()).chain(flags) {
             figment = figment.merge(Serialized::default(name, value));
         }
@@ -41,144 +32,24 @@ impl Settings {
         settings.check()?;
         Ok(settings)
     }
-
-    fn check(&self) -> Result<()> {
-        let Self {
-            holds, indexing, ..
-        } = self;
-        let ranges = [
-            (
-                "database_connections",
-                self.database_connections.into(),
-                4.0,
-                1000.0,
-            ),
-            (
-                "http.max_concurrent",
-                self.http.max_concurrent as f64,
-                1.0,
-                1e6,
-            ),
-            (
-                "holds.max_life_secs",
-                holds.max_life_secs.into(),
-                1.0,
-                86_400.0,
-            ),
-            (
-                "holds.ttl_secs",
-                holds.ttl_secs.into(),
-                1.0,
-                holds.max_life_secs.into(),
-            ),
-            ("holds.max_items", holds.max_items as f64, 1.0, 1000.0),
-            ("holds.pin_secs", holds.pin_secs.into(), 1.0, 600.0),
-            ("holds.check_secs", holds.check_secs as f64, 1.0, 86_400.0),
-            (
-                "outbox.retention_hours",
-                self.outbox.retention_hours,
-                0.0,
-                1e5,
-            ),
-            ("indexing.shards", indexing.shards.into(), 1.0, 1024.0),
-            (
-                "indexing.part_size",
-                indexing.part_size.into(),
-                1.0,
-                50_000.0,
-            ),
-            (
-                "indexing.parallelism",
-                indexing.parallelism as f64,
-                1.0,
-                32.0,
-            ),
-            (
-                "indexing.keep_previous_hours",
-                indexing.keep_previous_hours,
-                0.0,
-                1e5,
-            ),
-            (
-                "indexing.keep_parts_hours",
-                indexing.keep_parts_hours,
-                0.0,
-                1e5,
-            ),
-            (
-                "indexing.keep_snapshots_hours",
-                indexing.keep_snapshots_hours,
-                0.0,
-                1e5,
-            ),
-            (
-                "embedder.dimensions",
-                self.embedder.dimensions as f64,
-                1.0,
-                4096.0,
-            ),
-            (
-                "planning.max_concurrent",
-                self.planning.max_concurrent as f64,
-                1.0,
-                256.0,
-            ),
-            (
-                "planning.model_secs",
-                self.planning.model_secs as f64,
-                1.0,
-                600.0,
-            ),
-            (
-                "planning.rewrites",
-                self.planning.rewrites.into(),
-                0.0,
-                10.0,
-            ),
-            (
-                "providers.retries",
-                self.providers.retries as f64,
-                0.0,
-                10.0,
-            ),
-            // Payment callbacks are retried for four days, and must still find their hold.
-            (
-                "retention.holds_days",
-                self.retention.holds_days.into(),
-                5.0,
-                36_500.0,
-            ),
-            (
-                "retention.plans_days",
-                self.retention.plans_days.into(),
-                1.0,
-                36_500.0,
-            ),
-            (
-                "retention.audit_days",
-                self.retention.audit_days.into(),
-                1.0,
-                36_500.0,
-            ),
-        ];
-        for (name, value, least, most) in ranges {
-            if !(least..=most).contains(&value) {
-                return Err(Error::setting(
-                    name,
-                    format!("{value} is out of range; expected {least} to {most}"),
-                ));
-            }
-        }
-        Schedule::new(
-            "indexing.rebuild_cron",
-            &indexing.rebuild_cron,
-            self.time_zone,
-        )?;
-        Schedule::new("indexing.audit_cron", &indexing.audit_cron, self.time_zone)?;
-        Ok(())
-    }
 }
 
+fn read_file(file: &Path) -> Result<String> {
+    let context = format!("settings file {}", file.display());
+    let text = std::fs::read_to_string(file).map_err(|error| Error::fault_in(&context, error))?;
+    if let Err(error) = text.parse::<toml::Table>() {
+        // The parser's own rendering quotes the line, which may hold a secret.
+        let offset = error.span().map_or(0, |span| span.start);
+        let line = text[..offset].matches('\n').count() + 1;
+        return Err(Error::fault(format!(
+            "{context}: line {line}: {}",
+            error.message()
+        )));
+    }
+    Ok(text)
+}
+
+/// The `WAYPOST_` variables that are set, by the dotted names of their settings.
 fn environment() -> Vec<(String, String)> {
     let named = std::env::vars_os().filter_map(|(name, value)| {
         let name = name
@@ -198,17 +69,19 @@ fn credentials() -> Result<Vec<(String, String)>> {
     let Some(folder) = std::env::var_os("CREDENTIALS_DIRECTORY") else {
         return Ok(Vec::new());
     };
-    let read = || -> std::io::Result<Vec<_>> {
-        let files = std::fs::read_dir(&folder)?.collect::<std::io::Result<Vec<_>>>()?;
-        let pair = |file: &std::fs::DirEntry| {
-            Ok((
-                file.file_name().to_string_lossy().into_owned(),
-                std::fs::read_to_string(file.path())?.trim().into(),
-            ))
-        };
-        files.iter().map(pair).collect()
-    };
-    read().map_err(|error| Error::fault(format!("credentials in {}: {error}", folder.display())))
+    read_folder(Path::new(&folder))
+        .map_err(|error| Error::fault_in(format!("credentials in {}", folder.display()), error))
+}
+
+fn read_folder(folder: &Path) -> std::io::Result<Vec<(String, String)>> {
+    let mut files = Vec::new();
+    for file in std::fs::read_dir(folder)? {
+        let file = file?;
+        let name = file.file_name().to_string_lossy().into_owned();
+        let value = std::fs::read_to_string(file.path())?.trim().to_owned();
+        files.push((name, value));
+    }
+    Ok(files)
 }
 
 fn explain(error: figment::Error) -> Error {

@@ -1,5 +1,8 @@
-//! Every setting with its default. `worker/waypost.toml` documents them, and a test keeps the two in step.
+//! Every setting with its default.
+//!
+//! `worker/waypost.toml` documents them, and a test keeps the two in step.
 
+mod check;
 mod load;
 
 use std::{collections::BTreeMap, net::SocketAddr, path::PathBuf};
@@ -8,8 +11,9 @@ use chrono::{NaiveDate, Utc};
 use chrono_tz::Tz;
 use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
-use waypost_shared::{ids::Namespace, named_enum, status::Role};
+use waypost_shared::{Instant, ids::Namespace, named_enum, status::Role};
 
+pub use self::check::parse_cron;
 use super::{Error, Result};
 
 /// Declares a table of settings, each with its default, that refuses names it does not know.
@@ -55,7 +59,10 @@ table!(Settings {
     retention: Retention = Retention::default(),
 });
 
-named_enum!(LogFormat { Text = "text", Json = "json" });
+named_enum!(LogFormat {
+    Text = "text",
+    Json = "json",
+});
 
 table!(Http {
     max_body_bytes: usize = 65_536,
@@ -78,7 +85,10 @@ table!(Kafka {
     properties: BTreeMap<String, SecretString> = BTreeMap::new(),
 });
 
-table!(Outbox { retention_hours: f64 = 72.0, sources: BTreeMap<String, Source> = BTreeMap::new() });
+table!(Outbox {
+    retention_hours: f64 = 72.0,
+    sources: BTreeMap<String, Source> = BTreeMap::new(),
+});
 
 table!(Source {
     database_url: Option<SecretString> = None,
@@ -110,7 +120,12 @@ table!(S3 {
     instance_credentials: bool = false,
 });
 
-named_enum!(EmbedProvider { Local = "local", Bedrock = "bedrock", OpenAi = "openai", Off = "off" });
+named_enum!(EmbedProvider {
+    Local = "local",
+    Bedrock = "bedrock",
+    OpenAi = "openai",
+    Off = "off",
+});
 
 table!(Embedder {
     provider: EmbedProvider = EmbedProvider::Local,
@@ -130,9 +145,18 @@ table!(Planning {
     composer: Writer = Writer::default(),
 });
 
-named_enum!(ChatProvider { Builtin = "builtin", Anthropic = "anthropic", Bedrock = "bedrock", OpenAi = "openai" });
+named_enum!(ChatProvider {
+    Builtin = "builtin",
+    Anthropic = "anthropic",
+    Bedrock = "bedrock",
+    OpenAi = "openai",
+});
 
-named_enum!(Structure { Schema = "schema", Tool = "tool", Prompt = "prompt" });
+named_enum!(Structure {
+    Schema = "schema",
+    Tool = "tool",
+    Prompt = "prompt",
+});
 
 table!(Writer {
     provider: ChatProvider = ChatProvider::Builtin,
@@ -160,6 +184,13 @@ table!(Retention {
 });
 
 impl Settings {
+    /// An instant as people at the shop read it.
+    pub fn local_time(&self, instant: Instant) -> String {
+        let local = instant.with_timezone(&self.time_zone);
+        local.format("%Y-%m-%d %H:%M:%S").to_string()
+    }
+
+    /// The date at the shop.
     pub fn today(&self) -> NaiveDate {
         Utc::now().with_timezone(&self.time_zone).date_naive()
     }

@@ -1,0 +1,68 @@
+//! Writing to the namespace's own outbox.
+
+use serde::Serialize;
+use waypost_shared::ids::Namespace;
+
+use crate::platform::{
+    Result,
+    postgres::{Db, Tx, column},
+};
+
+/// What Waypost's own events are about. Each has a topic.
+#[derive(Debug, Clone, Copy, strum::Display, strum::IntoStaticStr, strum::VariantArray)]
+#[strum(serialize_all = "snake_case")]
+pub enum Aggregate {
+    Product,
+    Hold,
+}
+
+impl Aggregate {
+    pub fn topic(self, namespace: &Namespace) -> String {
+        format!("{}{self}", topic_prefix(namespace))
+    }
+}
+
+pub(super) fn topic_prefix(namespace: &Namespace) -> String {
+    format!("{namespace}.outbox.event.")
+}
+
+pub struct NewEvent {
+    aggregate: Aggregate,
+    aggregate_id: String,
+    kind: &'static str,
+    payload: String,
+}
+
+impl NewEvent {
+    pub fn new(
+        aggregate: Aggregate,
+        aggregate_id: String,
+        kind: &'static str,
+        payload: &impl Serialize,
+    ) -> Result<Self> {
+        Ok(Self {
+            aggregate,
+            aggregate_id,
+            kind,
+            payload: serde_json::to_string(payload)?,
+        })
+    }
+}
+
+/// Adds events in this order. The caller holds the lock on each aggregate, which is what keeps
+/// its events in order.
+pub async fn append(db: &Db, tx: &mut Tx, events: &[NewEvent]) -> Result<()> {
+    db.query(
+        "INSERT INTO @outbox (aggregatetype, aggregateid, type, payload)
+         SELECT aggregatetype, aggregateid, type, payload::jsonb
+         FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
+              AS event (aggregatetype, aggregateid, type, payload)",
+    )
+    .bind(column(events, |event| <&str>::from(event.aggregate)))
+    .bind(column(events, |event| event.aggregate_id.as_str()))
+    .bind(column(events, |event| event.kind))
+    .bind(column(events, |event| event.payload.as_str()))
+    .execute(&mut **tx)
+    .await?;
+    Ok(())
+}

@@ -1,0 +1,30 @@
+//! Text that comes from outside.
+
+use sha2::{Digest, Sha256};
+use unicode_normalization::UnicodeNormalization;
+
+use super::{Error, Result};
+
+const LONGEST_LABEL: usize = 200;
+
+/// The composed form, in which all text is stored and compared.
+pub fn nfc(text: &str) -> String {
+    text.nfc().collect()
+}
+
+pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
+    Sha256::digest(bytes).into()
+}
+
+/// Checks an id or a name that came from outside, and returns it in NFC.
+pub fn label(field: &str, text: &str) -> Result<String> {
+    let text = nfc(text);
+    let is_blank = text.trim().is_empty();
+    let is_too_long = text.chars().count() > LONGEST_LABEL;
+    if is_blank || is_too_long || text.contains(char::is_control) {
+        let rule =
+            format!("expected 1 to {LONGEST_LABEL} characters, none of them a control character");
+        return Err(Error::invalid(field, rule));
+    }
+    Ok(text)
+}
