@@ -149,15 +149,16 @@ impl Jobs {
             crate::platform::audit::Pruner::new(&audited)
         });
         if platform.settings.has(Role::Holds) {
-            repeat!(supervisor, "hold-journal", [holds], |pulse| holds
-                .store_journal());
-            repeat!(supervisor, "hold-sweeper", [holds], |pulse| holds.sweep());
-            repeat!(supervisor, "hold-stock", [holds], |pulse| holds
-                .propagate_stock());
-            repeat!(supervisor, "hold-check", [holds], |pulse| holds
-                .check_when_due());
-            repeat!(supervisor, "forget:holds", [holds], |pulse| holds
-                .forget_old());
+            let own = holds.clone();
+            supervisor.keep("hold-journal", move || own.journal_task());
+            let own = holds.clone();
+            supervisor.keep("hold-sweeper", move || own.sweeper_task());
+            let own = holds.clone();
+            supervisor.keep("hold-stock", move || own.stock_task());
+            let own = holds.clone();
+            supervisor.keep("hold-check", move || own.check_task());
+            let own = holds.clone();
+            supervisor.keep("forget:holds", move || own.pruning_task());
         }
         if platform.settings.has(Role::Planning) {
             let warming = planning.clone();

@@ -9,7 +9,7 @@ use waypost_shared::{
 
 use super::{Control, PAUSABLE};
 use crate::{
-    holds::Authority,
+    holds::{Authority, Cancellation, OrderNo},
     platform::{Code, Error, Result, label, lock, postgres::Tx},
 };
 
@@ -132,14 +132,16 @@ impl Control {
                     platform.settings.local_time(hold.expires_at)
                 ))
             }
-            Command::CancelOrder { order_no } => {
-                Receipt::new(match holds.cancel(order_no, note).await? {
-                    true => {
+            Command::CancelOrder { order_no } => Receipt::new(
+                match holds.cancel(&OrderNo::parse(order_no)?, note).await? {
+                    Cancellation::StockReturned => {
                         format!("Order {order_no} is cancelled, and its stock is back on sale.")
                     }
-                    false => format!("Order {order_no} was already cancelled."),
-                })
-            }
+                    Cancellation::AlreadyCancelled => {
+                        format!("Order {order_no} was already cancelled.")
+                    }
+                },
+            ),
             Command::CheckHolds => Receipt::counted(
                 holds.check().await?,
                 "differences between Redis and PostgreSQL were repaired.",

@@ -116,7 +116,7 @@ impl Control {
             (Dependency::Postgres, _) => self.read_pauses().await.map(|()| None),
             (Dependency::Redis, _) => {
                 self.platform.redis.follow_failover().await?;
-                self.holds.eviction_warning().await
+                self.platform.redis.eviction_warning().await
             }
             (Dependency::Search, _) => engine.get("_cluster/health?local=true").await.map(|_| None),
             (Dependency::Kafka, Some(kafka)) if kafka.is_embedded() => Ok(Some(

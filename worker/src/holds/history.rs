@@ -1,40 +1,27 @@
-//! Each change to a hold becomes a line of history and an outbox event, in the transaction that makes it.
+//! Each change to a hold becomes a line of history and an outbox event, in the transaction that
+//! makes the change.
 
+use std::sync::Arc;
+
+use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use uuid::Uuid;
-use waypost_shared::{Instant, Won, holds::HeldItem, named_enum};
+use waypost_shared::{Instant, Won, holds::HeldItem, ids::HoldId};
 
-use super::{Holds, Payment, RefundReason, record::Record};
+use super::{
+    Payment, RefundReason,
+    record::{Happening, Record},
+};
 use crate::{
-    outbox::{self, NewEvent},
+    outbox::{self, Aggregate, NewEvent},
     platform::{
-        Result,
-        postgres::{Tx, column},
+        Platform, Result,
+        postgres::{Db, Tx, column},
         redis::instant,
-        task::Step,
+        settings::Settings,
+        task::{Pulse, Step, Task},
     },
 };
-
-named_enum! {
-    Happening {
-        Created = "created", Extended = "extended", Released = "released", Expired = "expired",
-        Confirmed = "confirmed", Cancelled = "cancelled", RefundRequired = "refund_required",
-    }
-}
-
-impl Happening {
-    fn event_type(self) -> &'static str {
-        match self {
-            Self::Created => "HoldCreated",
-            Self::Extended => "HoldExtended",
-            Self::Released => "HoldReleased",
-            Self::Expired => "HoldExpired",
-            Self::Confirmed => "OrderConfirmed",
-            Self::Cancelled => "OrderCancelled",
-            Self::RefundRequired => "RefundRequired",
-        }
-    }
-}
 
 /// The payload of an event. It never holds the token.
 #[derive(Serialize)]
@@ -45,16 +32,18 @@ pub struct Change<'a> {
     #[serde(flatten)]
     hold: Option<HoldFacts<'a>>,
     #[serde(flatten)]
-    pub payment: Option<&'a Payment>,
+    payment: Option<&'a Payment>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub reason: Option<RefundReason>,
+    reason: Option<RefundReason>,
     /// Who overruled the customer, and why.
     #[serde(skip_serializing_if = "str::is_empty")]
-    pub note: &'a str,
+    note: &'a str,
 }
 
 #[derive(Serialize)]
 struct HoldFacts<'a> {
+    #[serde(skip)]
+    id: HoldId,
     holder: &'a str,
     items: &'a [HeldItem],
     total: Won,
@@ -62,100 +51,162 @@ struct HoldFacts<'a> {
 }
 
 impl<'a> Change<'a> {
-    pub fn new(event: Happening, hold_id: String, hold: Option<&'a Record>, at: Instant) -> Self {
-        let hold = hold.map(|hold| HoldFacts {
+    pub fn of(event: Happening, hold: &'a Record, at: Instant) -> Self {
+        let facts = HoldFacts {
+            id: hold.id,
             holder: &hold.holder,
             items: &hold.items,
             total: hold.total(),
             expires_at: instant(hold.deadline),
-        });
+        };
+        Self {
+            hold: Some(facts),
+            ..Self::of_unknown_hold(event, hold.id.to_string(), at)
+        }
+    }
+
+    /// It becomes an event, but there is no history to add it to.
+    pub fn of_unknown_hold(event: Happening, hold_id: String, at: Instant) -> Self {
         Self {
             event,
             hold_id,
             at,
-            hold,
+            hold: None,
             payment: None,
             reason: None,
             note: "",
         }
     }
 
+    pub fn noting(self, note: &'a str) -> Self {
+        Self { note, ..self }
+    }
+
+    /// `reason` is why the payment must be refunded, if it must.
+    pub fn with_payment(self, payment: &'a Payment, reason: Option<RefundReason>) -> Self {
+        Self {
+            payment: Some(payment),
+            reason,
+            ..self
+        }
+    }
+
     /// What the hold's row does not already say.
-    fn detail(&self, holds: &Holds) -> String {
-        let until = self
-            .hold
-            .as_ref()
-            .filter(|_| self.event == Happening::Extended);
-        let parts = [
-            until.map(|hold| {
-                format!(
-                    "until {}",
-                    holds.platform.settings.local_time(hold.expires_at)
-                )
-            }),
-            self.reason.map(|reason| reason.to_string()),
-            self.payment.map(ToString::to_string),
-            Some(self.note.to_owned()).filter(|note| !note.is_empty()),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+    fn detail(&self, settings: &Settings) -> String {
+        let mut parts = Vec::new();
+        if let (Happening::Extended, Some(hold)) = (self.event, &self.hold) {
+            parts.push(format!("until {}", settings.local_time(hold.expires_at)));
+        }
+        parts.extend(self.reason.map(|reason| reason.to_string()));
+        parts.extend(self.payment.map(Payment::to_string));
+        if !self.note.is_empty() {
+            parts.push(self.note.to_owned());
+        }
+        parts.join("; ")
+    }
+
+    /// All events go to one topic, keyed by hold, so that a consumer sees each hold's life in order.
+    fn to_event(&self) -> Result<NewEvent> {
+        let kind = match self.event {
+            Happening::Created => "HoldCreated",
+            Happening::Extended => "HoldExtended",
+            Happening::Released => "HoldReleased",
+            Happening::Expired => "HoldExpired",
+            Happening::Confirmed => "OrderConfirmed",
+            Happening::Cancelled => "OrderCancelled",
+            Happening::RefundRequired => "RefundRequired",
+        };
+        NewEvent::new(Aggregate::Hold, self.hold_id.clone(), kind, self)
     }
 }
 
-impl Holds {
-    /// All events go to one topic, keyed by hold, so that a consumer sees each hold's life in order.
-    pub(super) async fn record(&self, tx: &mut Tx, changes: &[Change<'_>]) -> Result<()> {
-        let known: Vec<_> = changes
-            .iter()
-            .filter(|change| change.hold.is_some())
-            .collect();
-        let history = self.db().query(
-            "INSERT INTO @hold_history (hold_id, at, event, detail)
-             SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::text[], $4::text[])",
-        );
-        history
-            .bind(column(&known, |change| {
-                change.hold_id.parse::<Uuid>().unwrap_or_default()
-            }))
-            .bind(column(&known, |change| change.at))
-            .bind(column(&known, |change| change.event.as_str()))
-            .bind(column(&known, |change| change.detail(self)))
-            .execute(&mut **tx)
-            .await?;
-        let event = |change: &Change| {
-            NewEvent::new(
-                outbox::Aggregate::Hold,
-                change.hold_id.clone(),
-                change.event.event_type(),
-                change,
-            )
-        };
-        outbox::append(
-            self.db(),
-            tx,
-            &changes.iter().map(event).collect::<Result<Vec<_>>>()?,
-        )
-        .await
+#[derive(Clone)]
+pub struct History {
+    db: Db,
+    settings: Arc<Settings>,
+}
+
+impl History {
+    pub fn new(platform: &Platform) -> Self {
+        Self {
+            db: platform.db.clone(),
+            settings: platform.settings.clone(),
+        }
     }
 
-    /// One step of the task that forgets old holds which sold nothing. Orders and payments are kept.
-    pub async fn forget_old(&self) -> Result<Step> {
-        // Hold ids begin with their time, so the primary key finds the old ones.
-        let before = chrono::Utc::now()
-            - chrono::Duration::days(self.platform.settings.retention.holds_days.into());
-        let bound = Uuid::from_u128((before.timestamp_millis().max(0) as u128) << 80);
-        let forget = self.db().value::<i64>(
-            "WITH gone AS (
-                 DELETE FROM @hold WHERE id IN (
-                     SELECT id FROM @hold WHERE id < $1 AND state IN ('released', 'expired') ORDER BY id DESC LIMIT 5000)
-                 RETURNING id
-             ), history AS (DELETE FROM @hold_history WHERE hold_id IN (SELECT id FROM gone))
-             SELECT count(*) FROM gone",
-        );
-        let forgotten = forget.bind(bound).fetch_one(&self.db().pool).await?;
+    /// The caller has locked the row of each hold, which keeps the hold's events in order.
+    pub async fn record(&self, tx: &mut Tx, changes: &[Change<'_>]) -> Result<()> {
+        let lines: Vec<_> = changes
+            .iter()
+            .filter_map(|change| Some((change.hold.as_ref()?.id, change)))
+            .collect();
+        self.db
+            .query(
+                "INSERT INTO @hold_history (hold_id, at, event, detail)
+                 SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::text[], $4::text[])",
+            )
+            .bind(column(&lines, |(id, _)| id.0))
+            .bind(column(&lines, |(_, change)| change.at))
+            .bind(column(&lines, |(_, change)| <&str>::from(change.event)))
+            .bind(column(&lines, |(_, change)| change.detail(&self.settings)))
+            .execute(&mut **tx)
+            .await?;
+
+        let events: Vec<_> = changes
+            .iter()
+            .map(Change::to_event)
+            .collect::<Result<_>>()?;
+        outbox::append(&self.db, tx, &events).await
+    }
+}
+
+/// The task that forgets old holds which sold nothing. Orders and payments are kept.
+#[derive(Clone)]
+pub struct HistoryPruner {
+    db: Db,
+    kept_for: TimeDelta,
+}
+
+impl HistoryPruner {
+    pub fn new(platform: &Platform) -> Self {
+        Self {
+            db: platform.db.clone(),
+            kept_for: TimeDelta::days(platform.settings.retention.holds_days.into()),
+        }
+    }
+}
+
+impl Task for HistoryPruner {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let forgotten: i64 = self
+            .db
+            .value(
+                "WITH gone AS (
+                     DELETE FROM @hold
+                     WHERE id IN (
+                         SELECT id FROM @hold
+                         WHERE id < $1 AND state IN ('released', 'expired')
+                         ORDER BY id DESC
+                         LIMIT 5000
+                     )
+                     RETURNING id
+                 ),
+                 history AS (DELETE FROM @hold_history WHERE hold_id IN (SELECT id FROM gone))
+                 SELECT count(*) FROM gone",
+            )
+            .bind(lowest_id_at(Utc::now() - self.kept_for))
+            .fetch_one(&self.db.pool)
+            .await?;
         Ok(if forgotten > 0 {
             Step::Busy
         } else {
-            Step::idle_ms(3_600_000)
+            Step::IDLE_FOR_AN_HOUR
         })
     }
+}
+
+/// A hold's id begins with 48 bits of milliseconds, so the primary key finds the old ones.
+fn lowest_id_at(instant: Instant) -> Uuid {
+    let millis = instant.timestamp_millis().max(0) as u128;
+    Uuid::from_u128(millis << (128 - 48))
 }

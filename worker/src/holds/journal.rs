@@ -1,162 +1,244 @@
 //! Moves the journal that the scripts write in Redis into PostgreSQL, in order and once.
 
-use std::{collections::HashMap, time::Duration};
+use std::{
+    collections::{BTreeMap, HashMap},
+    time::Duration,
+};
 
-use redis::AsyncCommands;
+use sqlx::types::Json;
 use uuid::Uuid;
-use waypost_shared::holds::HoldState;
+use waypost_shared::{holds::HoldState, ids::HoldId};
 
 use super::{
-    Holds,
-    history::{Change, Happening},
+    gate::{Gate, JournalEntry},
+    history::{Change, History},
     record::Record,
 };
 use crate::platform::{
-    Error, Result, crash,
-    postgres::{Tx, column},
-    redis::{Link, instant},
-    task::Step,
+    Platform, Result, crash,
+    postgres::{Db, Tx, column},
+    redis::{Redis, instant},
+    task::{Pulse, Step, Task},
 };
 
-/// Larger batches cost less for each hold, but keep Redis and this process from answering buyers for longer.
+/// Larger batches cost less for each hold, but keep Redis and this process from buyers for longer.
 const BATCH: usize = 500;
+const POLL: Duration = Duration::from_millis(25);
 
-struct Entry {
-    event: Happening,
-    at: i64,
-    note: String,
-    hold: Record,
+#[derive(Clone)]
+pub struct Journal {
+    db: Db,
+    redis: Redis,
+    history: History,
 }
 
-impl Holds {
-    pub async fn journal_length(&self) -> Result<u64> {
-        Ok(self
-            .platform
-            .redis
-            .link()
-            .await?
-            .xlen(self.key("holds:journal"))
-            .await?)
+/// How far a hold has come in PostgreSQL.
+#[derive(Clone, Copy)]
+struct Progress {
+    revision: i32,
+    has_ended: bool,
+}
+
+impl Task for Journal {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let gate = Gate::connect(&self.redis).await?;
+        if gate.journal_length().await? == 0 {
+            return Ok(Step::Idle(POLL));
+        }
+        match self.store_batch(&gate).await? {
+            BATCH => Ok(Step::Busy),
+            _ => Ok(Step::Rest(POLL)),
+        }
+    }
+}
+
+impl Journal {
+    pub fn new(platform: &Platform, history: &History) -> Self {
+        Self {
+            db: platform.db.clone(),
+            redis: platform.redis.clone(),
+            history: history.clone(),
+        }
     }
 
-    /// One step of the journal task.
-    pub async fn store_journal(&self) -> Result<Step> {
-        if self.journal_length().await? == 0 {
-            return Ok(Step::idle_ms(25));
-        }
-        let stored = self
-            .store_batch(&mut self.platform.redis.link().await?)
-            .await?;
-        Ok(if stored == BATCH {
-            Step::Busy
-        } else {
-            Step::Rest(Duration::from_millis(25))
-        })
+    pub async fn length(&self) -> Result<u64> {
+        Gate::connect(&self.redis).await?.journal_length().await
     }
 
     /// Returns once everything that was in the journal at the call is in PostgreSQL.
-    pub(super) async fn flush_journal(&self, link: &mut Link) -> Result<()> {
-        // Even with none: a batch that was read before Redis lost it may still be on its way, and the lock waits for it.
-        for _ in 0..self.journal_length().await?.div_ceil(BATCH as u64).max(1) {
-            self.store_batch(link).await?;
+    pub async fn flush(&self) -> Result<()> {
+        self.flush_through(&Gate::connect(&self.redis).await?).await
+    }
+
+    pub async fn flush_through(&self, gate: &Gate) -> Result<()> {
+        let batches = gate.journal_length().await?.div_ceil(BATCH as u64);
+        // At least once. A batch that another worker read before Redis lost it may still be on its
+        // way, and taking the lock waits for it.
+        for _ in 0..batches.max(1) {
+            self.store_batch(gate).await?;
         }
         Ok(())
     }
 
-    /// Reads under a lock, so that workers store batches in the journal's order.
-    async fn store_batch(&self, link: &mut Link) -> Result<usize> {
-        let (key, mut tx) = (self.key("holds:journal"), self.db().begin().await?);
-        self.db().serialize(&mut tx, "journal").await?;
-        let raw: Vec<(String, [String; 8])> = link.xrange_count(&key, "-", "+", BATCH).await?;
-        let Some((last, _)) = raw.last() else {
+    /// Returns how many entries it read.
+    async fn store_batch(&self, gate: &Gate) -> Result<usize> {
+        // The journal is read under the lock, so that workers store batches in its order.
+        let mut tx = self.db.begin().await?;
+        self.db.serialize(&mut tx, "journal").await?;
+        let entries = gate.read_journal(BATCH).await?;
+        let Some(last) = entries.last() else {
             return Ok(0);
         };
-        let entry = |(_, [_, event, _, at, _, note, _, hold]): &(String, [String; 8])| {
-            let (event, at) = (
-                event.parse().map_err(Error::fault)?,
-                serde_json::from_str(at)?,
-            );
-            Ok(Entry {
-                event,
-                at,
-                note: note.clone(),
-                hold: serde_json::from_str(hold)?,
-            })
-        };
-        self.apply(&mut tx, &raw.iter().map(entry).collect::<Result<Vec<_>>>()?)
-            .await?;
+
+        let stored = self.lock_rows(&mut tx, &entries).await?;
+        let news = news(&entries, stored);
+        self.write_rows(&mut tx, &news).await?;
+        let changes: Vec<_> = news
+            .iter()
+            .map(|entry| Change::of(entry.happening, &entry.hold, entry.at).noting(&entry.note))
+            .collect();
+        self.history.record(&mut tx, &changes).await?;
         tx.commit().await?;
+
+        // After a crash here the entries are read again, and are then no news.
         crash::point("journal:after-commit");
-        // Trimming is far cheaper than deleting by id, but keeps the entry it is given.
-        redis::pipe()
-            .cmd("XTRIM")
-            .arg(&key)
-            .arg("MINID")
-            .arg(last)
-            .xdel(&key, &[last])
-            .exec_async(link)
-            .await?;
-        Ok(raw.len())
+        gate.trim_journal(last).await?;
+        Ok(entries.len())
     }
 
-    async fn apply(&self, tx: &mut Tx, entries: &[Entry]) -> Result<()> {
-        let db = self.db();
-        let rows = db.rows::<(Uuid, i32, bool)>(
-            "SELECT id, revision, state = 'held' FROM @hold WHERE id = ANY ($1) ORDER BY id FOR NO KEY UPDATE",
-        );
-        let rows = rows
+    /// Takes the same row locks as a confirmation, so that the two never cross.
+    async fn lock_rows(
+        &self,
+        tx: &mut Tx,
+        entries: &[JournalEntry],
+    ) -> Result<HashMap<HoldId, Progress>> {
+        let rows: Vec<(Uuid, i32, bool)> = self
+            .db
+            .rows(
+                "SELECT id, revision, state <> 'held'
+                 FROM @hold
+                 WHERE id = ANY ($1)
+                 ORDER BY id
+                 FOR NO KEY UPDATE",
+            )
             .bind(column(entries, |entry| entry.hold.id.0))
             .fetch_all(&mut **tx)
             .await?;
-        let mut stored: HashMap<_, _> = rows
-            .into_iter()
-            .map(|(id, revision, live)| (id, (revision, live)))
-            .collect();
+        let by_id = rows.into_iter().map(|(id, revision, has_ended)| {
+            (
+                HoldId(id),
+                Progress {
+                    revision,
+                    has_ended,
+                },
+            )
+        });
+        Ok(by_id.collect())
+    }
 
-        let (mut latest, mut changes) = (HashMap::new(), Vec::new());
-        for Entry {
-            event,
-            at,
-            note,
-            hold,
-        } in entries
-        {
-            // An ended hold stays ended, whatever a Redis restored from an older file goes on to say of it.
-            if stored
-                .get(&hold.id.0)
-                .is_some_and(|(revision, live)| !live || *revision >= hold.revision)
-            {
-                continue;
-            }
-            stored.insert(hold.id.0, (hold.revision, hold.state == HoldState::Held));
-            latest.insert(hold.id, hold);
-            let mut change = Change::new(*event, hold.id.to_string(), Some(hold), instant(*at));
-            change.note = note;
-            changes.push(change);
+    /// Writes each hold as its last entry has it.
+    async fn write_rows(&self, tx: &mut Tx, entries: &[&JournalEntry]) -> Result<()> {
+        let mut latest = BTreeMap::new();
+        for entry in entries {
+            latest.insert(entry.hold.id, &entry.hold);
         }
-        let mut holds: Vec<_> = latest.into_values().collect();
-        holds.sort_unstable_by_key(|hold| hold.id);
-        db.query(
-            "INSERT INTO @hold (id, token, holder, state, revision, items, total, created_at, expires_at,
-                                idempotency_key, request_hash)
-             SELECT * FROM unnest($1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::jsonb[], $7::bigint[],
-                                  $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[])
-             ON CONFLICT (id) DO UPDATE
-             SET state = excluded.state, revision = excluded.revision, expires_at = excluded.expires_at",
-        )
-        .bind(column(&holds, |hold| hold.id.0))
-        .bind(column(&holds, |hold| hold.token.as_str()))
-        .bind(column(&holds, |hold| hold.holder.as_str()))
-        .bind(column(&holds, |hold| hold.state.as_str()))
-        .bind(column(&holds, |hold| hold.revision))
-        .bind(column(&holds, |hold| sqlx::types::Json(&hold.items)))
-        .bind(column(&holds, |hold| hold.total()))
-        .bind(column(&holds, |hold| instant(hold.created)))
-        .bind(column(&holds, |hold| instant(hold.deadline)))
-        .bind(column(&holds, |hold| hold.key.as_deref()))
-        .bind(column(&holds, |hold| hold.request.as_deref()))
-        .execute(&mut **tx)
-        .await?;
-        self.record(tx, &changes).await
+        let holds: Vec<&Record> = latest.into_values().collect();
+        self.db
+            .query(
+                "INSERT INTO @hold (
+                     id, token, holder, state, revision, items, total,
+                     created_at, expires_at, idempotency_key, request_hash
+                 )
+                 SELECT * FROM unnest(
+                     $1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::jsonb[],
+                     $7::bigint[], $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[]
+                 )
+                 ON CONFLICT (id) DO UPDATE
+                 SET state = excluded.state,
+                     revision = excluded.revision,
+                     expires_at = excluded.expires_at",
+            )
+            .bind(column(&holds, |hold| hold.id.0))
+            .bind(column(&holds, |hold| hold.token.as_str()))
+            .bind(column(&holds, |hold| hold.holder.as_str()))
+            .bind(column(&holds, |hold| hold.state.as_str()))
+            .bind(column(&holds, |hold| hold.revision))
+            .bind(column(&holds, |hold| Json(&hold.items)))
+            .bind(column(&holds, |hold| hold.total()))
+            .bind(column(&holds, |hold| instant(hold.created)))
+            .bind(column(&holds, |hold| instant(hold.deadline)))
+            .bind(column(&holds, |hold| hold.key.as_deref()))
+            .bind(column(&holds, |hold| hold.request.as_deref()))
+            .execute(&mut **tx)
+            .await?;
+        Ok(())
+    }
+}
+
+/// The entries that PostgreSQL has yet to hear of, in order.
+///
+/// An ended hold stays ended, whatever a Redis that was restored from an older file says of it.
+fn news(entries: &[JournalEntry], mut stored: HashMap<HoldId, Progress>) -> Vec<&JournalEntry> {
+    let mut news = Vec::new();
+    for entry in entries {
+        let hold = &entry.hold;
+        if let Some(known) = stored.get(&hold.id)
+            && (known.has_ended || known.revision >= hold.revision)
+        {
+            continue;
+        }
+        let progress = Progress {
+            revision: hold.revision,
+            has_ended: hold.state != HoldState::Held,
+        };
+        stored.insert(hold.id, progress);
+        news.push(entry);
+    }
+    news
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::holds::record::Happening;
+
+    fn entry(revision: i32, state: HoldState) -> JournalEntry {
+        JournalEntry {
+            id: format!("{revision}-0"),
+            happening: Happening::Extended,
+            at: instant(0),
+            note: String::new(),
+            hold: Record {
+                revision,
+                state,
+                ..Record::example()
+            },
+        }
+    }
+
+    fn revisions_of_news(entries: &[JournalEntry], stored: Option<Progress>) -> Vec<i32> {
+        let stored = stored.map(|progress| (Record::example().id, progress));
+        let news = news(entries, stored.into_iter().collect());
+        news.iter().map(|entry| entry.hold.revision).collect()
+    }
+
+    #[test]
+    fn an_entry_that_is_read_twice_counts_once() {
+        let entries = [1, 2, 3].map(|revision| entry(revision, HoldState::Held));
+        let stored = Progress {
+            revision: 2,
+            has_ended: false,
+        };
+        assert_eq!(revisions_of_news(&entries, Some(stored)), [3]);
+    }
+
+    #[test]
+    fn nothing_follows_the_end_of_a_hold() {
+        let entries = [
+            entry(1, HoldState::Held),
+            entry(2, HoldState::Released),
+            entry(3, HoldState::Expired),
+        ];
+        assert_eq!(revisions_of_news(&entries, None), [1, 2]);
     }
 }

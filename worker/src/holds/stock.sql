@@ -1,10 +1,18 @@
 -- One statement, so that each SKU's counts, seats and purchases belong to the same version.
-SELECT s.id, s.version, json_build_object(
-    'id', s.id, 'version', s.version::text, 'price', s.price, 'capacity', s.capacity, 'sold', s.sold, 'date', s.date,
-    'limit', coalesce(s.holder_limit, 0),
-    'order', coalesce(to_json(s.seats)::text, 'null'),
-    'seats', (SELECT coalesce(json_object_agg(name, (o.seat IS NOT NULL)::integer), '{}')
-              FROM unnest(s.seats) AS name LEFT JOIN @order_seat AS o ON o.sku_id = s.id AND o.seat = name),
-    'bought', (SELECT coalesce(json_object_agg(holder, quantity), '{}') FROM @purchase WHERE sku_id = s.id AND quantity > 0)
-)::text
-FROM @sku AS s WHERE s.id = ANY ($1)
+SELECT
+    sku.id AS sku_id, version, date, price, capacity, sold,
+    coalesce(holder_limit, 0) AS holder_limit,
+    seats IS NOT NULL AS seated,
+    coalesce(to_json(seats)::text, 'null') AS seat_order,
+    (
+        SELECT coalesce(json_object_agg(name, (ordered.seat IS NOT NULL)::integer), '{}')
+        FROM unnest(sku.seats) AS name
+        LEFT JOIN @order_seat AS ordered ON ordered.sku_id = sku.id AND ordered.seat = name
+    ) AS seats,
+    (
+        SELECT coalesce(json_object_agg(holder, quantity), '{}')
+        FROM @purchase AS purchase
+        WHERE purchase.sku_id = sku.id AND quantity > 0
+    ) AS bought
+FROM @sku AS sku
+WHERE sku.id = ANY ($1)

@@ -1,5 +1,7 @@
 //! Answers "what happened to this?" for an order, a hold, a payment or a seat.
 
+use std::sync::Arc;
+
 use chrono::Utc;
 use serde_json::json;
 use sqlx::FromRow;
@@ -11,72 +13,79 @@ use waypost_shared::{
 };
 
 use super::{
-    Holds, Payment,
-    record::{Record, describe},
+    Payment, RefundReason,
+    journal::Journal,
+    record::{Happening, Record, describe},
+    view::View,
 };
-use crate::platform::{Code, Error, Result, label, redis::instant};
+use crate::platform::{
+    Code, Error, Platform, Result, label,
+    postgres::{Db, column},
+    redis::instant,
+    settings::Settings,
+};
 
+#[derive(Clone)]
+pub struct Tracer {
+    db: Db,
+    settings: Arc<Settings>,
+    journal: Journal,
+    view: View,
+}
+
+/// A payment and how it ended.
 #[derive(FromRow)]
 struct Settled {
     #[sqlx(flatten)]
     payment: Payment,
     hold_id: String,
-    refund_reason: Option<String>,
+    refund_reason: Option<RefundReason>,
     at: Instant,
     cancelled: bool,
 }
 
-impl Holds {
-    pub async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
-        let (db, id) = (self.db(), &label("id", id.trim())?);
-        self.flush_journal(&mut self.platform.redis.link().await?)
-            .await?;
-        let holds: Vec<Record> = match seat {
-            Some(seat) => {
-                let holds =
-                    db.rows("SELECT * FROM @hold WHERE items @> $1 ORDER BY id DESC LIMIT 10");
-                holds
-                    .bind(json!([{ "sku_id": id, "seats": [label("seat", seat)?] }]))
-                    .fetch_all(&db.pool)
-                    .await?
-            }
-            None => {
-                let named = db.value::<String>(
-                    "SELECT hold_id FROM @payment WHERE order_no = $1 OR payment_ref = $1",
-                );
-                let named = named.bind(id).fetch_all(&db.pool).await?;
-                let ids: Vec<Uuid> = named
-                    .iter()
-                    .chain([id])
-                    .filter_map(|id| id.parse().ok())
-                    .collect();
-                db.rows("SELECT * FROM @hold WHERE id = ANY ($1) ORDER BY id DESC")
-                    .bind(ids)
-                    .fetch_all(&db.pool)
-                    .await?
-            }
-        };
-        let payments = db.rows::<Settled>(
-            "SELECT p.*, o.cancelled_at IS NOT NULL AS cancelled FROM @payment AS p LEFT JOIN @orders AS o USING (payment_ref)
-             WHERE p.hold_id = ANY ($2) OR $1 IN (p.order_no, p.payment_ref, p.hold_id) ORDER BY p.at",
-        );
-        let hold_ids: Vec<_> = holds.iter().map(|hold| hold.id.to_string()).collect();
-        let payments = payments
-            .bind(id)
-            .bind(&hold_ids)
-            .fetch_all(&db.pool)
-            .await?;
+#[derive(FromRow)]
+struct HistoryLine {
+    at: Instant,
+    event: Happening,
+    detail: String,
+}
 
-        let verdict = match (seat, holds.first()) {
-            (Some(seat), _) => self.seat_verdict(id, seat, &holds, &payments).await?,
-            (None, _) if !payments.is_empty() => payment_verdict(&payments, &holds),
-            (None, Some(hold)) => self.hold_verdict(hold),
-            (None, None) => {
-                let message = format!(
-                    "no order, hold or payment is known as {id:?}; for a seat, give the SKU and the seat"
-                );
-                return Err(Error::new(Code::UnknownId, message));
-            }
+impl Tracer {
+    pub fn new(platform: &Platform, journal: &Journal, view: &View) -> Self {
+        Self {
+            db: platform.db.clone(),
+            settings: platform.settings.clone(),
+            journal: journal.clone(),
+            view: view.clone(),
+        }
+    }
+
+    pub async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
+        let id = label("id", id.trim())?;
+        self.journal.flush().await?;
+
+        let holds = match seat {
+            Some(seat) => self.holds_of_seat(&id, seat).await?,
+            None => self.holds_known_as(&id).await?,
+        };
+        let payments = self.payments(&id, &holds).await?;
+
+        let verdict = if let Some(seat) = seat {
+            self.seat_verdict(&id, seat, &holds, &payments).await?
+        } else if !payments.is_empty() {
+            let sentences: Vec<_> = payments
+                .iter()
+                .map(|paid| payment_verdict(paid, &holds))
+                .collect();
+            sentences.join(" ")
+        } else if let Some(hold) = holds.first() {
+            self.unpaid_verdict(hold)
+        } else {
+            let message = format!(
+                "no order, hold or payment is known as {id:?}; for a seat, give the SKU and the seat"
+            );
+            return Err(Error::new(Code::UnknownId, message));
         };
         Ok(Trace {
             verdict,
@@ -84,59 +93,98 @@ impl Holds {
         })
     }
 
+    /// The latest ten, newest first.
+    async fn holds_of_seat(&self, sku: &str, seat: &str) -> Result<Vec<Record>> {
+        let item = json!([{ "sku_id": sku, "seats": [label("seat", seat)?] }]);
+        let holds = self
+            .db
+            .rows("SELECT * FROM @hold WHERE items @> $1 ORDER BY id DESC LIMIT 10")
+            .bind(item)
+            .fetch_all(&self.db.pool)
+            .await?;
+        Ok(holds)
+    }
+
+    /// The hold with this id, and those that an order or a payment of this name was for.
+    async fn holds_known_as(&self, id: &str) -> Result<Vec<Record>> {
+        let mut names: Vec<String> = self
+            .db
+            .value("SELECT hold_id FROM @payment WHERE order_no = $1 OR payment_ref = $1")
+            .bind(id)
+            .fetch_all(&self.db.pool)
+            .await?;
+        names.push(id.to_owned());
+        let ids: Vec<Uuid> = names.iter().filter_map(|name| name.parse().ok()).collect();
+
+        let holds = self
+            .db
+            .rows("SELECT * FROM @hold WHERE id = ANY ($1) ORDER BY id DESC")
+            .bind(ids)
+            .fetch_all(&self.db.pool)
+            .await?;
+        Ok(holds)
+    }
+
+    async fn payments(&self, id: &str, holds: &[Record]) -> Result<Vec<Settled>> {
+        let payments = self
+            .db
+            .rows(
+                "SELECT paid.*, ordered.cancelled_at IS NOT NULL AS cancelled
+                 FROM @payment AS paid
+                 LEFT JOIN @orders AS ordered USING (payment_ref)
+                 WHERE paid.hold_id = ANY ($2)
+                    OR $1 IN (paid.order_no, paid.payment_ref, paid.hold_id)
+                 ORDER BY paid.at",
+            )
+            .bind(id)
+            .bind(column(holds, |hold| hold.id.to_string()))
+            .fetch_all(&self.db.pool)
+            .await?;
+        Ok(payments)
+    }
+
     async fn timeline(&self, holds: &[Record], payments: &[Settled]) -> Result<Vec<Step>> {
         let mut steps = Vec::new();
         for hold in holds {
-            let rows = self.db().rows::<(Instant, String, String)>(
-                "SELECT at, event, detail FROM @hold_history WHERE hold_id = $1 ORDER BY seq",
-            );
-            for (at, event, mut detail) in rows.bind(hold.id.0).fetch_all(&self.db().pool).await? {
-                if event == "created" {
-                    detail = format!(
-                        "{} holds {} for {}",
-                        hold.holder,
-                        describe(&hold.items),
-                        won(hold.total())
-                    );
-                }
+            let lines: Vec<HistoryLine> = self
+                .db
+                .rows("SELECT at, event, detail FROM @hold_history WHERE hold_id = $1 ORDER BY seq")
+                .bind(hold.id.0)
+                .fetch_all(&self.db.pool)
+                .await?;
+            steps.extend(lines.into_iter().map(|line| step(hold, line)));
+        }
+
+        // A payment for a hold that never existed is in no hold's history.
+        for paid in payments {
+            if let Some(reason @ RefundReason::UnknownHold) = paid.refund_reason {
                 steps.push(Step {
-                    at,
-                    hold_id: hold.id.to_string(),
-                    event,
-                    detail,
+                    at: paid.at,
+                    hold_id: paid.hold_id.clone(),
+                    event: Happening::RefundRequired.to_string(),
+                    detail: format!("{reason}; {}", paid.payment),
                 });
             }
-        }
-        for stray in payments
-            .iter()
-            .filter(|paid| paid.refund_reason.as_deref() == Some("unknown_hold"))
-        {
-            let detail = format!("unknown_hold; {}", stray.payment);
-            steps.push(Step {
-                at: stray.at,
-                hold_id: stray.hold_id.clone(),
-                event: "refund_required".into(),
-                detail,
-            });
         }
         steps.sort_by_key(|step| step.at);
         Ok(steps)
     }
 
-    fn hold_verdict(&self, hold: &Record) -> String {
-        let (items, deadline) = (describe(&hold.items), instant(hold.deadline));
+    fn unpaid_verdict(&self, hold: &Record) -> String {
+        let items = describe(&hold.items);
+        let deadline = instant(hold.deadline);
         match hold.shown(Utc::now()).state {
             HoldState::Held => {
                 format!(
                     "Held, not yet paid: {items}, for another {}.",
-                    span((deadline - Utc::now()).num_seconds())
+                    time_left(deadline)
                 )
             }
             HoldState::Released => format!("Released, and no payment arrived: {items}."),
-            _ => format!(
-                "Expired at {}, and no payment arrived: {items}.",
-                self.platform.settings.local_time(deadline)
-            ),
+            HoldState::Expired | HoldState::Confirmed => {
+                let deadline = self.settings.local_time(deadline);
+                format!("Expired at {deadline}, and no payment arrived: {items}.")
+            }
         }
     }
 
@@ -147,64 +195,82 @@ impl Holds {
         holds: &[Record],
         payments: &[Settled],
     ) -> Result<String> {
-        let seat = self
-            .availability(sku)
-            .await?
-            .seats
-            .into_iter()
-            .find(|seat| seat.seat == name);
-        let seat = seat
-            .ok_or_else(|| Error::new(Code::UnknownSeat, format!("{sku} has no seat {name:?}")))?;
-        let holder = holds
-            .iter()
-            .find(|hold| hold.state == HoldState::Held)
-            .map_or("a buyer", |hold| &hold.holder);
+        let seats = self.view.availability(sku).await?.seats;
+        let Some(seat) = seats.iter().find(|seat| seat.seat == name) else {
+            return Err(Error::new(
+                Code::UnknownSeat,
+                format!("{sku} has no seat {name:?}"),
+            ));
+        };
+        let live_hold = holds.iter().find(|hold| hold.state == HoldState::Held);
+        let holder = live_hold.map_or("a buyer", |hold| &hold.holder);
         let order = payments
             .iter()
             .find(|paid| paid.refund_reason.is_none() && !paid.cancelled);
-        Ok(match (seat.state, seat.held_until, order) {
-            (SeatState::Free, ..) => format!("Free: {sku} {name} can be held now."),
-            (SeatState::Held, Some(until), _) => {
-                let left = span((until - Utc::now()).num_seconds());
-                format!(
-                    "Held by {holder}: {sku} {name} frees up at {} (in {left}) unless paid for.",
-                    self.platform.settings.local_time(until)
-                )
-            }
-            (SeatState::Held, None, _) => format!("Being paid for: {sku} {name}, by {holder}."),
-            (SeatState::Sold, _, Some(order)) => format!("Sold: {sku} {name}, {}.", order.payment),
-            (SeatState::Sold, _, None) => format!("Sold: {sku} {name}."),
+
+        Ok(match (seat.state, seat.held_until) {
+            (SeatState::Free, _) => format!("Free: {sku} {name} can be held now."),
+            (SeatState::Held, Some(until)) => format!(
+                "Held by {holder}: {sku} {name} frees up at {} (in {}) unless paid for.",
+                self.settings.local_time(until),
+                time_left(until)
+            ),
+            (SeatState::Held, None) => format!("Being paid for: {sku} {name}, by {holder}."),
+            (SeatState::Sold, _) => match order {
+                Some(order) => format!("Sold: {sku} {name}, {}.", order.payment),
+                None => format!("Sold: {sku} {name}."),
+            },
         })
     }
 }
 
-fn payment_verdict(payments: &[Settled], holds: &[Record]) -> String {
-    let sentence = |paid: &Settled| {
-        let hold = holds
-            .iter()
-            .find(|hold| hold.id.to_string() == paid.hold_id);
-        let items = hold.map(|hold| describe(&hold.items)).unwrap_or_default();
-        let why = match paid.refund_reason.as_deref() {
-            None if paid.cancelled => {
-                return format!(
-                    "Cancelled: order {}; {items} went back on sale.",
-                    paid.payment.order_no
-                );
-            }
-            None => return format!("Confirmed: order {} has {items}.", paid.payment.order_no),
-            Some("duplicate") => "it is a second payment for the same hold or order".into(),
-            Some("wrong_amount") => {
-                format!("the hold costs {}", won(hold.map_or(0, Record::total)))
-            }
-            Some("released") => "the hold had been released".into(),
-            Some("sold_out") => format!("{items} could no longer be had"),
-            Some(_) => "no such hold is known".into(),
-        };
-        format!(
-            "Refund required: payment {} of {}, as {why}.",
-            paid.payment.payment_ref,
-            won(paid.payment.amount)
-        )
+fn step(hold: &Record, line: HistoryLine) -> Step {
+    let detail = match line.event {
+        Happening::Created => {
+            let items = describe(&hold.items);
+            format!("{} holds {items} for {}", hold.holder, won(hold.total()))
+        }
+        _ => line.detail,
     };
-    payments.iter().map(sentence).collect::<Vec<_>>().join(" ")
+    Step {
+        at: line.at,
+        hold_id: hold.id.to_string(),
+        event: line.event.to_string(),
+        detail,
+    }
+}
+
+fn time_left(until: Instant) -> String {
+    span((until - Utc::now()).num_seconds())
+}
+
+fn payment_verdict(paid: &Settled, holds: &[Record]) -> String {
+    let Payment {
+        order_no,
+        payment_ref,
+        amount,
+        ..
+    } = &paid.payment;
+    let hold = holds
+        .iter()
+        .find(|hold| hold.id.to_string() == paid.hold_id);
+    let items = hold.map(|hold| describe(&hold.items)).unwrap_or_default();
+
+    let why = match paid.refund_reason {
+        None if paid.cancelled => {
+            return format!("Cancelled: order {order_no}; {items} went back on sale.");
+        }
+        None => return format!("Confirmed: order {order_no} has {items}."),
+        Some(RefundReason::Duplicate) => "it is a second payment for the same hold or order".into(),
+        Some(RefundReason::WrongAmount) => {
+            format!("the hold costs {}", won(hold.map_or(0, Record::total)))
+        }
+        Some(RefundReason::Released) => "the hold had been released".into(),
+        Some(RefundReason::SoldOut) => format!("{items} could no longer be had"),
+        Some(RefundReason::UnknownHold) => "no such hold is known".into(),
+    };
+    format!(
+        "Refund required: payment {payment_ref} of {}, as {why}.",
+        won(*amount)
+    )
 }

@@ -134,6 +134,23 @@ impl Redis {
         Ok(first)
     }
 
+    /// A warning if Redis may throw keys away to save memory, or will not say.
+    pub async fn eviction_warning(&self) -> Result<Option<String>> {
+        let mut link = self.link().await?;
+        let setting: Result<(String, String), _> = redis::cmd("CONFIG")
+            .arg("GET")
+            .arg("maxmemory-policy")
+            .query_async(&mut link)
+            .await;
+        let finding = match setting {
+            Ok((_, policy)) if policy == "noeviction" => return Ok(None),
+            Ok((_, policy)) => format!("Redis's eviction policy is {policy}"),
+            Err(error) if error.is_io_error() => return Err(error.into()),
+            Err(_) => "Redis will not say its eviction policy".into(),
+        };
+        Ok(Some(format!("{finding}, so it may drop holds and locks")))
+    }
+
     async fn master(&self) -> Result<redis::Client> {
         let unset = || {
             Error::setting(

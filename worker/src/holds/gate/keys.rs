@@ -1,0 +1,258 @@
+//! The reads and writes that need no script, because nothing can go wrong between their commands.
+
+use chrono::NaiveDate;
+use redis::{AsyncCommands, FromRedisValue};
+use serde::Serialize;
+use uuid::Uuid;
+use waypost_shared::{Instant, ids::HoldId};
+
+use super::{Gate, Guarded, Version};
+use crate::{
+    holds::record::{Happening, Record},
+    platform::{Error, Result, redis::instant},
+};
+
+const EPOCH: &str = "holds:epoch";
+const DEADLINES: &str = "holds:deadlines";
+const JOURNAL: &str = "holds:journal";
+const LOADED_SKUS: &str = "holds:skus";
+
+/// Small, so that no command keeps buyers waiting.
+const SCAN_COUNT: usize = 200;
+const MARKER_LIFE_SECS: u64 = 600;
+
+/// One change to a hold, on its way to PostgreSQL.
+pub struct JournalEntry {
+    /// Its id in the stream.
+    pub id: String,
+    pub happening: Happening,
+    pub at: Instant,
+    pub note: String,
+    /// The hold after the change.
+    pub hold: Record,
+}
+
+/// A key that is written as a recovery begins. While it is there, Redis has not been emptied.
+#[derive(Serialize)]
+pub struct RecoveryMarker(String);
+
+/// Part of a collection.
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// Where the next part starts, if there may be one.
+    pub next: Option<u64>,
+}
+
+/// The names and values of a journal entry, in the order that `journal` in the prelude adds them.
+type JournalFields = [String; 8];
+
+impl Gate {
+    fn key(&self, name: &str) -> String {
+        format!("{}{name}", self.prefix)
+    }
+
+    fn hold_key(&self, id: impl std::fmt::Display) -> String {
+        self.key(&format!("hold:{id}"))
+    }
+
+    fn is_this_epoch(&self, epoch: Option<&str>) -> bool {
+        epoch == Some(&self.link.epoch)
+    }
+
+    /// Redis's clock, by which holds lapse.
+    pub async fn now(&self) -> Result<Instant> {
+        self.link().now().await
+    }
+
+    /// Whether live holds have been brought back since Redis started.
+    pub async fn is_recovered(&self) -> Result<bool> {
+        let epoch: Option<String> = self.link().get(self.key(EPOCH)).await?;
+        Ok(self.is_this_epoch(epoch.as_deref()))
+    }
+
+    /// Whether the gate was open under any run of the server.
+    pub async fn was_ever_open(&self) -> Result<bool> {
+        Ok(self.link().exists(self.key(EPOCH)).await?)
+    }
+
+    pub async fn mark_recovery(&self) -> Result<RecoveryMarker> {
+        let key = self.key(&format!("holds:recovery:{}", Uuid::new_v4()));
+        let () = self.link().set_ex(&key, 1, MARKER_LIFE_SECS).await?;
+        Ok(RecoveryMarker(key))
+    }
+
+    /// A hold that is live or has lately ended.
+    pub async fn hold(&self, id: HoldId) -> Result<Guarded<Option<Record>>> {
+        let keys = [self.key(EPOCH), self.hold_key(id)];
+        let (epoch, json): (Option<String>, Option<String>) = self.link().mget(&keys).await?;
+        if !self.is_this_epoch(epoch.as_deref()) {
+            return Ok(Guarded::NotRecovered);
+        }
+        let hold = json.as_deref().map(serde_json::from_str).transpose()?;
+        Ok(Guarded::Answer(hold))
+    }
+
+    pub async fn count_live(&self, now: Instant) -> Result<u64> {
+        let now = now.timestamp_millis();
+        Ok(self.link().zcount(self.key(DEADLINES), now, "+inf").await?)
+    }
+
+    /// Live holds, soonest deadline first. `limit` must be at least 1.
+    pub async fn live(&self, now: Instant, offset: u64, limit: u64) -> Result<Page<Record>> {
+        let deadlines = self.key(DEADLINES);
+        let mut link = self.link();
+
+        // Holds that have lapsed stay at the head of the index until they are swept.
+        let lapsed: u64 = link
+            .zcount(&deadlines, "-inf", now.timestamp_millis() - 1)
+            .await?;
+        let first = lapsed + offset;
+        let last = first + limit - 1;
+        let ids: Vec<String> = link
+            .zrange(&deadlines, first as isize, last as isize)
+            .await?;
+
+        let mut items = Vec::new();
+        if !ids.is_empty() {
+            let keys: Vec<_> = ids.iter().map(|id| self.hold_key(id)).collect();
+            let found: Vec<Option<String>> =
+                redis::cmd("MGET").arg(keys).query_async(&mut link).await?;
+            for json in found.iter().flatten() {
+                items.push(serde_json::from_str(json)?);
+            }
+        }
+        let next = (ids.len() as u64 == limit).then_some(offset + limit);
+        Ok(Page { items, next })
+    }
+
+    /// The holds that Redis takes to be live or pinned. A scan starts at cursor 0.
+    pub async fn scan_unended(&self, cursor: u64) -> Result<Page<HoldId>> {
+        let Page { items, next } = self.scan("ZSCAN", DEADLINES, cursor).await?;
+        // Each id is followed by its deadline.
+        let ids = items.iter().step_by(2).filter_map(|id| id.parse().ok());
+        Ok(Page {
+            items: ids.collect(),
+            next,
+        })
+    }
+
+    /// The SKUs whose stock is loaded. A scan starts at cursor 0.
+    pub async fn scan_loaded(&self, cursor: u64) -> Result<Page<String>> {
+        self.scan("SSCAN", LOADED_SKUS, cursor).await
+    }
+
+    async fn scan(&self, command: &str, name: &str, cursor: u64) -> Result<Page<String>> {
+        let (next, items): (u64, Vec<String>) = redis::cmd(command)
+            .arg(self.key(name))
+            .arg(cursor)
+            .arg("COUNT")
+            .arg(SCAN_COUNT)
+            .query_async(&mut self.link())
+            .await?;
+        Ok(Page {
+            items,
+            next: (next != 0).then_some(next),
+        })
+    }
+
+    pub async fn journal_length(&self) -> Result<u64> {
+        Ok(self.link().xlen(self.key(JOURNAL)).await?)
+    }
+
+    /// The oldest entries.
+    pub async fn read_journal(&self, most: usize) -> Result<Vec<JournalEntry>> {
+        let entries: Vec<(String, JournalFields)> = self
+            .link()
+            .xrange_count(self.key(JOURNAL), "-", "+", most)
+            .await?;
+        let decode = |(id, fields): (String, JournalFields)| {
+            let [_, event, _, at, _, note, _, hold] = fields;
+            Ok(JournalEntry {
+                id,
+                happening: event
+                    .parse()
+                    .map_err(|error| Error::fault_in(format!("journal event {event:?}"), error))?,
+                at: instant(serde_json::from_str(&at)?),
+                note,
+                hold: serde_json::from_str(&hold)?,
+            })
+        };
+        entries.into_iter().map(decode).collect()
+    }
+
+    /// Removes this entry and all before it.
+    pub async fn trim_journal(&self, last: &JournalEntry) -> Result<()> {
+        let key = self.key(JOURNAL);
+        // Trimming is far cheaper than deleting by id, but keeps the entry that it is given.
+        redis::pipe()
+            .cmd("XTRIM")
+            .arg(&key)
+            .arg("MINID")
+            .arg(&last.id)
+            .xdel(&key, &[&last.id])
+            .exec_async(&mut self.link())
+            .await?;
+        Ok(())
+    }
+
+    /// Notes that these SKUs are wanted in Redis, so that edits to them are carried over.
+    pub async fn list_as_loaded(&self, skus: &[String]) -> Result<()> {
+        Ok(self.link().sadd(self.key(LOADED_SKUS), skus).await?)
+    }
+
+    /// Those of the SKUs that are in Redis or on their way there.
+    pub async fn wanted_among(&self, skus: &[String]) -> Result<Vec<String>> {
+        let listed: Vec<bool> = self.link().smismember(self.key(LOADED_SKUS), skus).await?;
+        // The list itself may have been evicted.
+        let versions = self.stock_versions(skus).await?;
+        let wanted = (0..skus.len()).filter(|&index| listed[index] || versions[index].is_some());
+        Ok(wanted.map(|index| skus[index].clone()).collect())
+    }
+
+    /// Those of the SKUs that have not been loaded since Redis started.
+    pub async fn not_loaded_among(&self, skus: &[String]) -> Result<Vec<String>> {
+        let epochs: Vec<Option<String>> = self.stock_field(skus, "epoch").await?;
+        let missing = skus
+            .iter()
+            .zip(epochs)
+            .filter(|(_, epoch)| !self.is_this_epoch(epoch.as_deref()));
+        Ok(missing.map(|(sku, _)| sku.clone()).collect())
+    }
+
+    pub async fn stock_versions(&self, skus: &[String]) -> Result<Vec<Option<Version>>> {
+        let versions: Vec<Option<i64>> = self.stock_field(skus, "version").await?;
+        Ok(versions
+            .into_iter()
+            .map(|version| version.map(Version))
+            .collect())
+    }
+
+    pub async fn stock_dates(&self, skus: &[String]) -> Result<Vec<Option<NaiveDate>>> {
+        let dates: Vec<Option<String>> = self.stock_field(skus, "date").await?;
+        Ok(dates.into_iter().map(|date| date?.parse().ok()).collect())
+    }
+
+    async fn stock_field<T: FromRedisValue>(&self, skus: &[String], field: &str) -> Result<Vec<T>> {
+        // The client refuses an empty pipeline.
+        if skus.is_empty() {
+            return Ok(Vec::new());
+        }
+        let mut reads = redis::pipe();
+        for sku in skus {
+            reads.hget(self.key(&format!("stock:{sku}")), field);
+        }
+        Ok(reads.query_async(&mut self.link()).await?)
+    }
+
+    /// Forgets a SKU's stock. Its claims stay, since they belong to holds.
+    pub async fn unload(&self, sku: &str) -> Result<()> {
+        let keys = ["stock", "seats", "bought"].map(|kind| self.key(&format!("{kind}:{sku}")));
+        redis::pipe()
+            .atomic()
+            .del(&keys)
+            .srem(self.key(LOADED_SKUS), sku)
+            .exec_async(&mut self.link())
+            .await?;
+        Ok(())
+    }
+}
