@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use crate::{
-    Figures, megabytes,
-    rig::chaos::{Chaos, Fault, Verdict},
-};
+use rig::chaos::{Chaos, Fault, Verdict};
+
+use crate::{Figures, megabytes};
 
 /// The engine takes longest to come back, so it is picked least.
 fn pick(random: &mut fastrand::Rng) -> Fault {

@@ -8,8 +8,8 @@ use crate::{
     Figures,
     holds::{hold_rate, hot_shop},
     megabytes, percentile,
-    rig::Terminal,
 };
+use rig::Terminal;
 
 fn wait_for(terminal: &Terminal, text: &str) {
     while !terminal.shows(text) {

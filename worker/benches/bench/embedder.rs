@@ -5,10 +5,8 @@ use std::{path::Path, process::Command, time::Instant};
 use serde_json::Value;
 use waypost_worker::models::LocalModel;
 
-use crate::{
-    Figures,
-    rig::{Shop, root},
-};
+use crate::Figures;
+use rig::{Shop, root};
 
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = Shop::with(&[("embedder.provider", "local")]).await;

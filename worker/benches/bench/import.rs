@@ -4,7 +4,8 @@ use std::{fmt::Write, process::Command, time::Instant};
 
 use chrono::{Days, NaiveDate};
 
-use crate::{Figures, megabytes, rig::Shop, watch};
+use crate::{Figures, megabytes, watch};
+use rig::Shop;
 
 const DAYS: usize = 100;
 

@@ -11,9 +11,6 @@ mod plans;
 mod rebuild;
 mod relay;
 mod relevance;
-#[allow(dead_code, unused_imports, reason = "the tests use the rest")]
-#[path = "../../tests/integration/rig/mod.rs"]
-mod rig;
 
 use std::time::{Duration, Instant};
 

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 use crate::{
     Figures,
     rebuild::{catalog, rebuild_rate},
-    rig::{Servers, Shop, root},
 };
+use rig::{Servers, Shop, root};
 
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = Shop::new().await;

@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::rig::{Shop, Terminal, root};
+use rig::{Shop, Terminal, root};
 
 const SIZE: (u16, u16) = (132, 44);
 const CELL: (u32, u32) = (8, 17);

@@ -9,11 +9,8 @@ use waypost_worker::{
     platform::postgres::Db,
 };
 
-use crate::{
-    Figures, percentile,
-    rig::{Shop, items},
-    watch,
-};
+use crate::{Figures, percentile, watch};
+use rig::{Shop, items};
 
 const TODAY: &str = "2027-06-01";
 

@@ -15,11 +15,8 @@ use waypost_worker::{
     search::{Document, Entry, Layout},
 };
 
-use crate::{
-    Figures, peak_megabytes, percentile,
-    rig::{self, Shop},
-    watch,
-};
+use crate::{Figures, peak_megabytes, percentile, watch};
+use rig::{self, Shop};
 
 /// The seeded products over and over, each with its own name and three SKUs, and none announced.
 pub async fn catalog(shop: &Shop, count: usize) {

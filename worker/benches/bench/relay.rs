@@ -8,11 +8,8 @@ use rdkafka::{
     consumer::{BaseConsumer, Consumer},
 };
 
-use crate::{
-    Figures, peak_megabytes, percentile,
-    rig::{Debezium, Shop},
-    watch,
-};
+use crate::{Figures, peak_megabytes, percentile, watch};
+use rig::{Debezium, Shop};
 
 const PARTITIONS: i32 = 3;
 

@@ -4,11 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use crate::{
-    Figures,
-    rig::{Shop, public_data},
-    watch,
-};
+use crate::{Figures, watch};
+use rig::{Shop, public_data};
 
 #[derive(Deserialize)]
 struct Query {

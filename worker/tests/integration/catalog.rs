@@ -1,6 +1,6 @@
 use serde_json::json;
 
-use crate::rig::{DATE, Shop};
+use rig::{DATE, Shop};
 
 #[tokio::test]
 async fn seeding_twice_adds_nothing_and_labels_everything_as_fictional() {

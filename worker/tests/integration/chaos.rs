@@ -1,11 +1,8 @@
 //! A short run of what `scripts/chaos` does at length.
 
-use crate::{
-    needs_real_kafka,
-    rig::{
-        chaos::{Chaos, Fault},
-        until,
-    },
+use rig::{
+    chaos::{Chaos, Fault},
+    needs_real_kafka, until,
 };
 
 #[tokio::test]

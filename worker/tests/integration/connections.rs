@@ -8,10 +8,8 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use crate::{
-    needs_real_kafka,
-    rig::{DATE, Servers, Shop, Terminal, free_port, root, until},
-};
+use rig::needs_real_kafka;
+use rig::{DATE, Servers, Shop, Terminal, free_port, root, until};
 
 struct RedisServer(Child);
 

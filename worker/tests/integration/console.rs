@@ -5,10 +5,8 @@ use redis::AsyncCommands;
 use serde_json::{Value, json};
 use uuid::Uuid;
 
-use crate::{
-    planning::{busan, plan},
-    rig::{Servers, Shop, Terminal, until},
-};
+use crate::planning::{busan, plan};
+use rig::{Servers, Shop, Terminal, until};
 
 #[tokio::test]
 async fn on_a_real_terminal_it_plans_shows_holds_and_reindexes() {

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use crate::rig::{DATE, Output, Shop, public_data, root, skip};
+use rig::{DATE, Output, Shop, public_data, root, skip};
 
 const CLEAN: &str = "id,category,name,region,district,lat,lng,tags,hours,sku_id,date,start,price,capacity
 17,food,송정 돼지국밥,부산,해운대구,35.18,129.2,\"국밥,노포\",11:00-21:00,a,2027-08-14,19:30,12000,40

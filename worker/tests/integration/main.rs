@@ -12,6 +12,6 @@ mod indexing;
 mod outbox;
 mod planning;
 mod releases;
-mod rig;
+
 mod search;
 mod service;

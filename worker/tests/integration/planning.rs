@@ -2,7 +2,7 @@ use serde_json::{Value, json};
 use waypost_shared::search::Category;
 use waypost_worker::catalog::concepts::recognise;
 
-use crate::rig::{Shop, Worker, items, public_data, skip, until};
+use rig::{Shop, Worker, items, public_data, skip, until};
 
 pub const ROLES: &str = "http,holds,relay,indexing,search,planning";
 
@@ -264,7 +264,7 @@ async fn the_real_busan_files_give_three_plans_without_raw_fish() {
     shop.import_busan(&folder)
         .await
         .says("Products: 1116 added");
-    let template = crate::rig::root().join("worker/stock.toml");
+    let template = rig::root().join("worker/stock.toml");
     shop.admin(&[
         "stock",
         template.to_str().unwrap(),

@@ -4,10 +4,8 @@ use std::process::Command;
 
 use clap::CommandFactory;
 
-use crate::{
-    planning::ROLES,
-    rig::{Shop, root},
-};
+use crate::planning::ROLES;
+use rig::{Shop, root};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()

@@ -2,7 +2,7 @@
 
 use futures_util::future::join_all;
 
-use crate::rig::{Shop, root, until};
+use rig::{Shop, root, until};
 
 #[tokio::test]
 async fn sigterm_stops_it_cleanly_and_commands_then_say_that_no_worker_runs() {

@@ -1,7 +1,7 @@
 use serde_json::json;
 
 use super::{ROLES, rooms, seat, shop};
-use crate::rig::until;
+use rig::until;
 
 #[tokio::test]
 async fn a_bad_request_gets_a_4xx_that_names_the_field() {

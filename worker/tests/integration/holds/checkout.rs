@@ -3,7 +3,8 @@ use redis::AsyncCommands;
 use serde_json::json;
 
 use super::{ROLES, assert_books_balance, events, rooms, seat, shop};
-use crate::{needs_real_kafka, rig::until};
+use rig::needs_real_kafka;
+use rig::until;
 
 #[tokio::test]
 async fn callbacks_that_race_make_one_order_and_one_event() {

@@ -8,7 +8,7 @@ mod taking;
 
 use serde_json::{Value, json};
 
-use crate::rig::{DATE, Shop};
+use rig::{DATE, Shop};
 
 const ROLES: &str = "http,holds";
 

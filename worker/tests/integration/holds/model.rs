@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ROLES, assert_books_balance, shop};
-use crate::rig::{Api, until};
+use rig::{Api, until};
 
 const ROOMS: u64 = 3;
 

@@ -2,7 +2,7 @@ use redis::AsyncCommands;
 use serde_json::json;
 
 use super::{ROLES, assert_books_balance, rooms, seat, shop};
-use crate::rig::{Api, Servers, Shop, until};
+use rig::{Api, Servers, Shop, until};
 
 async fn on_own_redis() -> (Servers, Shop) {
     let servers = Servers::start("redis", "").await;

@@ -2,7 +2,7 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{ROLES, assert_books_balance, events, rooms, seat, shop};
-use crate::rig::until;
+use rig::until;
 
 #[tokio::test]
 async fn a_thousand_racers_for_one_seat_give_one_winner() {

@@ -5,7 +5,7 @@ mod rebuild;
 
 use serde_json::{Value, json};
 
-use crate::rig::{Shop, until};
+use rig::{Shop, until};
 
 const ROLES: &str = "http,relay,indexing,search";
 

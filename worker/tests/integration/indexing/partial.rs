@@ -1,10 +1,8 @@
 use serde_json::{Value, json};
 
 use super::{ROLES, assert_index_equals_database, live_index, shop};
-use crate::{
-    needs_real_kafka,
-    rig::{Servers, until},
-};
+use rig::needs_real_kafka;
+use rig::{Servers, until};
 
 #[tokio::test]
 async fn plain_sql_reaches_search_on_real_and_embedded_kafka() {

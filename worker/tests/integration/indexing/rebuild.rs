@@ -3,10 +3,8 @@ use std::{cell::Cell, collections::HashMap};
 use serde_json::{Value, json};
 
 use super::{ROLES, assert_index_equals_database, live_index, shop, until_phase};
-use crate::{
-    needs_real_kafka,
-    rig::{Servers, until},
-};
+use rig::needs_real_kafka;
+use rig::{Servers, until};
 
 #[tokio::test]
 async fn through_rebuilds_and_a_rollback_no_search_fails_or_goes_back_in_time() {

@@ -8,10 +8,8 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{emit, insert, values};
-use crate::{
-    needs_real_kafka,
-    rig::{Servers, Shop, skip, until},
-};
+use rig::needs_real_kafka;
+use rig::{Servers, Shop, skip, until};
 
 #[tokio::test]
 async fn an_earlier_sequence_number_that_commits_later_is_sent() {

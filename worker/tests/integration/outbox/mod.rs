@@ -3,7 +3,7 @@
 mod faults;
 mod operating;
 
-use crate::rig::{Received, Shop};
+use rig::{Received, Shop};
 
 /// An insert of Debezium's five columns. `rows` selects the aggregate type, the key and the payload.
 fn insert(table: &str, rows: &str) -> String {

@@ -1,10 +1,8 @@
 use serde_json::json;
 
 use super::{emit, insert, values};
-use crate::{
-    needs_real_kafka,
-    rig::{Debezium, Servers, Shop, skip, until},
-};
+use rig::needs_real_kafka;
+use rig::{Debezium, Servers, Shop, skip, until};
 
 #[tokio::test]
 async fn eight_sources_go_on_while_one_is_down_and_one_is_flooded() {
@@ -129,7 +127,7 @@ async fn a_message_has_debeziums_shape_and_javas_partition() {
 
     let program = r#"class P { public static void main(String[] none) { for (int n = 1; n <= 20; n++) System.out.println(
         (org.apache.kafka.common.utils.Utils.murmur2(("주문-" + n).getBytes(java.nio.charset.StandardCharsets.UTF_8)) & 0x7fffffff) % 7); } }"#;
-    let stack = crate::rig::root().join(".stack");
+    let stack = rig::root().join(".stack");
     let java = std::process::Command::new(stack.join("tools/lib/jvm/bin/java"))
         .arg("-cp")
         .arg(stack.join("kafka/*"))

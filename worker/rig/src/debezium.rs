@@ -7,7 +7,6 @@ use super::{Servers, Shop, root};
 pub struct Debezium {
     pub child: Child,
     /// Of the connector, in Connect's REST API.
-    #[allow(dead_code, reason = "only the benchmark pauses it")]
     pub url: String,
     name: String,
     database_url: String,

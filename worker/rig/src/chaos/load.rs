@@ -9,7 +9,7 @@ use std::{
 use futures_util::future::join_all;
 use serde_json::{Value, json};
 
-use crate::rig::{Api, Shop};
+use crate::{Api, Shop};
 
 pub struct Load<'a> {
     shop: &'a Shop,

@@ -8,7 +8,7 @@ use std::{
 use serde_json::{Value, json};
 
 use super::{Verdict, load::Load};
-use crate::rig::{Received, Shop};
+use crate::{Received, Shop};
 
 const STANDING: &str = "orders JOIN hold ON hold.id = hold_id, jsonb_to_recordset(items) AS item(sku_id text, quantity int, seats text[]) WHERE cancelled_at IS NULL";
 

@@ -10,7 +10,7 @@ mod worker;
 
 use std::{
     collections::BTreeMap,
-    path::{Path, PathBuf},
+    path::Path,
     process::Stdio,
     time::{Duration, Instant},
 };
@@ -29,7 +29,8 @@ const PATIENCE: Duration = Duration::from_secs(100);
 pub const DATE: &str = "2099-08-14";
 
 pub fn root() -> &'static Path {
-    Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap()
+    let worker = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
+    worker.parent().unwrap()
 }
 
 /// Polls until the condition holds, and fails with `what` if it never does.
@@ -59,7 +60,7 @@ pub fn skip(why: &str) {
 macro_rules! needs_real_kafka {
     () => {
         if std::env::var("WAYPOST_KAFKA_BROKERS").as_deref() == Ok("embedded") {
-            return $crate::rig::skip("it needs real Kafka");
+            return $crate::skip("it needs real Kafka");
         }
     };
 }
@@ -183,7 +184,9 @@ impl Shop {
     }
 
     pub fn command(&self, program: &str) -> std::process::Command {
-        let path = PathBuf::from(env!("CARGO_BIN_EXE_waypost-worker")).with_file_name(program);
+        // A test runs from `deps`, one folder below the programs of its profile.
+        let test = std::env::current_exe().unwrap();
+        let path = test.parent().unwrap().with_file_name(program);
         assert!(
             path.exists(),
             "{program} is not built; test with --workspace"
