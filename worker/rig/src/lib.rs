@@ -3,6 +3,7 @@
 pub mod chaos;
 mod debezium;
 mod kafka;
+pub mod needs;
 mod plans;
 mod servers;
 mod terminal;
@@ -53,16 +54,6 @@ pub fn skip(why: &str) {
         "SKIPPED {}: {why}",
         std::thread::current().name().unwrap_or_default()
     );
-}
-
-/// Skips the test where Kafka could not be downloaded.
-#[macro_export]
-macro_rules! needs_real_kafka {
-    () => {
-        if std::env::var("WAYPOST_KAFKA_BROKERS").as_deref() == Ok("embedded") {
-            return $crate::skip("it needs real Kafka");
-        }
-    };
 }
 
 #[derive(Debug)]

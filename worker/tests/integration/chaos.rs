@@ -2,12 +2,13 @@
 
 use rig::{
     chaos::{Chaos, Fault},
-    needs_real_kafka, until,
+    needs, until,
 };
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn no_promise_breaks_under_faults_and_the_check_notices_a_missing_guard() {
-    needs_real_kafka!();
+    needs::kafka();
     let chaos = Chaos::new(1).await;
     let faults = async {
         for fault in [

@@ -8,7 +8,7 @@ use tokio::{
     net::{TcpListener, TcpStream},
 };
 
-use rig::needs_real_kafka;
+use rig::needs;
 use rig::{DATE, Servers, Shop, Terminal, free_port, root, until};
 
 struct RedisServer(Child);
@@ -157,9 +157,10 @@ async fn guarded_engine(certificate: &str, key: &str) -> u16 {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn every_server_can_be_reached_over_tls_with_a_password_and_an_unknown_certificate_is_refused()
  {
-    needs_real_kafka!();
+    needs::kafka();
     let (mut servers, [redis_plain, redis_port, kafka_port]) = (
         Servers::start("postgres", "").await,
         [(); 3].map(|()| free_port()),

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
 
-use rig::{DATE, Output, Shop, public_data, root, skip};
+use rig::{DATE, Output, Shop, needs, root};
 
 const CLEAN: &str = "id,category,name,region,district,lat,lng,tags,hours,sku_id,date,start,price,capacity
 17,food,송정 돼지국밥,부산,해운대구,35.18,129.2,\"국밥,노포\",11:00-21:00,a,2027-08-14,19:30,12000,40
@@ -390,10 +390,9 @@ async fn a_mapping_and_a_stock_template_make_a_catalog_that_exports_to_itself() 
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-public-data", ignore = "needs the tourism data")]
 async fn every_public_file_imports_as_it_is() {
-    let Some(folder) = public_data() else {
-        return skip("it needs the public tourism data");
-    };
+    let folder = needs::tourism_data();
     let shop = Shop::new().await;
     for (name, rows) in [
         ("busan-food-older.csv", 271),

@@ -3,7 +3,7 @@ use redis::AsyncCommands;
 use serde_json::json;
 
 use super::{ROLES, assert_books_balance, events, rooms, seat, shop};
-use rig::needs_real_kafka;
+use rig::needs;
 use rig::until;
 
 #[tokio::test]
@@ -309,8 +309,9 @@ async fn cancelling_returns_the_stock_once_and_the_trace_tells_the_story() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn an_operators_changes_need_a_reason_and_reach_kafka_with_it() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(&[]).await;
     let worker = shop.worker("http,holds,relay").await;
     let hold = worker.api.hold("buyer", seat("A-1"), 60).await;

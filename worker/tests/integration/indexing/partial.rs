@@ -1,32 +1,45 @@
 use serde_json::{Value, json};
 
 use super::{ROLES, assert_index_equals_database, live_index, shop};
-use rig::needs_real_kafka;
-use rig::{Servers, until};
+use rig::needs;
+use rig::{Servers, Shop, until};
 
 #[tokio::test]
-async fn plain_sql_reaches_search_on_real_and_embedded_kafka() {
-    for brokers in [
-        std::env::var("WAYPOST_KAFKA_BROKERS").unwrap(),
-        "embedded".into(),
-    ] {
-        let shop = shop(3, &[("kafka_brokers", &brokers)]).await;
-        let worker = shop.worker(ROLES).await;
-        assert_eq!(worker.log().contains("not durable"), brokers == "embedded");
-        shop.sql("UPDATE product SET name = '광안리 밀면' WHERE id = 'p1'; DELETE FROM product WHERE id = 'p2'").await;
-        shop.caught_up().await;
-        assert_eq!(
-            [shop.found(&["밀면"]).await, shop.found(&["국밥"]).await],
-            [["p1"], ["p3"]]
-        );
-        assert_eq!(shop.ask(&["reindex", "--wait"]).await["phase"], "done");
-        assert_index_equals_database(&shop).await;
-    }
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
+async fn plain_sql_reaches_search_on_real_kafka() {
+    needs::kafka();
+    let shop = shop(3, &[]).await;
+    let worker = shop.worker(ROLES).await;
+    assert!(!worker.log().contains("not durable"));
+    assert_plain_sql_reaches_search(&shop).await;
 }
 
 #[tokio::test]
+async fn plain_sql_reaches_search_on_the_embedded_broker() {
+    let shop = shop(3, &[("kafka_brokers", "embedded")]).await;
+    let worker = shop.worker(ROLES).await;
+    assert!(worker.log().contains("not durable"));
+    assert_plain_sql_reaches_search(&shop).await;
+}
+
+async fn assert_plain_sql_reaches_search(shop: &Shop) {
+    shop.sql(
+        "UPDATE product SET name = '광안리 밀면' WHERE id = 'p1';
+         DELETE FROM product WHERE id = 'p2'",
+    )
+    .await;
+    shop.caught_up().await;
+    assert_eq!(shop.found(&["밀면"]).await, ["p1"]);
+    assert_eq!(shop.found(&["국밥"]).await, ["p3"]);
+
+    assert_eq!(shop.ask(&["reindex", "--wait"]).await["phase"], "done");
+    assert_index_equals_database(shop).await;
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_write_that_stalled_across_a_delete_and_a_rebuild_does_not_bring_the_product_back() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(0, &[]).await;
     let _relay = shop.worker("relay,search").await;
     let mut stalled = shop
@@ -133,7 +146,9 @@ async fn an_engine_down_past_the_poll_limit_shows_as_a_stall_and_indexing_resume
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn once_kafka_is_back_the_errors_of_its_outage_are_not_waited_out_one_by_one() {
+    needs::kafka();
     let servers = Servers::start("kafka", "").await;
     let shop = shop(3, &[("kafka_brokers", &servers.address("kafka"))]).await;
     let worker = shop.worker(ROLES).await;

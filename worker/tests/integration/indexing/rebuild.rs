@@ -3,7 +3,7 @@ use std::{cell::Cell, collections::HashMap};
 use serde_json::{Value, json};
 
 use super::{ROLES, assert_index_equals_database, live_index, shop, until_phase};
-use rig::needs_real_kafka;
+use rig::needs;
 use rig::{Servers, until};
 
 #[tokio::test]
@@ -63,8 +63,9 @@ async fn through_rebuilds_and_a_rollback_no_search_fails_or_goes_back_in_time() 
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn changes_made_after_the_export_are_in_the_new_index_and_a_second_rebuild_is_refused() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(30, &[]).await;
     let _door = shop.worker("relay,search").await;
     let driver = shop
@@ -94,8 +95,9 @@ async fn changes_made_after_the_export_are_in_the_new_index_and_a_second_rebuild
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_short_index_is_refused_and_a_cancelled_one_is_removed() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(30, &[]).await;
     let _door = shop.worker("relay,search").await;
     let driver = shop
@@ -143,8 +145,9 @@ async fn a_short_index_is_refused_and_a_cancelled_one_is_removed() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn when_the_rebuilding_worker_is_killed_another_finishes() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(50, &[("kafka.properties.session_timeout_ms", "6000")]).await;
     let _door = shop.worker("relay,search").await;
     shop.ask(&["reindex"]).await;
@@ -169,8 +172,9 @@ async fn when_the_rebuilding_worker_is_killed_another_finishes() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_missed_night_is_made_up_once_through_s3_and_what_it_leaves_is_removed_in_time() {
-    needs_real_kafka!();
+    needs::kafka();
     let endpoint = format!("http://{}", Servers::address_in("main", "s3"));
     let s3 = [
         ("bucket", "waypost"),
@@ -256,8 +260,9 @@ async fn a_missed_night_is_made_up_once_through_s3_and_what_it_leaves_is_removed
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_lock_can_be_taken_from_a_frozen_driver_and_index_commands_need_the_role() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = shop(5, &[]).await;
     let _door = shop.worker("relay").await;
     shop.cli(&["compare", "p1"])

@@ -8,12 +8,13 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 use super::{emit, insert, values};
-use rig::needs_real_kafka;
-use rig::{Servers, Shop, skip, until};
+use rig::needs;
+use rig::{Servers, Shop, until};
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn an_earlier_sequence_number_that_commits_later_is_sent() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::new().await;
     let _worker = shop.worker("relay").await;
     let mut slow = shop.db.begin().await.unwrap();
@@ -32,8 +33,9 @@ async fn an_earlier_sequence_number_that_commits_later_is_sent() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::new().await;
     let burst = |from: u32| {
         insert(
@@ -63,8 +65,9 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::new().await;
     shop.create_topic(
         &format!("{}.outbox.event.order", shop.name),
@@ -140,8 +143,9 @@ async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restart() {
-    needs_real_kafka!();
+    needs::kafka();
     let servers = Servers::start("kafka", "").await;
     let shop = Shop::with(&[("kafka_brokers", &servers.address("kafka"))]).await;
     shop.sql("CREATE TABLE account AS SELECT id, 0 AS n FROM generate_series(0, 19) AS id")
@@ -230,11 +234,13 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
 }
 
 #[tokio::test]
+#[cfg_attr(
+    any(feature = "no-kafka", feature = "no-pgbouncer"),
+    ignore = "needs real Kafka and PgBouncer"
+)]
 async fn everything_works_behind_a_transaction_pooler() {
-    needs_real_kafka!();
-    if Command::new("pgbouncer").arg("--version").output().is_err() {
-        return skip("it needs pgbouncer");
-    }
+    needs::kafka();
+    needs::pgbouncer();
     let mut shop = Shop::new().await;
     let port = std::net::TcpListener::bind("127.0.0.1:0")
         .unwrap()

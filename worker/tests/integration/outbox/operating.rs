@@ -1,12 +1,13 @@
 use serde_json::json;
 
 use super::{emit, insert, values};
-use rig::needs_real_kafka;
-use rig::{Debezium, Servers, Shop, skip, until};
+use rig::needs;
+use rig::{Debezium, Servers, Shop, until};
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn eight_sources_go_on_while_one_is_down_and_one_is_flooded() {
-    needs_real_kafka!();
+    needs::kafka();
     let servers = Servers::start("postgres", "").await;
     let url = |user: &str, database: &str| {
         format!(
@@ -101,8 +102,9 @@ async fn eight_sources_go_on_while_one_is_down_and_one_is_flooded() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_message_has_debeziums_shape_and_javas_partition() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::new().await;
     let topic = format!("{}.outbox.event.order", shop.name);
     shop.create_topic(&topic, 7, &[]).await;
@@ -141,8 +143,9 @@ async fn a_message_has_debeziums_shape_and_javas_partition() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_topic_that_may_not_be_created_is_named_and_delays_no_other() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::with(&[("kafka.create_topics", "false")]).await;
     let [absent, present] =
         ["absent", "present"].map(|kind| format!("{}.outbox.event.{kind}", shop.name));
@@ -170,8 +173,9 @@ async fn a_topic_that_may_not_be_created_is_named_and_delays_no_other() {
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn a_source_can_be_paused_and_its_sent_events_replayed_until_they_are_removed() {
-    needs_real_kafka!();
+    needs::kafka();
     let shop = Shop::new().await;
     let worker = shop.worker("relay").await;
     emit(&shop, "order", "k", "'1'").await;
@@ -215,8 +219,9 @@ async fn a_source_can_be_paused_and_its_sent_events_replayed_until_they_are_remo
 }
 
 #[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn sasl_can_be_set_but_not_what_would_break_the_promise() {
-    needs_real_kafka!();
+    needs::kafka();
     let secured = "listener.security.protocol.map=PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT\ninter.broker.listener.name=PLAINTEXT
 sasl.enabled.mechanisms=PLAIN\nsasl.mechanism.inter.broker.protocol=PLAIN
 listener.name.plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.plain.PlainLoginModule required username=\"w\" password=\"s3cret\" user_w=\"s3cret\";";
@@ -250,11 +255,13 @@ listener.name.plaintext.plain.sasl.jaas.config=org.apache.kafka.common.security.
 }
 
 #[tokio::test]
+#[cfg_attr(
+    any(feature = "no-kafka", feature = "no-debezium"),
+    ignore = "needs real Kafka and Debezium"
+)]
 async fn the_same_rows_through_real_debezium_give_the_same_messages() {
-    needs_real_kafka!();
-    if !Debezium::is_installed() {
-        return skip("it needs Debezium");
-    }
+    needs::kafka();
+    needs::debezium();
     let mut shop = Shop::new().await;
     let (name, topic) = (shop.name.clone(), format!("{}.peer.order", shop.name));
     shop.sql(
