@@ -287,6 +287,14 @@ impl Shop {
         .await;
     }
 
+    /// Blocks every use of a table until the returned transaction ends.
+    pub async fn lock_table(&self, table: &str) -> sqlx::PgTransaction<'static> {
+        let mut tx = self.db.begin().await.unwrap();
+        let lock = sqlx::raw_sql(AssertSqlSafe(format!("LOCK {table}")));
+        lock.execute(&mut *tx).await.unwrap();
+        tx
+    }
+
     pub fn file(&self, name: &str, bytes: impl AsRef<[u8]>) -> String {
         let path = self.folder.path().join(name);
         std::fs::write(&path, bytes).unwrap();

@@ -1,4 +1,6 @@
-//! The real binaries against real servers, each test in a namespace of its own. `scripts/test` starts the servers.
+//! The real binaries against real servers, each test in a namespace of its own.
+//!
+//! `scripts/test` starts the servers. [`rig::needs`] says how a test is skipped when one is missing.
 
 mod catalog;
 mod chaos;
@@ -9,9 +11,9 @@ mod holds;
 mod hosted;
 mod import;
 mod indexing;
+mod lease;
 mod outbox;
 mod planning;
 mod releases;
-
 mod search;
 mod service;
