@@ -3,4 +3,5 @@
 mod behaviour;
 mod command_line;
 mod fixture;
+mod samples;
 mod screens;

@@ -1,77 +1,84 @@
 //! What the planner's tests and benchmark share: the plan rules in SQL, and the real Busan catalog.
 
-use std::{collections::HashSet, path::PathBuf};
+use std::{
+    collections::HashSet,
+    path::{Path, PathBuf},
+};
 
 use serde_json::Value;
 
-use super::{Shop, root};
+use crate::{Json, Output, Shop, root};
 
+const BUSAN_FILES: [&str; 5] = [
+    "busan-food.csv",
+    "busan-lodging.json",
+    "busan-attractions.json",
+    "busan-culture.json",
+    "busan-leports.json",
+];
+
+/// The items of all a plan's days, in order.
 pub fn items(plan: &Value) -> impl Iterator<Item = &Value> {
-    plan["days"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .flat_map(|day| day["items"].as_array().unwrap())
+    let days = plan["days"].list();
+    days.iter().flat_map(|day| day["items"].list())
 }
 
 /// The folder of public tourism data: `PUBLIC_DATA`, or `../shared/data` beside the checkout.
 pub fn public_data() -> Option<PathBuf> {
-    let folder = std::env::var_os("PUBLIC_DATA")
-        .map_or_else(|| root().join("../shared/data"), PathBuf::from);
+    let folder = match std::env::var_os("PUBLIC_DATA") {
+        Some(folder) => PathBuf::from(folder),
+        None => root().join("../shared/data"),
+    };
     folder.join("busan-food.csv").exists().then_some(folder)
 }
 
+/// Whether two plans share more than half the products of the smaller one.
+fn are_too_alike(one: &Value, other: &Value) -> bool {
+    let one = products(one);
+    let other = products(other);
+    let shared = one.intersection(&other).count();
+    2 * shared > one.len().min(other.len())
+}
+
+fn products(plan: &Value) -> HashSet<&str> {
+    items(plan).map(|item| item["product_id"].text()).collect()
+}
+
 impl Shop {
-    /// The rules are checked again from the catalog, so that a fault shared by the composer and the validator shows.
+    /// The rules that a reply's plans break. They are checked again from the catalog, so that a
+    /// fault shared by the composer and the validator shows.
     pub async fn broken_rules(&self, reply: &Value) -> Vec<String> {
-        let (plans, mut broken) = (reply["plans"].as_array().unwrap(), Vec::new());
-        let products: Vec<HashSet<_>> = plans
-            .iter()
-            .map(|plan| {
-                items(plan)
-                    .map(|item| item["product_id"].as_str())
-                    .collect()
-            })
-            .collect();
+        let plans = reply["plans"].list();
+        let mut broken = Vec::new();
         for (index, plan) in plans.iter().enumerate() {
             let check = sqlx::query_scalar::<_, String>(include_str!("plan_rules.sql"))
                 .bind(plan)
                 .bind(&reply["conditions"]);
             broken.extend(check.fetch_all(&self.db).await.unwrap());
-            let own = &products[index];
-            let alike = products[..index]
-                .iter()
-                .filter(|other| 2 * own.intersection(other).count() > own.len().min(other.len()));
-            broken.extend(alike.map(|_| format!("plan {} is too like another", index + 1)));
+
+            for earlier in &plans[..index] {
+                if are_too_alike(plan, earlier) {
+                    broken.push(format!("plan {} is too like another", index + 1));
+                }
+            }
         }
         broken
     }
 
+    /// Asserts that a reply refuses nothing, and has three plans that break no rule.
     pub async fn assert_three_valid_plans(&self, reply: &Value) {
-        assert!(
-            reply["plans"][2].is_object() && reply["refusal"].is_null(),
-            "{}",
-            reply["refusal"]
-        );
-        assert_eq!(self.broken_rules(reply).await, [""; 0], "{reply}");
+        assert!(reply["refusal"].is_null(), "{}", reply["refusal"]);
+        assert_eq!(reply["plans"].list().len(), 3, "{reply}");
+
+        let broken = self.broken_rules(reply).await;
+        assert!(broken.is_empty(), "{broken:?} in {reply}");
     }
 
-    pub async fn import_busan(&self, folder: &std::path::Path) -> super::Output {
-        let names = [
-            "food.csv",
-            "lodging.json",
-            "attractions.json",
-            "culture.json",
-            "leports.json",
-        ];
-        let files = names.map(|name| format!("{}/busan-{name}", folder.display()));
-        self.admin(
-            &["import"]
-                .into_iter()
-                .chain(files.iter().map(String::as_str))
-                .collect::<Vec<_>>(),
-        )
-        .await
-        .exits(0)
+    /// Imports Busan's five files from the folder of [`public_data`].
+    pub async fn import_busan(&self, folder: &Path) -> Output {
+        let files = BUSAN_FILES.map(|name| folder.join(name));
+        let mut args = vec!["import"];
+        args.extend(files.iter().map(|file| file.to_str().unwrap()));
+        self.admin(&args).await.exits(0)
     }
 }

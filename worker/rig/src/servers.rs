@@ -1,23 +1,32 @@
 //! Servers of a test's own, which it may stop and restart.
 
-use std::{path::PathBuf, process::Command};
+use std::{net::TcpListener, path::PathBuf, process::Command};
 
-use super::root;
+use tokio::net::TcpStream;
 
+use crate::{process, root, until};
+
+/// A loopback port that nothing was listening on a moment ago.
 pub fn free_port() -> u16 {
-    std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port()
+    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+    listener.local_addr().unwrap().port()
 }
 
+/// Waits until something accepts connections on a loopback port.
+pub async fn until_listening(port: u16) {
+    let accepts = async || TcpStream::connect(("127.0.0.1", port)).await.is_ok();
+    until(&format!("port {port} is open"), accepts).await;
+}
+
+/// An instance of `scripts/stack`, which is stopped and deleted when this is dropped.
 pub struct Servers {
     instance: String,
+    /// Lines that are added to Kafka's settings each time it starts.
     pub kafka_properties: String,
 }
 
 impl Servers {
+    /// A new instance with one service running. [`Self::stack`] can start more.
     pub async fn start(service: &str, kafka_properties: &str) -> Self {
         let servers = Self {
             instance: format!("test-{}", fastrand::u32(..)),
@@ -36,38 +45,48 @@ impl Servers {
         command
     }
 
+    /// Runs `scripts/stack` on this instance. It must succeed.
     pub async fn stack(&self, args: &[&str]) {
-        let mut command = self.command(args);
-        let output = tokio::task::spawn_blocking(move || command.output().unwrap())
-            .await
-            .unwrap();
-        assert!(
-            output.status.success(),
-            "{}",
-            String::from_utf8_lossy(&output.stderr)
-        );
+        let output = process::run(self.command(args)).await;
+        assert_eq!(output.code, 0, "{}", output.stderr);
     }
 
+    /// Where the instance keeps its data and logs.
     pub fn folder(&self) -> PathBuf {
-        root().join(".stack/run").join(&self.instance)
+        folder_of(&self.instance)
     }
 
+    /// The `host:port` of a service, whether or not it is running.
     pub fn address(&self, service: &str) -> String {
         Self::address_in(&self.instance, service)
     }
 
-    /// `main` is the stack that all tests share.
+    /// The `host:port` of a service in any instance. `main` is the one that all tests share.
     pub fn address_in(instance: &str, service: &str) -> String {
-        let ports = std::fs::read_to_string(root().join(".stack/run").join(instance).join("ports"))
-            .unwrap();
-        format!(
-            "127.0.0.1:{}",
-            ports
-                .lines()
-                .find_map(|line| line.strip_prefix(service)?.strip_prefix(' '))
-                .unwrap()
-        )
+        let ports = std::fs::read_to_string(folder_of(instance).join("ports")).unwrap();
+        let prefix = format!("{service} ");
+        let port = ports.lines().find_map(|line| line.strip_prefix(&prefix));
+        format!("127.0.0.1:{}", port.expect("the stack has such a service"))
     }
+
+    /// The `database_url` setting for this instance.
+    pub fn database_url(&self) -> String {
+        format!("postgres://waypost@{}/postgres", self.address("postgres"))
+    }
+
+    /// The `redis_url` setting for this instance.
+    pub fn redis_url(&self) -> String {
+        format!("redis://{}", self.address("redis"))
+    }
+
+    /// The URL of a service that speaks HTTP.
+    pub fn http_url(&self, service: &str) -> String {
+        format!("http://{}", self.address(service))
+    }
+}
+
+fn folder_of(instance: &str) -> PathBuf {
+    root().join(".stack/run").join(instance)
 }
 
 impl Drop for Servers {

@@ -1,48 +1,31 @@
-//! A running `waypost-worker`, and its API.
+//! A running `waypost-worker`.
 
-use std::{
-    path::PathBuf,
-    process::{Child, Command},
-};
+use std::{fs::File, path::PathBuf, process::Child};
 
-use serde_json::{Value, json};
+use crate::{Api, Shop, client, process, until};
 
-use super::{Shop, until};
+/// How much of its log a worker shows when its test fails.
+const LINES_SHOWN: usize = 15;
 
-pub fn client() -> reqwest::Client {
-    // Loading the system's certificates for each client would dominate the tests, and they speak plain HTTP.
-    reqwest::Client::builder()
-        .no_proxy()
-        .tls_built_in_root_certs(false)
-        .build()
-        .unwrap()
-}
-
-/// Killed when dropped. Its log is printed if the test failed.
+/// Killed when dropped. The end of its log is printed if the test failed.
 pub struct Worker {
     child: Child,
     log: PathBuf,
+    /// It has no URL until [`Self::listening`] has returned.
     pub api: Api,
 }
 
-#[derive(Clone)]
-pub struct Api {
-    pub url: String,
-    pub client: reqwest::Client,
-}
-
 impl Shop {
-    /// Starts a worker without waiting for it. `env` is set as it is.
+    /// Starts a worker without waiting for it. `env` holds variables, not names of settings.
     pub fn spawn(&self, roles: &str, env: &[(&str, &str)]) -> Worker {
-        let log = self
-            .folder
-            .path()
-            .join(format!("worker-{}.log", fastrand::u32(..)));
+        let name = format!("worker-{}.log", fastrand::u32(..));
+        let log = self.folder.path().join(name);
+
         let mut command = self.command("waypost-worker");
         command
             .args(["run", "--roles", roles])
             .envs(env.iter().copied())
-            .stderr(std::fs::File::create(&log).unwrap());
+            .stderr(File::create(&log).unwrap());
         Worker {
             child: command.spawn().unwrap(),
             log,
@@ -53,19 +36,17 @@ impl Shop {
         }
     }
 
+    /// Starts a worker with these comma-separated roles, and waits until the console can see it.
     pub async fn worker(&self, roles: &str) -> Worker {
         self.worker_with(roles, &[]).await
     }
 
+    /// As [`Self::worker`], with more environment variables.
     pub async fn worker_with(&self, roles: &str, env: &[(&str, &str)]) -> Worker {
         let mut worker = self.spawn(roles, env);
-        worker.logs("running").await;
-        worker.api.url = worker
-            .log()
-            .split_whitespace()
-            .find(|word| word.starts_with("http://"))
-            .unwrap()
-            .into();
+        worker.listening().await;
+
+        // A worker's id is `host:pid:nonce`. One that was told to crash may never be listed.
         let id = format!(":{}:", worker.pid());
         until("the worker is in the summary", async || {
             worker.has_exited() || self.status().await["workers"].to_string().contains(&id)
@@ -76,14 +57,17 @@ impl Shop {
 }
 
 impl Worker {
+    /// Its process id.
     pub fn pid(&self) -> u32 {
         self.child.id()
     }
 
+    /// All that it has logged so far.
     pub fn log(&self) -> String {
         std::fs::read_to_string(&self.log).unwrap_or_default()
     }
 
+    /// Waits until it has logged the words, and fails if it exits first.
     pub async fn logs(&mut self, words: &str) {
         until(&format!("the worker logs {words:?}"), async || {
             self.has_exited() || self.log().contains(words)
@@ -95,32 +79,37 @@ impl Worker {
         );
     }
 
-    pub fn signal(&self, name: &str) {
-        assert!(
-            Command::new("sh")
-                .args(["-c", &format!("kill -{name} {}", self.pid())])
-                .status()
-                .unwrap()
-                .success()
-        );
+    /// Waits until it has logged its address, and points [`Self::api`] there.
+    pub async fn listening(&mut self) {
+        self.logs("running").await;
+        let log = self.log();
+        let mut words = log.split_whitespace();
+        let url = words.find(|word| word.starts_with("http://"));
+        self.api.url = url.expect("the log has the worker's URL").into();
     }
 
+    /// Sends it a signal, named as for `kill`.
+    pub fn signal(&self, name: &str) {
+        process::signal(self.pid(), name);
+    }
+
+    /// Whether it has ended. This does not wait.
     pub fn has_exited(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
 
-    /// `None` if a signal killed it.
+    /// Waits for it to end. There is no code if a signal killed it, as at its `CRASH_AT` point.
     pub async fn exit_code(&mut self) -> Option<i32> {
         until("the worker exits", async || self.has_exited()).await;
         self.child.wait().unwrap().code()
     }
 
+    /// Waits until it has stopped, as at its `FREEZE_AT` point. The signal `CONT` wakes it.
     pub async fn frozen(&self) {
-        let status = format!("/proc/{}/status", self.pid());
+        let path = format!("/proc/{}/status", self.pid());
         until("the worker freezes", async || {
-            std::fs::read_to_string(&status)
-                .unwrap()
-                .contains("(stopped)")
+            let status = std::fs::read_to_string(&path).unwrap();
+            status.contains("(stopped)")
         })
         .await;
     }
@@ -128,118 +117,12 @@ impl Worker {
 
 impl Drop for Worker {
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
+        process::kill(&mut self.child);
         if std::thread::panicking() {
-            eprintln!(
-                "--- worker {} ---\n{}",
-                self.pid(),
-                self.log()
-                    .lines()
-                    .rev()
-                    .take(15)
-                    .collect::<Vec<_>>()
-                    .join("\n")
-            );
+            let log = self.log();
+            let lines: Vec<_> = log.lines().collect();
+            let last = &lines[lines.len().saturating_sub(LINES_SHOWN)..];
+            eprintln!("--- worker {} ---\n{}", self.pid(), last.join("\n"));
         }
-    }
-}
-
-impl Api {
-    /// The status is 0 if the worker did not answer.
-    pub async fn send(&self, request: reqwest::RequestBuilder) -> (u16, Value) {
-        let Ok(response) = request.send().await else {
-            return (0, Value::Null);
-        };
-        (
-            response.status().as_u16(),
-            response.json().await.unwrap_or_default(),
-        )
-    }
-
-    pub fn posting(&self, path: &str, body: &Value) -> reqwest::RequestBuilder {
-        self.client.post(format!("{}{path}", self.url)).json(body)
-    }
-
-    pub async fn post(&self, path: &str, body: Value) -> (u16, Value) {
-        self.send(self.posting(path, &body)).await
-    }
-
-    pub async fn get(&self, path: &str) -> (u16, Value) {
-        self.send(self.client.get(format!("{}{path}", self.url)))
-            .await
-    }
-
-    pub async fn metrics(&self) -> String {
-        self.client
-            .get(format!("{}/metrics", self.url))
-            .send()
-            .await
-            .unwrap()
-            .text()
-            .await
-            .unwrap()
-    }
-
-    pub async fn try_hold(&self, holder: &str, items: Value, ttl_secs: u32) -> (u16, Value) {
-        self.post(
-            "/v1/holds",
-            json!({"holder": holder, "items": items, "ttl_secs": ttl_secs}),
-        )
-        .await
-    }
-
-    pub async fn hold(&self, holder: &str, items: Value, ttl_secs: u32) -> Value {
-        let (status, hold) = self.try_hold(holder, items, ttl_secs).await;
-        assert_eq!(status, 201, "{hold}");
-        hold
-    }
-
-    /// Posts to one of a hold's routes, with its token.
-    pub async fn act(&self, hold: &Value, action: &str, mut body: Value) -> (u16, Value) {
-        body["token"] = hold["token"].clone();
-        self.post(
-            &format!("/v1/holds/{}/{action}", hold["hold_id"].as_str().unwrap()),
-            body,
-        )
-        .await
-    }
-
-    /// Pays in full, once. The order number is the payment's reference.
-    pub async fn try_pay(&self, hold: &Value, payment: &str) -> (u16, Value) {
-        self.act(
-            hold,
-            "confirm",
-            json!({"order_no": payment, "payment_ref": payment, "amount": hold["total"]}),
-        )
-        .await
-    }
-
-    /// Pays as a payment gateway would, until there is an outcome: `confirmed`, or the refund's reason.
-    pub async fn pay(&self, hold: &Value, payment: &str) -> String {
-        let mut reply = (0, Value::Null);
-        until("the payment is settled", async || {
-            reply = self.try_pay(hold, payment).await;
-            reply.0 != 503
-        })
-        .await;
-        assert_eq!(reply.0, 200, "{}", reply.1);
-        reply
-            .1
-            .get("reason")
-            .unwrap_or(&reply.1["outcome"])
-            .as_str()
-            .unwrap()
-            .into()
-    }
-
-    pub async fn stock(&self, sku: &str) -> Value {
-        self.get(&format!("/v1/skus/{sku}/availability")).await.1
-    }
-
-    pub async fn state(&self, hold: &Value) -> Value {
-        self.get(&format!("/v1/holds/{}", hold["hold_id"].as_str().unwrap()))
-            .await
-            .1["state"]
-            .take()
     }
 }

@@ -1,6 +1,6 @@
 //! The real binaries against real servers, each test in a namespace of its own.
 //!
-//! `scripts/test` starts the servers. [`rig::needs`] says how a test is skipped when one is missing.
+//! `scripts/test` starts the servers. [`rig::needs`] says how a test is skipped if one is missing.
 
 mod catalog;
 mod chaos;

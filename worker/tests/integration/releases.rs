@@ -3,89 +3,79 @@
 use std::process::Command;
 
 use clap::CommandFactory;
+use rig::{Json, Shop, root, succeed};
+use waypost_worker::app::Cli;
 
 use crate::planning::ROLES;
-use rig::{Shop, root};
 
 fn read(path: &str) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()
 }
 
+/// Puts a dump in place of the shop's schema.
+fn load_dump(shop: &Shop, path: &str) {
+    let schema = &shop.name;
+    let dump = read(path).replace("release_fixture", schema);
+    let script = format!("DROP SCHEMA {schema} CASCADE;\n{dump}");
+    succeed(
+        Command::new("psql")
+            .arg(&shop.env["WAYPOST_DATABASE_URL"])
+            .arg("--set=ON_ERROR_STOP=1")
+            .args(["--file", &shop.file("dump.sql", script)]),
+    );
+}
+
 #[tokio::test]
 async fn the_data_that_release_0_1_stored_opens_whole() {
     let shop = Shop::new().await;
-    let dump = format!(
-        "DROP SCHEMA {} CASCADE;\n{}",
-        shop.name,
-        read("worker/tests/data/release-0.1.sql").replace("release_fixture", &shop.name)
-    );
-    let load = Command::new("psql")
-        .args([
-            &shop.env["WAYPOST_DATABASE_URL"],
-            "--set=ON_ERROR_STOP=1",
-            "--file",
-            &shop.file("dump.sql", dump),
-        ])
-        .output()
-        .unwrap();
-    assert!(
-        load.status.success(),
-        "{}",
-        String::from_utf8_lossy(&load.stderr)
-    );
+    load_dump(&shop, "worker/tests/data/release-0.1.sql");
     // Its age must not make the history vanish before it is looked at.
-    shop.sql("UPDATE plan_run SET at = now(); UPDATE audit SET at = now(); UPDATE outbox_sent SET sent_at = now()")
-        .await;
+    shop.sql(
+        "UPDATE plan_run SET at = now();
+         UPDATE audit SET at = now();
+         UPDATE outbox_sent SET sent_at = now()",
+    )
+    .await;
     shop.admin(&["migrate"]).await.exits(0);
     let worker = shop.worker(ROLES).await;
 
-    shop.cli(&["trace", "ORDER-1"])
-        .await
-        .exits(0)
-        .says("confirmed")
-        .says("refund_required");
+    let trace = shop.cli(&["trace", "ORDER-1"]).await.exits(0);
+    trace.says("confirmed").says("refund_required");
     assert_eq!(worker.api.stock("show-1").await["sold"], 2);
     shop.cli(&["letters"]).await.exits(0).says("illegal_topic");
     shop.cli(&["activity"]).await.exits(0).says("reindex");
-    let run = shop.ask(&["plans"]).await[0]["id"].take();
-    assert_eq!(
-        shop.ask(&["show-plan", run.as_str().unwrap()]).await["reply"]["plans"]
-            .as_array()
-            .unwrap()
-            .len(),
-        3
-    );
-    assert!(
-        shop.ask(&["replay", "main", "--from", "2000-01-01T00:00:00Z"])
-            .await["count"]
-            .as_u64()
-            > Some(0)
-    );
+
+    let runs = shop.ask(&["plans"]).await;
+    let run = shop.ask(&["show-plan", runs[0]["id"].text()]).await;
+    assert_eq!(run["reply"]["plans"].list().len(), 3);
+
+    let replay = ["replay", "main", "--from", "2000-01-01T00:00:00Z"];
+    assert!(shop.ask(&replay).await["count"].integer() > 0);
+
     shop.ask(&["reindex", "--wait"]).await;
     assert_eq!(shop.found(&["달빛"]).await, ["show"]);
 }
 
 #[test]
-fn each_alert_uses_real_metrics_and_points_at_a_section_of_the_runbook() {
-    let (alerts, runbook) = (read("worker/alerts.yml"), read("docs/runbook.md"));
-    let sections: Vec<_> = runbook
+fn each_alert_points_at_a_section_of_the_runbook() {
+    let anchors: Vec<_> = read("docs/runbook.md")
         .lines()
         .filter_map(|line| line.strip_prefix("## "))
         .map(|title| title.to_lowercase().replace(' ', "-"))
         .collect();
-    for alert in alerts.split("- alert:").skip(1) {
-        let anchor = alert
-            .split_once("docs/runbook.md#")
-            .and_then(|(_, rest)| rest.split_whitespace().next());
-        assert!(
-            sections.iter().any(|section| Some(&**section) == anchor),
-            "{alert}"
-        );
+
+    for alert in read("worker/alerts.yml").split("- alert:").skip(1) {
+        let (_, link) = alert.split_once("docs/runbook.md#").expect(alert);
+        let anchor = link.split_whitespace().next().expect(alert);
+        assert!(anchors.iter().any(|known| known == anchor), "{alert}");
     }
-    for metric in alerts
-        .split(|c: char| !c.is_alphanumeric() && c != '_')
-        .filter(|word| word.starts_with("waypost_"))
-    {
+}
+
+#[test]
+fn each_alert_uses_metrics_that_the_worker_has() {
+    let alerts = read("worker/alerts.yml");
+    let words = alerts.split(|c: char| !c.is_alphanumeric() && c != '_');
+    for metric in words.filter(|word| word.starts_with("waypost_")) {
         let search = Command::new("grep")
             .args(["-rqF", &format!("\"{metric}\"")])
             .arg(root().join("worker/src"))
@@ -95,23 +85,23 @@ fn each_alert_uses_real_metrics_and_points_at_a_section_of_the_runbook() {
 }
 
 #[test]
-fn the_manual_names_every_command_and_every_flag_of_import() {
-    let (cli, manual) = (waypost_worker::app::Cli::command(), read("docs/running.md"));
-    for name in cli.get_subcommands().map(|command| command.get_name()) {
-        assert!(
-            manual.contains(&format!("`{name} ")) || manual.contains(&format!("`{name}`")),
-            "{name}"
-        );
+fn the_manual_names_every_command() {
+    let manual = read("docs/running.md");
+    for command in Cli::command().get_subcommands() {
+        let name = command.get_name();
+        let alone = format!("`{name}`");
+        let with_arguments = format!("`{name} ");
+        let is_named = manual.contains(&alone) || manual.contains(&with_arguments);
+        assert!(is_named, "{name}");
     }
-    for flag in cli
-        .find_subcommand("import")
-        .unwrap()
-        .get_arguments()
-        .filter_map(|argument| argument.get_long())
-    {
-        assert!(
-            read("docs/catalog-files.md").contains(&format!("--{flag}")),
-            "{flag}"
-        );
+}
+
+#[test]
+fn the_manual_names_every_flag_of_import() {
+    let manual = read("docs/catalog-files.md");
+    let cli = Cli::command();
+    let arguments = cli.find_subcommand("import").unwrap().get_arguments();
+    for flag in arguments.filter_map(|argument| argument.get_long()) {
+        assert!(manual.contains(&format!("--{flag}")), "{flag}");
     }
 }

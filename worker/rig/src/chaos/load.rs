@@ -1,4 +1,6 @@
 //! Buyers, writers, searchers and planners that carry on through every fault.
+//!
+//! They ignore most failures, since any server may be down. The check judges what came of it all.
 
 use std::{
     cell::{Cell, RefCell},
@@ -8,8 +10,17 @@ use std::{
 
 use futures_util::future::join_all;
 use serde_json::{Value, json};
+use tokio::time::sleep;
 
-use crate::{Api, Shop};
+use crate::{Api, Reply, Shop, api::outcome};
+
+const BUYERS: u32 = 8;
+/// As long as the longest hold lasts.
+const LATE_PAYMENT: Duration = Duration::from_secs(3);
+const GATEWAY_PATIENCE: Duration = Duration::from_secs(300);
+const GATEWAY_PAUSE: Duration = Duration::from_millis(200);
+/// How soon a pause notices that the run is over.
+const NAP: Duration = Duration::from_millis(200);
 
 pub struct Load<'a> {
     shop: &'a Shop,
@@ -18,26 +29,25 @@ pub struct Load<'a> {
     random: RefCell<fastrand::Rng>,
     /// Every answer that each payment's callbacks were given.
     pub answers: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    /// How many searches were answered.
     pub searches: Cell<i64>,
 }
 
 impl<'a> Load<'a> {
     pub fn new(shop: &'a Shop, addresses: &[String], going: &'a Cell<bool>, seed: u64) -> Self {
+        // A frozen worker accepts a request and never answers it.
         let client = reqwest::Client::builder()
             .no_proxy()
             .timeout(Duration::from_secs(6))
             .build()
             .unwrap();
-        let apis = addresses
-            .iter()
-            .map(|address| Api {
-                url: format!("http://{address}"),
-                client: client.clone(),
-            })
-            .collect();
+        let api_at = |address| Api {
+            url: format!("http://{address}"),
+            client: client.clone(),
+        };
         Self {
             shop,
-            apis,
+            apis: addresses.iter().map(api_at).collect(),
             going,
             random: fastrand::Rng::with_seed(seed).into(),
             answers: RefCell::default(),
@@ -45,143 +55,162 @@ impl<'a> Load<'a> {
         }
     }
 
-    fn below(&self, limit: u64) -> u64 {
-        self.random.borrow_mut().u64(..limit)
-    }
-
-    fn api(&self) -> &Api {
-        &self.apis[self.below(3) as usize]
-    }
-
-    async fn repeat(&self, most_pause_ms: u64, mut step: impl AsyncFnMut(u64)) {
-        for round in (0..).take_while(|_| self.going.get()) {
-            step(round).await;
-            let until = Instant::now() + Duration::from_millis(self.below(most_pause_ms));
-            while self.going.get() && Instant::now() < until {
-                tokio::time::sleep((until - Instant::now()).min(Duration::from_millis(200))).await;
-            }
-        }
-    }
-
+    /// Returns once `going` is false and every step under way has ended.
     pub async fn run(&self) {
-        let buyers = join_all((0..8).map(|buyer| {
+        let buyer = |buyer| {
             self.repeat(200, async move |round| {
-                self.buy(&format!("{buyer}-{round}")).await
+                self.buy(&format!("{buyer}-{round}")).await;
             })
-        }));
-        let search = async |_| {
-            self.searches.set(
-                self.searches.get() + i64::from(self.api().get("/v1/search?q=국밥").await.0 == 200),
-            )
         };
         tokio::join!(
-            buyers,
+            join_all((0..BUYERS).map(buyer)),
             self.repeat(200, async |round| self.edit(round).await),
             self.repeat(40, async |_| self.emit().await),
-            self.repeat(400, search),
-            self.repeat(6000, async |_| drop(
-                self.api()
-                    .post("/v1/plans", json!({"text": "부산 1박2일, 회는 빼고"}))
-                    .await
-            )),
-            self.repeat(40_000, async |_| drop(
-                self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await
-            )),
+            self.repeat(400, async |_| self.search().await),
+            self.repeat(6000, async |_| self.plan().await),
+            self.repeat(40_000, async |_| self.reindex().await),
             self.repeat(300, async |_| self.cancel().await),
         );
     }
 
-    async fn buy(&self, name: &str) {
-        let (seat, room) = (
-            json!({"sku_id": "show", "seats": [format!("A-{}", 1 + self.below(12))]}),
-            json!({"sku_id": "room", "quantity": 1 + self.below(2)}),
-        );
-        let items =
-            [json!([seat]), json!([room]), json!([seat, room])][self.below(3) as usize].clone();
-        let (201, hold) = self
-            .api()
-            .try_hold(name, items, 1 + self.below(3) as u32)
-            .await
-        else {
-            return;
-        };
-        match self.below(10) {
-            0 => {}
-            1 => drop(self.api().act(&hold, "release", json!({})).await),
-            2 => drop(tokio::join!(
-                self.pay(&hold, format!("{name}-a")),
-                self.pay(&hold, format!("{name}-b"))
-            )),
-            late => {
-                tokio::time::sleep(Duration::from_millis(if late == 3 {
-                    3000
-                } else {
-                    self.below(300)
-                }))
-                .await;
-                tokio::join!(self.pay(&hold, name.into()), self.pay(&hold, name.into()));
+    /// Takes a step and a random pause in turn. The step is given the number of its round.
+    async fn repeat(&self, most_pause_ms: u64, mut step: impl AsyncFnMut(u64)) {
+        for round in (0..).take_while(|_| self.going.get()) {
+            step(round).await;
+
+            let next = Instant::now() + Duration::from_millis(self.below(most_pause_ms));
+            while self.going.get() && Instant::now() < next {
+                sleep(NAP.min(next - Instant::now())).await;
             }
         }
     }
 
+    fn below(&self, limit: u64) -> u64 {
+        self.random.borrow_mut().u64(..limit)
+    }
+
+    fn any_api(&self) -> &Api {
+        let index = self.below(self.apis.len() as u64);
+        &self.apis[index as usize]
+    }
+
+    /// A seat, one or two rooms, or both.
+    fn any_cart(&self) -> Value {
+        let seat = json!({"sku_id": "show", "seats": [format!("A-{}", 1 + self.below(12))]});
+        let room = json!({"sku_id": "room", "quantity": 1 + self.below(2)});
+        match self.below(3) {
+            0 => json!([seat]),
+            1 => json!([room]),
+            _ => json!([seat, room]),
+        }
+    }
+
+    async fn buy(&self, name: &str) {
+        let items = self.any_cart();
+        let api = self.any_api();
+        let ttl_secs = 1 + self.below(3) as u32;
+        let (status, hold) = api.try_hold(name, items, ttl_secs).await;
+        if status != 201 {
+            return;
+        }
+
+        match self.below(10) {
+            // The buyer walks away.
+            0 => {}
+            1 => {
+                self.any_api().act(&hold, "release", json!({})).await;
+            }
+            // Two people pay for the one hold.
+            2 => {
+                let one = format!("{name}-a");
+                let other = format!("{name}-b");
+                tokio::join!(self.pay(&hold, &one), self.pay(&hold, &other));
+            }
+            3 => self.call_back_twice(&hold, name, LATE_PAYMENT).await,
+            _ => {
+                let delay = Duration::from_millis(self.below(300));
+                self.call_back_twice(&hold, name, delay).await;
+            }
+        }
+    }
+
+    async fn call_back_twice(&self, hold: &Value, payment: &str, delay: Duration) {
+        sleep(delay).await;
+        tokio::join!(self.pay(hold, payment), self.pay(hold, payment));
+    }
+
     /// As a gateway does: again and again, to any worker, until one gives an outcome.
-    async fn pay(&self, hold: &Value, payment: String) {
+    async fn pay(&self, hold: &Value, payment: &str) {
         let started = Instant::now();
         let answer = loop {
-            match self.api().try_pay(hold, &payment).await {
-                (200, reply) => {
-                    break reply
-                        .get("reason")
-                        .unwrap_or(&reply["outcome"])
-                        .as_str()
-                        .unwrap()
-                        .to_owned();
-                }
-                (0 | 503, _) if started.elapsed().as_secs() < 300 => {
-                    tokio::time::sleep(Duration::from_millis(200)).await
-                }
-                (status, reply) => break format!("status {status}: {reply}"),
+            let (status, reply) = self.any_api().try_pay(hold, payment).await;
+            match status {
+                200 => break outcome(&reply),
+                0 | 503 if started.elapsed() < GATEWAY_PATIENCE => sleep(GATEWAY_PAUSE).await,
+                _ => break format!("status {status}: {reply}"),
             }
         };
-        self.answers
-            .borrow_mut()
-            .entry(payment)
-            .or_default()
-            .insert(answer);
+        let mut answers = self.answers.borrow_mut();
+        answers.entry(payment.into()).or_default().insert(answer);
     }
 
     /// Keeps a little on sale, so that buyers go on fighting over it.
     async fn cancel(&self) {
-        let oldest = sqlx::query_scalar::<_, String>(
-            "SELECT order_no FROM orders WHERE cancelled_at IS NULL ORDER BY created_at DESC OFFSET 8 LIMIT 2",
+        let older = sqlx::query_scalar::<_, String>(
+            "SELECT order_no FROM orders
+             WHERE cancelled_at IS NULL
+             ORDER BY created_at DESC
+             OFFSET 8 LIMIT 2",
         );
-        for order in oldest.fetch_all(&self.shop.db).await.unwrap_or_default() {
-            self.api()
-                .post(&format!("/v1/orders/{order}/cancel"), json!({}))
-                .await;
+        for order in older.fetch_all(&self.shop.db).await.unwrap_or_default() {
+            let path = format!("/v1/orders/{order}/cancel");
+            self.any_api().post(&path, json!({})).await;
         }
     }
 
+    async fn search(&self) {
+        if self.any_api().get("/v1/search?q=국밥").await.status() == 200 {
+            self.searches.set(self.searches.get() + 1);
+        }
+    }
+
+    async fn plan(&self) {
+        let request = json!({"text": "부산 1박2일, 회는 빼고"});
+        self.any_api().post("/v1/plans", request).await;
+    }
+
+    async fn reindex(&self) {
+        self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await;
+    }
+
+    /// Adds, renames or deletes one of forty products.
     async fn edit(&self, round: u64) {
         let id = format!("edited-{}", self.below(40));
         let sql = match self.below(5) {
             0 => format!("DELETE FROM product WHERE id = '{id}'"),
             _ => format!(
-                "INSERT INTO product (id, category, name, region) VALUES ('{id}', 'food', '국밥 {round}', '서울') ON CONFLICT (id) DO UPDATE SET name = excluded.name"
+                "INSERT INTO product (id, category, name, region)
+                 VALUES ('{id}', 'food', '국밥 {round}', '서울')
+                 ON CONFLICT (id) DO UPDATE SET name = excluded.name"
             ),
         };
         let _ = self.shop.try_sql(&sql).await;
     }
 
-    /// Each key's committed events count up from 1. One in five is rolled back.
+    /// Each key's committed events count up from 1. One in five is rolled back, and carries -1.
     async fn emit(&self) {
-        let (key, fails) = (self.below(20), self.below(5) == 0);
-        let sql = format!(
+        let key = self.below(20);
+        let is_rolled_back = self.below(5) == 0;
+        let payload = if is_rolled_back { "-1" } else { "n" };
+
+        let mut sql = format!(
             "WITH next AS (UPDATE counter SET n = n + 1 WHERE key = '{key}' RETURNING *)
-             INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload) SELECT gen_random_uuid(), 'counter', key, 'Counted', to_jsonb({}) FROM next; SELECT 1 / {}",
-            if fails { "-1" } else { "n" },
-            u8::from(!fails)
+             INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+             SELECT gen_random_uuid(), 'counter', key, 'Counted', to_jsonb({payload}) FROM next"
         );
+        if is_rolled_back {
+            sql.push_str("; SELECT 1 / 0");
+        }
         let _ = self.shop.try_sql(&sql).await;
     }
 }

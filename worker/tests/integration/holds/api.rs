@@ -1,144 +1,111 @@
-use serde_json::json;
+//! The HTTP API's manners: its errors, its token, its limit and its description.
 
-use super::{ROLES, rooms, seat, shop};
-use rig::until;
+use rig::{Api, Json, Reply, until};
+use serde_json::{Value, json};
+
+use super::{ROLES, rooms, shop};
+
+/// Asserts that a request for a hold gets that status, as a problem whose detail has the word.
+async fn assert_refused(api: &Api, request: Value, status: u16, named: &str) {
+    let response = api.posting("/v1/holds", &request).send().await.unwrap();
+    assert_eq!(response.status().as_u16(), status, "{named}");
+    let content_type = &response.headers()["content-type"];
+    assert_eq!(content_type, "application/problem+json");
+
+    let problem: Value = response.json().await.unwrap();
+    assert!(problem["detail"].text().contains(named), "{problem}");
+    assert!(problem["code"].is_string(), "{problem}");
+}
 
 #[tokio::test]
 async fn a_bad_request_gets_a_4xx_that_names_the_field() {
     let shop = shop(&[("holds.max_items", "2")]).await;
     let worker = shop.worker(ROLES).await;
-    let item = |item| json!({"holder": "h", "items": [item]});
-    for (body, status, named) in [
-        (json!({"items": rooms(1)}), 400, "holder"),
-        (json!({"holder": "a\0b", "items": rooms(1)}), 400, "holder"),
-        (json!({"holder": "h", "items": []}), 400, "items"),
-        (
-            json!({"holder": "h", "items": [rooms(1)[0], seat("A-1")[0], rooms(1)[0]]}),
-            400,
-            "items",
-        ),
-        (
-            json!({"holder": "h", "items": [rooms(1)[0], rooms(1)[0]]}),
-            400,
-            "items[1].sku_id",
-        ),
-        (
-            json!({"holder": "h", "items": rooms(1), "ttl_secs": 0}),
-            400,
-            "ttl_secs",
-        ),
-        (
-            json!({"holder": "h", "items": rooms(1), "ttl": 5}),
-            400,
-            "ttl",
-        ),
-        (
-            item(json!({"sku_id": "room", "quantity": -1})),
-            400,
-            "items[0].quantity",
-        ),
-        (item(json!({"sku_id": "room"})), 400, "items[0].quantity"),
-        (
-            item(json!({"sku_id": "show", "seats": ["A-1", "A-1"]})),
-            400,
-            "items[0].seats",
-        ),
-        (
-            item(json!({"sku_id": "show", "seats": ["Z-9"]})),
-            400,
-            "Z-9",
-        ),
-        (
-            item(json!({"sku_id": "room", "seats": ["A-1"]})),
-            400,
-            "seats",
-        ),
-        (
-            item(json!({"sku_id": "x'; DROP TABLE sku; --", "quantity": 1})),
-            404,
-            "sku_id",
-        ),
-        (
-            json!({"holder": "h".repeat(70_000), "items": rooms(1)}),
-            413,
-            "body",
-        ),
+    let api = &worker.api;
+    let room = json!({"sku_id": "room", "quantity": 1});
+    let seat = json!({"sku_id": "show", "seats": ["A-1"]});
+
+    // Each case is one member, put in a request that is otherwise sound.
+    for (member, value, named) in [
+        ("holder", json!("a\0b"), "holder"),
+        ("items", json!([]), "items"),
+        ("items", json!([room, seat, room]), "items"),
+        ("items", json!([room, room]), "items[1].sku_id"),
+        ("ttl_secs", json!(0), "ttl_secs"),
+        ("ttl", json!(5), "ttl"),
     ] {
-        let response = worker.api.posting("/v1/holds", &body).send().await.unwrap();
-        assert_eq!(
-            (
-                response.status().as_u16(),
-                &response.headers()["content-type"]
-            ),
-            (status, &"application/problem+json".parse().unwrap())
-        );
-        let problem: serde_json::Value = response.json().await.unwrap();
-        assert!(
-            problem["detail"].as_str().unwrap().contains(named) && problem["code"].is_string(),
-            "{problem}"
-        );
+        let mut request = json!({"holder": "h", "items": [room]});
+        request[member] = value;
+        assert_refused(api, request, 400, named).await;
     }
-    assert_eq!(
-        worker.api.get("/v1/holds/nonsense").await.1["code"],
-        "unknown_hold"
-    );
-    assert_eq!(worker.api.get("/v1/holds").await.0, 405);
+
+    for (sku, mut item, named) in [
+        ("room", json!({"quantity": -1}), "items[0].quantity"),
+        ("room", json!({}), "items[0].quantity"),
+        ("room", json!({"seats": ["A-1"]}), "seats"),
+        ("show", json!({"seats": ["A-1", "A-1"]}), "items[0].seats"),
+        ("show", json!({"seats": ["Z-9"]}), "Z-9"),
+    ] {
+        item["sku_id"] = sku.into();
+        let request = json!({"holder": "h", "items": [item]});
+        assert_refused(api, request, 400, named).await;
+    }
+
+    let nobody = json!({"items": [room]});
+    assert_refused(api, nobody, 400, "holder").await;
+    let odd_item = json!({"sku_id": "x'; DROP TABLE sku; --", "quantity": 1});
+    let unknown_sku = json!({"holder": "h", "items": [odd_item]});
+    assert_refused(api, unknown_sku, 404, "sku_id").await;
+    let huge = json!({"holder": "h".repeat(70_000), "items": [room]});
+    assert_refused(api, huge, 413, "body").await;
+
+    let problem = api.get("/v1/holds/nonsense").await.body();
+    assert_eq!(problem["code"], "unknown_hold");
+    assert_eq!(api.get("/v1/holds").await.status(), 405);
 }
 
 #[tokio::test]
-async fn the_token_guards_all_but_the_probes_and_is_needed_off_loopback() {
-    let mut shop = shop(&[]).await;
+async fn without_a_token_it_will_not_listen_off_loopback() {
+    let shop = shop(&[]).await;
     // It is refused before anything is bound.
-    shop.admin(&["run", "--http-listen", "0.0.0.0:0"])
-        .await
-        .exits(1)
-        .says("WAYPOST_API_TOKEN");
-    shop.set("api_token", "12345");
+    let output = shop.admin(&["run", "--http-listen", "0.0.0.0:0"]).await;
+    output.exits(1).says("WAYPOST_API_TOKEN");
+}
+
+#[tokio::test]
+async fn the_token_guards_all_but_the_probes() {
+    let shop = shop(&[("api_token", "12345")]).await;
     let worker = shop.worker(ROLES).await;
-    let (api, request) = (&worker.api, || {
-        worker
-            .api
-            .posting("/v1/holds", &json!({"holder": "h", "items": rooms(1)}))
-    });
-    assert_eq!(
-        [
-            api.send(request()).await.0,
-            api.send(request().bearer_auth("1234")).await.0,
-            api.send(request().bearer_auth("12345")).await.0
-        ],
-        [401, 401, 201]
-    );
-    assert_eq!(
-        [
-            api.get("/healthz").await.0,
-            api.get("/readyz").await.0,
-            api.get("/metrics").await.0
-        ],
-        [200; 3]
-    );
+    let api = &worker.api;
+    let request = || api.posting("/v1/holds", &json!({"holder": "h", "items": rooms(1)}));
+
+    assert_eq!(api.send(request()).await.status(), 401);
+    assert_eq!(api.send(request().bearer_auth("1234")).await.status(), 401);
+    assert_eq!(api.send(request().bearer_auth("12345")).await.status(), 201);
+
+    for probe in ["/healthz", "/readyz", "/metrics"] {
+        assert_eq!(api.get(probe).await.status(), 200, "{probe}");
+    }
 }
 
 #[tokio::test]
 async fn requests_past_the_cap_are_refused_at_once() {
     let shop = shop(&[("http.max_concurrent", "1")]).await;
     let worker = shop.worker("http").await;
-    let mut blocker = shop.db.begin().await.unwrap();
-    sqlx::query("LOCK sku")
-        .execute(&mut *blocker)
-        .await
-        .unwrap();
+    let api = &worker.api;
+
+    // The first hold of a SKU must read it, so this keeps that request in the only slot.
+    let blocker = shop.lock_table("sku").await;
     let meanwhile = async {
-        shop.until_count(
-            "pg_locks WHERE NOT granted AND relation = 'sku'::regclass",
-            1,
-        )
-        .await;
-        assert_eq!(worker.api.get("/v1/holds/x").await.1["code"], "overloaded");
+        let waiting = "pg_locks WHERE NOT granted AND relation = 'sku'::regclass";
+        shop.until_count(waiting, 1).await;
+        assert_eq!(api.get("/v1/holds/x").await.body()["code"], "overloaded");
         blocker.rollback().await.unwrap();
     };
-    tokio::join!(worker.api.hold("h", rooms(1), 900), meanwhile);
+    tokio::join!(api.hold("h", rooms(1), 900), meanwhile);
+
     until("there is room again", async || {
-        worker.api.get("/v1/holds/x").await.0 == 404
+        api.get("/v1/holds/x").await.status() == 404
     })
     .await;
 }
@@ -147,24 +114,30 @@ async fn requests_past_the_cap_are_refused_at_once() {
 async fn the_openapi_document_is_whole_and_each_path_in_it_is_served() {
     let shop = shop(&[]).await;
     let worker = shop.worker(ROLES).await;
-    let (_, document) = worker.api.get("/v1/openapi.json").await;
+    let api = &worker.api;
+    let document = api.get("/v1/openapi.json").await.body();
     assert_eq!(document, shop.admin(&["openapi"]).await.json());
-    for reference in document.to_string().split("#/components/schemas/").skip(1) {
-        let name = reference.split('"').next().unwrap();
-        assert!(
-            document["components"]["schemas"][name].is_object(),
-            "{name}"
-        );
+
+    // Each reference names a schema that is there.
+    let text = document.to_string();
+    let references: Vec<_> = text.split("#/components/schemas/").skip(1).collect();
+    assert!(!references.is_empty());
+    for reference in references {
+        let (name, _) = reference.split_once('"').unwrap();
+        let schema = &document["components"]["schemas"][name];
+        assert!(schema.is_object(), "{name}");
     }
-    for (path, methods) in document["paths"].as_object().unwrap() {
-        let reply = if methods["get"].is_null() {
-            worker.api.post(path, json!({})).await
-        } else {
-            worker.api.get(path).await
+
+    // These requests make no sense, but each must reach a handler.
+    let paths = document["paths"].members();
+    assert!(paths.contains_key("/v1/holds"));
+    for (path, methods) in paths {
+        let (status, reply) = match methods.get("get") {
+            Some(_) => api.get(path).await,
+            None => api.post(path, json!({})).await,
         };
-        assert!(
-            reply.1["code"] != "no_such_route" && reply.0 != 405,
-            "{path}"
-        );
+        assert_ne!(status, 0, "{path} was not answered");
+        assert_ne!(status, 405, "{path}");
+        assert_ne!(reply["code"], "no_such_route", "{path}");
     }
 }

@@ -1,15 +1,16 @@
+//! The relay's promise under faults: each committed event arrives, in its key's order.
+
 use std::{
-    cell::{Cell, RefCell},
+    cell::Cell,
     collections::{HashMap, HashSet},
-    process::Command,
+    time::Duration,
 };
 
 use futures_util::future::join_all;
+use rig::{Json, Servers, Shop, Worker, needs, until};
 use serde_json::json;
 
-use super::{emit, insert, values};
-use rig::needs;
-use rig::{Servers, Shop, until};
+use super::{emit, emit_all, emit_numbered, insert, values};
 
 #[tokio::test]
 #[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
@@ -17,15 +18,12 @@ async fn an_earlier_sequence_number_that_commits_later_is_sent() {
     needs::kafka();
     let shop = Shop::new().await;
     let _worker = shop.worker("relay").await;
+
     let mut slow = shop.db.begin().await.unwrap();
-    sqlx::raw_sql(sqlx::AssertSqlSafe(insert(
-        "outbox",
-        "SELECT 'order', 'slow', '1'",
-    )))
-    .execute(&mut *slow)
-    .await
-    .unwrap();
+    let first = sqlx::AssertSqlSafe(insert("outbox", "SELECT 'order', 'slow', '1'"));
+    sqlx::raw_sql(first).execute(&mut *slow).await.unwrap();
     emit(&shop, "order", "quick", "'2'").await;
+
     let topic = shop.events("order").await;
     assert_eq!(topic.next().await.headers["sequence"], "2");
     slow.commit().await.unwrap();
@@ -37,31 +35,44 @@ async fn an_earlier_sequence_number_that_commits_later_is_sent() {
 async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order() {
     needs::kafka();
     let shop = Shop::new().await;
-    let burst = |from: u32| {
-        insert(
-            "outbox",
-            &format!("SELECT 'order', 'k', n::text FROM generate_series({from}, {from} + 49) AS n"),
-        )
-    };
-    let sleeper = shop
-        .worker_with("relay", &[("FREEZE_AT", "relay:after-read")])
-        .await;
+    let freeze = [("FREEZE_AT", "relay:after-read")];
+    let sleeper = shop.worker_with("relay", &freeze).await;
     let _rival = shop.worker("relay").await;
-    shop.sql(&burst(0)).await;
-    sleeper.frozen().await;
-    shop.sql(&burst(50)).await;
-    shop.until_count("outbox", 0).await;
-    // By the database's clock: from the last sign of life, at most a second before the freeze, to the takeover.
-    assert_eq!(shop.value("SELECT lease_since - (SELECT min(first_written_at) FROM outbox_sent) < '15 s' AND fence = 2 FROM outbox_relay").await, true);
-    sleeper.signal("CONT");
-    shop.sql(&burst(100)).await;
 
-    let (topic, mut next) = (shop.events("order").await, 0);
-    while next < 150 {
-        let number = topic.next().await.value.unwrap().as_u64().unwrap();
-        assert!(number <= next, "{number} came before {next}");
-        next += u64::from(number == next);
+    // The sleeper freezes with the first events in hand, and the rival sends those and more.
+    emit_numbered(&shop, "order", "k", 0, 49).await;
+    sleeper.frozen().await;
+    emit_numbered(&shop, "order", "k", 50, 99).await;
+    shop.until_count("outbox", 0).await;
+
+    // By the database's clock, from the events that froze the sleeper to the one takeover.
+    let takeover_secs = "
+        SELECT extract(epoch FROM lease_since - (SELECT min(first_written_at) FROM outbox_sent))
+        FROM outbox_relay";
+    let takeover_secs = shop.value(takeover_secs).await.as_f64().unwrap();
+    assert!(takeover_secs < 15.0, "the takeover took {takeover_secs} s");
+    assert_eq!(shop.value("SELECT fence FROM outbox_relay").await, 2);
+
+    // Awake, it may send repeats, but no event may come before an earlier one has.
+    sleeper.signal("CONT");
+    emit_numbered(&shop, "order", "k", 100, 149).await;
+    let topic = shop.events("order").await;
+    let mut awaited = 0;
+    while awaited < 150 {
+        let number = topic.next().await.value.unwrap().integer();
+        assert!(number <= awaited, "{number} came before {awaited}");
+        if number == awaited {
+            awaited += 1;
+        }
     }
+}
+
+/// SQL for a JSON string of that length, too random for compression to get it under a limit.
+fn noise(length: u32) -> String {
+    format!(
+        "(SELECT to_json(string_agg(md5(random()::text), ''))
+          FROM generate_series(1, {length} / 32))"
+    )
 }
 
 #[tokio::test]
@@ -69,76 +80,53 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
 async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
     needs::kafka();
     let shop = Shop::new().await;
-    shop.create_topic(
-        &format!("{}.outbox.event.order", shop.name),
-        1,
-        &[("max.message.bytes", "10000")],
-    )
-    .await;
-    let noise = |length: u32| {
-        format!(
-            "(SELECT to_json(string_agg(md5(random()::text), '')) FROM generate_series(1, {length} / 32))"
-        )
-    };
-    // One that only the broker refuses, one that the client does, and one with no legal topic.
+    let limit = [("max.message.bytes", "10000")];
+    let topic_name = shop.event_topic("order");
+    shop.create_topic(&topic_name, 1, &limit).await;
+
     emit(&shop, "order", "a", "'1'").await;
+    // One that only the broker refuses, one that the client does, and one with no legal topic.
     emit(&shop, "order", "a", &noise(40_000)).await;
     emit(&shop, "order", "b", &noise(1_200_000)).await;
     emit(&shop, "주문 내역", "c", "'1'").await;
     // More than a whole window of held-back rows sits ahead of the good ones.
-    shop.sql(&insert(
-        "outbox",
-        "SELECT 'order', CASE WHEN n % 2 = 0 THEN 'a' ELSE 'b' END, '9' FROM generate_series(1, 6000) AS n",
-    ))
-    .await;
-    shop.sql(&insert(
-        "outbox",
-        "SELECT 'order', 'good', n::text FROM generate_series(1, 3) AS n",
-    ))
-    .await;
+    let held_back = "
+        SELECT 'order', CASE WHEN n % 2 = 0 THEN 'a' ELSE 'b' END, '9'
+        FROM generate_series(1, 6000) AS n";
+    emit_all(&shop, held_back).await;
+    emit_numbered(&shop, "order", "good", 1, 3).await;
+
     let _worker = shop.worker("relay").await;
     let topic = shop.events("order").await;
-    assert_eq!(
-        values(&topic.take(4).await),
-        ["a=1", "good=1", "good=2", "good=3"]
-    );
+    let sent = values(&topic.take(4).await);
+    assert_eq!(sent, ["a=1", "good=1", "good=2", "good=3"]);
 
-    let letters = shop.ask(&["letters"]).await;
-    let causes = json!([{"queue": "outbox:main", "cause": "too_large", "count": 2}, {"queue": "outbox:main", "cause": "illegal_topic", "count": 1}]);
-    assert_eq!(
-        (
-            &letters["causes"],
-            &shop.status().await["queues"]["dead_letters"]
-        ),
-        (&causes, &json!(3))
-    );
+    // An operator sees each bad event, with its cause and what waits behind it.
+    let causes = json!([
+        {"queue": "outbox:main", "cause": "too_large", "count": 2},
+        {"queue": "outbox:main", "cause": "illegal_topic", "count": 1},
+    ]);
+    assert_eq!(shop.ask(&["letters"]).await["causes"], causes);
+    assert_eq!(shop.status().await["queues"]["dead_letters"], 3);
     let blocker = shop.ask(&["letters", "--key", "a"]).await["letters"][0].take();
     assert_eq!(blocker["held_back"], 3000);
-    let id = blocker["id"].as_str().unwrap();
-    assert_eq!(
-        shop.ask(&["letter", "outbox:main", id]).await["payload"]
-            .as_str()
-            .unwrap()
-            .len(),
-        40_002
-    );
+    let id = blocker["id"].text();
+    let letter = shop.ask(&["letter", "outbox:main", id]).await;
+    assert_eq!(letter["payload"].text().len(), 40_002);
 
-    shop.sql(&format!(
-        "UPDATE outbox SET payload = '2' WHERE id = '{id}'"
-    ))
-    .await;
-    shop.cli(&["retry", id])
-        .await
-        .exits(2)
-        .says("Retry 1 dead letters?");
+    // Mended and retried, it goes out ahead of those that it held back.
+    let mend = format!("UPDATE outbox SET payload = '2' WHERE id = '{id}'");
+    shop.sql(&mend).await;
+    let unconfirmed = shop.cli(&["retry", id]).await;
+    unconfirmed.exits(2).says("Retry 1 dead letters?");
     assert_eq!(shop.ask(&["retry", id]).await["count"], 1);
     assert_eq!(values(&topic.take(3001).await)[..2], ["a=2", "a=9"]);
+
+    // Discarding the others frees their keys too.
     assert_eq!(shop.ask(&["discard", "--since", "1h"]).await["count"], 2);
-    assert!(
-        values(&topic.take(3000).await)
-            .iter()
-            .all(|value| value == "b=9")
-    );
+    for value in values(&topic.take(3000).await) {
+        assert_eq!(value, "b=9");
+    }
     shop.until_count("outbox", 0).await;
 }
 
@@ -148,172 +136,115 @@ async fn every_committed_event_arrives_in_order_through_kills_and_a_kafka_restar
     needs::kafka();
     let servers = Servers::start("kafka", "").await;
     let shop = Shop::with(&[("kafka_brokers", &servers.address("kafka"))]).await;
-    shop.sql("CREATE TABLE account AS SELECT id, 0 AS n FROM generate_series(0, 19) AS id")
-        .await;
-    let (writing, committed) = (Cell::new(true), RefCell::new(HashSet::new()));
-    let write = async |seed| {
-        let mut random = fastrand::Rng::with_seed(seed);
-        while writing.get() {
-            let mut tx = shop.db.begin().await.unwrap();
-            let event = sqlx::query_scalar::<_, String>(
-                "WITH locked AS (UPDATE account SET n = n + 1 WHERE id = $1 RETURNING *)
-                 INSERT INTO outbox (aggregatetype, aggregateid, type, payload) SELECT 'account', id, 'Counted', to_jsonb(n) FROM locked RETURNING id::text",
-            );
-            let id = event
-                .bind(random.i32(0..20))
-                .fetch_one(&mut *tx)
-                .await
-                .unwrap();
-            // Holding the lock a while makes commits overtake each other, and paces the writers.
-            tokio::time::sleep(std::time::Duration::from_millis(random.u64(..20))).await;
-            if random.u8(..5) > 0 {
-                tx.commit().await.unwrap();
-                committed.borrow_mut().insert(id);
-            }
-        }
-    };
+    let accounts = "CREATE TABLE account AS SELECT id, 0 AS n FROM generate_series(0, 19) AS id";
+    shop.sql(accounts).await;
+
+    let writing = Cell::new(true);
+    let writers = join_all((0..4).map(|seed| count_up_accounts(&shop, seed, &writing)));
     let faults = async {
-        // Each kill leaves a lease to run out, which is cut short here to keep the test quick.
-        let end_lease = "UPDATE outbox_relay SET lease_until = now()";
-        for point in ["relay:after-send", "relay:after-read", "relay:after-send"] {
-            assert_eq!(
-                shop.spawn("relay", &[("CRASH_AT", point)])
-                    .exit_code()
-                    .await,
-                None
-            );
-            shop.sql(end_lease).await;
-        }
-        for round in 0..4 {
-            let (mut worker, batches) =
-                (shop.worker("relay").await, shop.count("outbox_sent").await);
-            if round == 2 {
-                servers.stack(&["stop", "kafka"]).await;
-                worker.logs("Kafka").await;
-                until("the source shows the error", async || {
-                    shop.status().await["sources"][0]["error_since"].is_string()
-                })
-                .await;
-                servers.stack(&["start", "kafka"]).await;
-                until("it resumes unaided", async || {
-                    shop.count("outbox").await < 20
-                })
-                .await;
-            }
-            until("it has sent some", async || {
-                shop.count("outbox_sent").await > batches + 5
-            })
-            .await;
-            drop(worker);
-            shop.sql(end_lease).await;
-        }
+        crash_relays(&shop).await;
+        kill_relays_and_restart_kafka(&shop, &servers).await;
         writing.set(false);
     };
-    tokio::join!(join_all((0..4).map(write)), faults);
+    let (ids_by_writer, ()) = tokio::join!(writers, faults);
+    let committed: HashSet<_> = ids_by_writer.into_iter().flatten().collect();
+    assert!(committed.len() > 200, "only {} events", committed.len());
 
     let _worker = shop.worker("relay").await;
     shop.until_count("outbox", 0).await;
-    let (committed, topic, mut seen, mut last) = (
-        committed.take(),
-        shop.events("account").await,
-        HashSet::new(),
-        HashMap::new(),
-    );
-    while seen.len() < committed.len() {
-        let message = topic.next().await;
-        assert!(
-            committed.contains(&message.headers["id"]),
-            "a rolled-back event was sent"
-        );
-        if seen.insert(message.headers["id"].clone()) {
-            let number = message.value.unwrap().as_i64().unwrap();
-            assert_eq!(last.insert(message.key, number).unwrap_or(0) + 1, number);
-        }
-    }
-    assert!(committed.len() > 200 && shop.count("outbox_parked").await == 0);
+    assert_each_account_counts_up(&shop, &committed).await;
+    assert_eq!(shop.count("outbox_parked").await, 0);
 }
 
-#[tokio::test]
-#[cfg_attr(
-    any(feature = "no-kafka", feature = "no-pgbouncer"),
-    ignore = "needs real Kafka and PgBouncer"
-)]
-async fn everything_works_behind_a_transaction_pooler() {
-    needs::kafka();
-    needs::pgbouncer();
-    let mut shop = Shop::new().await;
-    let port = std::net::TcpListener::bind("127.0.0.1:0")
-        .unwrap()
-        .local_addr()
-        .unwrap()
-        .port();
-    let server = Servers::address_in("main", "postgres").replace(':', " port=");
-    // As root it must be told to become someone else.
-    let user = if std::os::unix::fs::MetadataExt::uid(&shop.folder.path().metadata().unwrap()) == 0
-    {
-        "user = nobody"
-    } else {
-        ""
-    };
-    let config = format!(
-        "[databases]\n* = host={server} user=waypost\n[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n\
-         pool_mode = transaction\ndefault_pool_size = 4\nserver_round_robin = 1\n{user}\n"
-    );
-    struct Pooler(std::process::Child);
-    impl Drop for Pooler {
-        fn drop(&mut self) {
-            let _ = self.0.kill().and_then(|()| self.0.wait());
+/// Writes each account's next number as an event, and rolls one in five back. Returns the ids of
+/// the events that were committed.
+async fn count_up_accounts(shop: &Shop, seed: u64, writing: &Cell<bool>) -> Vec<String> {
+    let mut random = fastrand::Rng::with_seed(seed);
+    let mut committed = Vec::new();
+    while writing.get() {
+        let mut tx = shop.db.begin().await.unwrap();
+        let id: String = sqlx::query_scalar(
+            "WITH locked AS (UPDATE account SET n = n + 1 WHERE id = $1 RETURNING *)
+             INSERT INTO outbox (aggregatetype, aggregateid, type, payload)
+             SELECT 'account', id, 'Counted', to_jsonb(n) FROM locked
+             RETURNING id::text",
+        )
+        .bind(random.i32(0..20))
+        .fetch_one(&mut *tx)
+        .await
+        .unwrap();
+
+        // Holding the lock a while makes commits overtake each other, and paces the writers.
+        tokio::time::sleep(Duration::from_millis(random.u64(..20))).await;
+        if random.u8(..5) == 0 {
+            tx.rollback().await.unwrap();
+        } else {
+            tx.commit().await.unwrap();
+            committed.push(id);
         }
     }
-    let _pooler = Pooler(
-        Command::new("pgbouncer")
-            .args(["--quiet", &shop.file("pgbouncer.ini", config)])
-            .spawn()
-            .unwrap(),
-    );
-    until("it listens", async || {
-        std::net::TcpStream::connect(("127.0.0.1", port)).is_ok()
+    committed
+}
+
+/// A dead relay leaves its lease to run out. This cuts that short, to keep the test quick.
+async fn end_lease(shop: &Shop) {
+    let lapse = "UPDATE outbox_relay SET lease_until = now()";
+    shop.sql(lapse).await;
+}
+
+async fn crash_relays(shop: &Shop) {
+    for point in ["relay:after-send", "relay:after-read", "relay:after-send"] {
+        let mut doomed = shop.spawn("relay", &[("CRASH_AT", point)]);
+        assert_eq!(doomed.exit_code().await, None);
+        end_lease(shop).await;
+    }
+}
+
+/// Kills four relays in turn, each in the midst of its work. The third also sees Kafka restart.
+async fn kill_relays_and_restart_kafka(shop: &Shop, servers: &Servers) {
+    for turn in 1..=4 {
+        let mut relay = shop.worker("relay").await;
+        let batches_before = shop.count("outbox_sent").await;
+        if turn == 3 {
+            restart_kafka(shop, servers, &mut relay).await;
+        }
+        until("the relay has sent some batches", async || {
+            shop.count("outbox_sent").await > batches_before + 5
+        })
+        .await;
+
+        drop(relay);
+        end_lease(shop).await;
+    }
+}
+
+async fn restart_kafka(shop: &Shop, servers: &Servers, relay: &mut Worker) {
+    servers.stack(&["stop", "kafka"]).await;
+    relay.logs("Kafka").await;
+    until("the source shows the error", async || {
+        shop.status().await["sources"][0]["error_since"].is_string()
     })
     .await;
-    shop.set(
-        "database_url",
-        &format!("postgres://waypost@127.0.0.1:{port}/postgres"),
-    );
-    for _ in 0..6 {
-        shop.admin(&["migrate"]).await.exits(0);
+
+    servers.stack(&["start", "kafka"]).await;
+    let has_resumed = async || shop.count("outbox").await < 20;
+    until("the relay resumes unaided", has_resumed).await;
+}
+
+async fn assert_each_account_counts_up(shop: &Shop, committed: &HashSet<String>) {
+    let topic = shop.events("account").await;
+    let mut seen = HashSet::new();
+    let mut last_numbers = HashMap::new();
+    while seen.len() < committed.len() {
+        let message = topic.next().await;
+        let id = &message.headers["id"];
+        assert!(committed.contains(id), "a rolled-back event was sent");
+
+        // Repeats are allowed.
+        if seen.insert(id.clone()) {
+            let number = message.value.unwrap().integer();
+            let previous = last_numbers.insert(message.key, number).unwrap_or(0);
+            assert_eq!(number, previous + 1);
+        }
     }
-    shop.admin(&["seed", "--regions", "부산", "--days", "2"])
-        .await
-        .exits(0);
-    let workers = [
-        shop.worker("http,holds,relay,indexing").await,
-        shop.worker("relay").await,
-    ];
-    shop.caught_up().await;
-    assert_eq!(shop.ask(&["reindex", "--wait"]).await["phase"], "done");
-    let sku = shop.value("SELECT max(id) FROM sku").await;
-    assert_eq!(
-        workers[0]
-            .api
-            .pay(
-                &workers[0]
-                    .api
-                    .hold("h", json!([{"sku_id": sku, "quantity": 1}]), 60)
-                    .await,
-                "p"
-            )
-            .await,
-        "confirmed"
-    );
-    assert_eq!(
-        shop.events("hold").await.take(2).await[1].headers["type"],
-        "OrderConfirmed"
-    );
-    assert!(
-        workers
-            .iter()
-            .all(|worker| !worker.log().contains("PostgreSQL")),
-        "{}",
-        workers[0].log()
-    );
 }

@@ -1,0 +1,84 @@
+//! Running `waypost-worker` and `waypost` in a shop's namespace.
+
+use std::process::{Command, Stdio};
+
+use serde_json::Value;
+
+use crate::{Json, Output, Shop, process, until};
+
+impl Shop {
+    /// One of the workspace's programs, with the shop's settings and none of the user's.
+    pub fn command(&self, program: &str) -> Command {
+        // A test runs from `deps`, one folder below the programs of its profile.
+        let test = std::env::current_exe().unwrap();
+        let path = test.parent().unwrap().with_file_name(program);
+        assert!(
+            path.exists(),
+            "{program} is not built; test with --workspace"
+        );
+
+        let mut command = Command::new(path);
+        for (name, _) in std::env::vars() {
+            if name.starts_with("WAYPOST_") {
+                command.env_remove(name);
+            }
+        }
+        command
+            .envs(&self.env)
+            .env("WAYPOST_ACTOR", "tester")
+            .env("XDG_CONFIG_HOME", self.folder.path())
+            .stdin(Stdio::null());
+        command
+    }
+
+    async fn run(&self, program: &str, args: &[&str]) -> Output {
+        let mut command = self.command(program);
+        command.args(args);
+        process::run(command).await
+    }
+
+    /// Runs `waypost-worker` to its end.
+    pub async fn admin(&self, args: &[&str]) -> Output {
+        self.run("waypost-worker", args).await
+    }
+
+    /// Runs `waypost` to its end.
+    pub async fn cli(&self, args: &[&str]) -> Output {
+        self.run("waypost", args).await
+    }
+
+    /// The JSON reply of a `waypost` command that must succeed. Its questions are answered yes.
+    pub async fn ask(&self, args: &[&str]) -> Value {
+        let args = [args, &["--json", "--yes", "--reason", "testing"]].concat();
+        self.cli(&args).await.exits(0).json()
+    }
+
+    /// The summary that `waypost status` gives, whether or not all is well.
+    pub async fn status(&self) -> Value {
+        self.cli(&["status", "--json"]).await.json()
+    }
+
+    /// Waits until there is a live index, and no change is still to reach it.
+    pub async fn caught_up(&self) {
+        until("indexing has caught up", async || {
+            let status = self.status().await;
+            let is_live = status["index"]["indices"][0]["state"] == "live";
+            is_live && status["queues"]["indexing"] == 0
+        })
+        .await;
+    }
+
+    /// The ids of the products that `waypost search` finds, best first.
+    pub async fn found(&self, args: &[&str]) -> Vec<String> {
+        let reply = self.ask(&[&["search"], args].concat()).await;
+        let hits = reply["hits"].list().iter();
+        hits.map(|hit| hit["product_id"].text().into()).collect()
+    }
+
+    /// Imports products, with their SKUs, from a file of JSON lines.
+    pub async fn import(&self, products: &[Value]) -> Output {
+        let lines: Vec<_> = products.iter().map(Value::to_string).collect();
+        let file = self.file("catalog.jsonl", lines.join("\n"));
+        self.admin(&["import", &file]).await
+    }
+}

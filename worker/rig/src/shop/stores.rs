@@ -1,0 +1,98 @@
+//! Reaching PostgreSQL, Redis and the search engine behind the worker's back.
+
+use redis::{AsyncConnectionConfig, aio::MultiplexedConnection};
+use serde_json::Value;
+use sqlx::{AssertSqlSafe, PgTransaction};
+
+use crate::{Json, Shop, client, until, wait::PATIENCE};
+
+/// A Redis command from its words, which spaces separate.
+pub fn redis_command(line: &str) -> redis::Cmd {
+    let mut command = redis::Cmd::new();
+    for word in line.split_whitespace() {
+        command.arg(word);
+    }
+    command
+}
+
+impl Shop {
+    /// Runs statements that may fail. Several in one string make one transaction.
+    pub async fn try_sql(&self, sql: &str) -> sqlx::Result<()> {
+        let statements = sqlx::raw_sql(AssertSqlSafe(sql.to_owned()));
+        statements.execute(&self.db).await?;
+        Ok(())
+    }
+
+    /// Runs statements that must succeed.
+    pub async fn sql(&self, sql: &str) {
+        if let Err(error) = self.try_sql(sql).await {
+            panic!("{sql}: {error}");
+        }
+    }
+
+    /// The one value that a query selects, as JSON. It is null if there is no row.
+    pub async fn value(&self, sql: &str) -> Value {
+        let as_json = AssertSqlSafe(format!("SELECT to_jsonb(({sql}))"));
+        let value: Option<Value> = sqlx::query_scalar(as_json)
+            .fetch_one(&self.db)
+            .await
+            .unwrap_or_else(|error| panic!("{sql}: {error}"));
+        value.unwrap_or_default()
+    }
+
+    /// Counts rows. `from` is all that follows `FROM`, such as `hold WHERE state = 'held'`.
+    pub async fn count(&self, from: &str) -> i64 {
+        let sql = format!("SELECT count(*) FROM {from}");
+        self.value(&sql).await.integer()
+    }
+
+    /// Waits until [`Self::count`] gives exactly `count`.
+    pub async fn until_count(&self, from: &str, count: i64) {
+        let what = format!("{from} has {count} rows");
+        until(&what, async || self.count(from).await == count).await;
+    }
+
+    /// Blocks every use of a table until the returned transaction ends.
+    pub async fn lock_table(&self, table: &str) -> PgTransaction<'static> {
+        let mut tx = self.db.begin().await.unwrap();
+        let lock = sqlx::raw_sql(AssertSqlSafe(format!("LOCK {table}")));
+        lock.execute(&mut *tx).await.unwrap();
+        tx
+    }
+
+    /// A new connection to the shop's Redis.
+    pub async fn redis(&self) -> MultiplexedConnection {
+        let config = AsyncConnectionConfig::new().set_response_timeout(Some(PATIENCE));
+        redis::Client::open(&*self.env["WAYPOST_REDIS_URL"])
+            .unwrap()
+            .get_multiplexed_async_connection_with_config(&config)
+            .await
+            .unwrap()
+    }
+
+    /// Gives the shop's Redis a command that must succeed.
+    pub async fn tell_redis(&self, line: &str) {
+        let mut redis = self.redis().await;
+        if let Err(error) = redis_command(line).exec_async(&mut redis).await {
+            panic!("{line}: {error}");
+        }
+    }
+
+    /// The namespace's Redis key of that name.
+    pub fn key(&self, name: &str) -> String {
+        format!("{}:{name}", self.name)
+    }
+
+    /// Calls the search engine. `{}` in the path stands for the alias, and a null body for none.
+    pub async fn engine(&self, method: &str, path: &str, body: Value) -> Value {
+        let alias = format!("{}-products", self.name);
+        let path = path.replace("{}", &alias);
+        let url = format!("{}/{path}", self.env["WAYPOST_SEARCH_URL"]);
+
+        let mut request = client().request(method.parse().unwrap(), url);
+        if !body.is_null() {
+            request = request.json(&body);
+        }
+        request.send().await.unwrap().json().await.unwrap()
+    }
+}

@@ -1,0 +1,4 @@
+//! The console against a real worker: on a real terminal, and at the level of the protocol.
+
+mod protocol;
+mod terminal;
