@@ -6,15 +6,27 @@ use regex::{Regex, RegexBuilder};
 use serde::{Deserialize, Deserializer};
 use waypost_shared::search::Category;
 
+// What `<`, `>` and `~` stand for in a pattern. The edges are spelled out, since Unicode word
+// boundaries would put the regex engine on its slow path for every Korean text.
+const WORD_START: &str = r"(?:^|[^가-힣a-z0-9])";
+const WORD_END: &str = r"(?:$|[^가-힣a-z0-9])";
+const OPTIONAL_SPACE: &str = r"\s?";
+
+/// One entry of `data/concepts.toml`.
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Concept {
+    /// Its id, such as `raw_fish`.
     pub name: String,
+    /// What a Korean reader is shown.
     pub ko: String,
+    /// What an English reader is shown.
     pub en: String,
+    /// Only products of these categories can have it.
     categories: Vec<Category>,
     /// How requests name it.
     pub said: String,
+    /// How the catalog names it.
     #[serde(deserialize_with = "pattern")]
     found: Regex,
     /// Words that only look like it. They are blanked out before `found` is tried.
@@ -24,17 +36,33 @@ pub struct Concept {
     pub within: Option<String>,
 }
 
+impl Concept {
+    fn is_in(&self, text: &str) -> bool {
+        // An id with an underscore is no everyday word, so a text that has it means the concept.
+        if self.name.contains('_') && text.contains(&self.name) {
+            return true;
+        }
+        // Most texts end here, and are spared the blanking.
+        if !self.found.is_match(text) {
+            return false;
+        }
+        match &self.unless {
+            Some(lookalikes) => self.found.is_match(&lookalikes.replace_all(text, " ")),
+            None => true,
+        }
+    }
+}
+
+/// Reads a list of patterns with spaces between them, as one that matches any of them.
 fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    let words = String::deserialize(deserializer)?
-        .split_whitespace()
-        .collect::<Vec<_>>()
-        .join("|");
-    // Unicode word boundaries would put the regex engine on its slow path for every Korean text.
-    let words = words
-        .replace('<', r"(?:^|[^가-힣a-z0-9])")
-        .replace('>', r"(?:$|[^가-힣a-z0-9])")
-        .replace('~', r"\s?");
-    RegexBuilder::new(&words)
+    let list = String::deserialize(deserializer)?;
+    let alternatives: Vec<_> = list.split_whitespace().collect();
+    let expression = alternatives
+        .join("|")
+        .replace('<', WORD_START)
+        .replace('>', WORD_END)
+        .replace('~', OPTIONAL_SPACE);
+    RegexBuilder::new(&expression)
         .case_insensitive(true)
         .build()
         .map_err(serde::de::Error::custom)
@@ -44,6 +72,7 @@ fn optional_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option
     pattern(deserializer).map(Some)
 }
 
+/// Every concept, in the order of the file.
 pub fn all() -> &'static [Concept] {
     #[derive(Deserialize)]
     struct File {
@@ -54,21 +83,16 @@ pub fn all() -> &'static [Concept] {
     &FILE.concept
 }
 
+/// The concept with this id.
 pub fn named(name: &str) -> Option<&'static Concept> {
     all().iter().find(|concept| concept.name == name)
 }
 
+/// The ids of the concepts in a product's text and of the wider ones they belong to, sorted.
 pub fn recognise(category: Category, text: &str) -> Vec<&'static str> {
     let mut names = Vec::new();
-    for concept in all()
-        .iter()
-        .filter(|concept| concept.categories.contains(&category))
-    {
-        let found_in = |text: &str| concept.found.is_match(text);
-        let real = |unless: &Regex| found_in(&unless.replace_all(text, " "));
-        if text.contains(&concept.name) && concept.name.contains('_')
-            || found_in(text) && concept.unless.as_ref().is_none_or(real)
-        {
+    for concept in all() {
+        if concept.categories.contains(&category) && concept.is_in(text) {
             names.push(concept.name.as_str());
             names.extend(concept.within.as_deref());
         }
@@ -118,10 +142,12 @@ mod tests {
     fn a_restaurant_beside_a_museum_is_not_a_museum() {
         assert!(!recognise(Category::Food, "박물관 옆 식당").contains(&"museum"));
         assert!(recognise(Category::Activity, "해양 박물관").contains(&"museum"));
-        assert!(
-            !recognise(Category::Activity, "현대 미술과 예술을 친절하게")
-                .iter()
-                .any(|c| ["alcohol", "temple"].contains(c))
-        );
+    }
+
+    #[test]
+    fn a_syllable_inside_another_word_is_not_a_concept() {
+        let found = recognise(Category::Activity, "현대 미술과 예술을 친절하게");
+        assert!(!found.contains(&"alcohol"));
+        assert!(!found.contains(&"temple"));
     }
 }

@@ -1,112 +1,190 @@
 //! Writes the catalog in a form that imports to the same thing.
 
-use std::io::{self, Write};
+use std::{
+    io::{self, Write},
+    iter,
+};
 
 use futures_util::TryStreamExt;
 use serde_json::{Map, Value};
-use sqlx::types::Json;
+use sqlx::FromRow;
 
-use super::spreadsheet::Sheet;
+use super::{spreadsheet::Sheet, table::Table};
 use crate::platform::{Error, Result, postgres::Db};
 
-/// SKUs past this many bytes of a product's line get lines of their own, to stay within what `import` takes.
+/// SKUs past this many bytes of a product's line get lines of their own, to stay within what
+/// `import` takes.
 const LONGEST_LINE: usize = 2 << 20;
-const PRODUCT_COLUMNS: [&str; 12] = [
-    "id",
-    "category",
-    "name",
-    "description",
-    "region",
-    "district",
-    "lat",
-    "lng",
-    "tags",
-    "duration_min",
-    "min_age",
-    "hours",
-];
-const SKU_COLUMNS: [&str; 8] = [
-    "id",
-    "date",
-    "start",
-    "price",
-    "guests",
-    "capacity",
-    "seats",
-    "holder_limit",
-];
 
+/// A row's columns by name, without those that are NULL.
 type Record = Map<String, Value>;
 
-enum Writer<W: Write> {
-    Lines(W),
-    /// One row for each SKU, which repeats its product.
-    Table(Box<Sheet<W>>),
+/// A product with all of its SKUs.
+#[derive(FromRow)]
+struct Entry {
+    #[sqlx(json)]
+    product: Record,
+    #[sqlx(json)]
+    skus: Vec<Record>,
 }
 
-impl<W: Write> Writer<W> {
-    fn product(&mut self, mut product: Record, mut skus: Vec<Record>) -> io::Result<()> {
-        match self {
-            Self::Table(sheet) => {
-                skus.extend(skus.is_empty().then(Record::new));
-                skus.iter().try_for_each(|sku| {
-                    let cells = PRODUCT_COLUMNS
-                        .iter()
-                        .map(|name| product.get(*name))
-                        .chain(SKU_COLUMNS.iter().map(|name| sku.get(*name)));
-                    sheet.row(cells.map(|cell| cell.unwrap_or(&Value::Null)))
-                })
-            }
-            Self::Lines(out) => {
-                let mut size = 0;
-                let fitting = skus.iter().take_while(|sku| {
-                    size += serde_json::to_vec(sku).map_or(0, |json| json.len());
-                    size < LONGEST_LINE
-                });
-                let (rest, id) = (skus.split_off(fitting.count()), product["id"].clone());
-                product.insert("skus".into(), skus.into());
-                writeln!(out, "{}", Value::Object(product))?;
-                rest.into_iter().try_for_each(|mut sku| {
-                    sku.insert("product_id".into(), id.clone());
-                    writeln!(out, "{}", Value::Object(sku))
-                })
-            }
+/// Writes JSON Lines, or CSV. Returns the numbers of products and SKUs.
+pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<(usize, usize)> {
+    if as_csv {
+        let csv = Csv::start(out).map_err(cannot_write)?;
+        write_catalog(db, csv).await
+    } else {
+        write_catalog(db, JsonLines(out)).await
+    }
+}
+
+async fn write_catalog(db: &Db, mut format: impl Format) -> Result<(usize, usize)> {
+    let mut products = 0;
+    let mut skus = 0;
+    // The rows are streamed, so the transaction lasts as long as the reader of the output takes.
+    let mut tx = db.begin_patiently().await?;
+    let mut entries = db.rows::<Entry>(&entries_sql()).fetch(&mut *tx);
+    while let Some(entry) = entries.try_next().await? {
+        products += 1;
+        skus += entry.skus.len();
+        format.write(entry).map_err(cannot_write)?;
+    }
+    format.finish().map_err(cannot_write)?;
+    Ok((products, skus))
+}
+
+fn cannot_write(error: io::Error) -> Error {
+    Error::fault_in("cannot write the export", error)
+}
+
+/// One statement reads everything, so the export is of one moment.
+fn entries_sql() -> String {
+    let selected: Vec<_> = sku_columns()
+        .map(|name| match name {
+            // JSON would give a time its seconds.
+            "start" => "to_char(start, 'HH24:MI') AS start",
+            name => name,
+        })
+        .collect();
+    let selected = selected.join(", ");
+    format!(
+        "SELECT
+             json_strip_nulls(to_json(p)) AS product,
+             (
+                 SELECT json_strip_nulls(coalesce(json_agg(s ORDER BY date, id), '[]'))
+                 FROM (SELECT id, {selected} FROM @sku WHERE product_id = p.id) AS s
+             ) AS skus
+         FROM @product AS p
+         ORDER BY p.id"
+    )
+}
+
+/// A SKU's columns beside its id. It is written with its product, so it need not name that.
+fn sku_columns() -> impl Iterator<Item = &'static str> {
+    let names = Table::Sku.column_names().into_iter();
+    names.filter(|name| *name != "product_id")
+}
+
+trait Format {
+    fn write(&mut self, entry: Entry) -> io::Result<()>;
+
+    /// Writes out what is buffered.
+    fn finish(self) -> io::Result<()>;
+}
+
+/// One line for each product, with its SKUs inside.
+struct JsonLines<W>(W);
+
+impl<W: Write> Format for JsonLines<W> {
+    fn write(&mut self, entry: Entry) -> io::Result<()> {
+        let Entry {
+            mut product,
+            mut skus,
+        } = entry;
+        let product_id = product["id"].clone();
+        let overflow = skus.split_off(fitting_on_a_line(&skus));
+
+        product.insert("skus".into(), skus.into());
+        writeln!(self.0, "{}", Value::Object(product))?;
+        for mut sku in overflow {
+            sku.insert("product_id".into(), product_id.clone());
+            writeln!(self.0, "{}", Value::Object(sku))?;
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}
+
+/// How many SKUs, from the first on, fit on their product's line.
+fn fitting_on_a_line(skus: &[Record]) -> usize {
+    let mut bytes = 0;
+    for (index, sku) in skus.iter().enumerate() {
+        bytes += serde_json::to_vec(sku).map_or(0, |json| json.len());
+        if bytes >= LONGEST_LINE {
+            return index;
         }
     }
+    skus.len()
 }
 
-/// JSON Lines, or CSV. Returns the numbers of products and SKUs.
-pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<(usize, usize)> {
-    let failed = |error: io::Error| Error::fault(format!("cannot write the export: {error}"));
-    let mut writer = Writer::Lines(out);
-    if as_csv && let Writer::Lines(out) = writer {
-        let mut sheet = Sheet::new(out).map_err(failed)?;
-        let header: Vec<Value> = PRODUCT_COLUMNS
-            .iter()
-            .chain(&["sku_id"])
-            .chain(&SKU_COLUMNS[1..])
-            .map(|name| (*name).into())
+/// One row for each SKU, which repeats its product.
+struct Csv<W: Write> {
+    sheet: Sheet<W>,
+    product_columns: Vec<&'static str>,
+    sku_columns: Vec<&'static str>,
+}
+
+impl<W: Write> Csv<W> {
+    /// Writes the header.
+    fn start(out: W) -> io::Result<Self> {
+        let product_columns: Vec<_> = iter::once("id")
+            .chain(Table::Product.column_names())
             .collect();
-        sheet.row(&header).map_err(failed)?;
-        writer = Writer::Table(Box::new(sheet));
+
+        // The product has taken the title `id`.
+        let mut titles = product_columns.clone();
+        titles.push("sku_id");
+        titles.extend(sku_columns());
+        let header: Vec<_> = titles.into_iter().map(Value::from).collect();
+        let mut sheet = Sheet::new(out)?;
+        sheet.row(&header)?;
+
+        Ok(Self {
+            sheet,
+            product_columns,
+            sku_columns: iter::once("id").chain(sku_columns()).collect(),
+        })
     }
-    let query = db.rows::<(Json<Record>, Json<Vec<Record>>)>(
-        "SELECT json_strip_nulls(to_json(p)), (
-             SELECT json_strip_nulls(coalesce(json_agg(s ORDER BY date, id), '[]')) FROM (
-                 SELECT id, date, to_char(start, 'HH24:MI') AS start, price, guests, capacity, seats, holder_limit
-                 FROM @sku WHERE product_id = p.id) AS s)
-         FROM @product AS p ORDER BY p.id",
-    );
-    let (mut tx, mut counts) = (db.begin_patiently().await?, (0, 0));
-    let mut rows = query.fetch(&mut *tx);
-    while let Some((Json(product), Json(skus))) = rows.try_next().await? {
-        counts = (counts.0 + 1, counts.1 + skus.len());
-        writer.product(product, skus).map_err(failed)?;
+
+    fn write_row(&mut self, product: &Record, sku: &Record) -> io::Result<()> {
+        let product_cells = cells(product, &self.product_columns);
+        let sku_cells = cells(sku, &self.sku_columns);
+        self.sheet.row(product_cells.chain(sku_cells))
     }
-    match writer {
-        Writer::Lines(mut out) => out.flush(),
-        Writer::Table(sheet) => sheet.finish(),
+}
+
+impl<W: Write> Format for Csv<W> {
+    fn write(&mut self, entry: Entry) -> io::Result<()> {
+        // A product without stock still gets a row.
+        if entry.skus.is_empty() {
+            return self.write_row(&entry.product, &Record::new());
+        }
+        for sku in &entry.skus {
+            self.write_row(&entry.product, sku)?;
+        }
+        Ok(())
     }
-    .map_err(failed)?;
-    Ok(counts)
+
+    fn finish(self) -> io::Result<()> {
+        self.sheet.finish()
+    }
+}
+
+fn cells<'a>(record: &'a Record, columns: &[&str]) -> impl Iterator<Item = &'a Value> {
+    columns
+        .iter()
+        .map(|name| record.get(*name).unwrap_or(&Value::Null))
 }

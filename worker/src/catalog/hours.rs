@@ -6,7 +6,12 @@ use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use serde::{Deserialize, Serialize};
 use waypost_shared::named_enum;
 
-/// Minutes after midnight.
+/// An hour, in minutes.
+pub const HOUR: i32 = 60;
+/// A day, in minutes.
+pub const DAY: i32 = 24 * HOUR;
+
+/// Minutes after midnight. As text it is `HH:MM`, from 00:00 to 24:00.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Minute(pub i32);
@@ -15,18 +20,19 @@ impl FromStr for Minute {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let parsed = text
-            .split_once(':')
-            .filter(|(_, minutes)| minutes.len() == 2);
-        match parsed.and_then(|(hours, minutes)| {
-            Some((hours.parse::<u8>().ok()?, minutes.parse::<u8>().ok()?))
-        }) {
-            Some(time @ ((..24, ..60) | (24, 0))) => {
-                Ok(Self(i32::from(time.0) * 60 + i32::from(time.1)))
-            }
-            _ => Err(format!("{text:?} is not a time; expected 00:00 to 24:00")),
-        }
+        read_clock(text).ok_or_else(|| format!("{text:?} is not a time; expected 00:00 to 24:00"))
     }
+}
+
+fn read_clock(text: &str) -> Option<Minute> {
+    let (hours, minutes) = text.split_once(':')?;
+    if minutes.len() != 2 {
+        return None;
+    }
+    let hours = i32::from(hours.parse::<u8>().ok()?);
+    let minutes = i32::from(minutes.parse::<u8>().ok()?);
+    let total = hours * HOUR + minutes;
+    (minutes < HOUR && total <= DAY).then_some(Minute(total))
 }
 
 impl TryFrom<String> for Minute {
@@ -39,13 +45,13 @@ impl TryFrom<String> for Minute {
 
 impl From<NaiveTime> for Minute {
     fn from(time: NaiveTime) -> Self {
-        Self(time.num_seconds_from_midnight() as i32 / 60)
+        Self(time.hour() as i32 * HOUR + time.minute() as i32)
     }
 }
 
 impl fmt::Display for Minute {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{:02}:{:02}", self.0 / 60, self.0 % 60)
+        write!(f, "{:02}:{:02}", self.0 / HOUR, self.0 % HOUR)
     }
 }
 
@@ -55,27 +61,40 @@ impl From<Minute> for String {
     }
 }
 
-named_enum!(#[serde(try_from = "String")] Weekday { Mon = "mon", Tue = "tue", Wed = "wed", Thu = "thu", Fri = "fri", Sat = "sat", Sun = "sun" });
+named_enum! {
+    /// A day of the week. [`Weekday::ALL`] starts on Monday.
+    #[serde(try_from = "String")]
+    Weekday {
+        Mon = "mon",
+        Tue = "tue",
+        Wed = "wed",
+        Thu = "thu",
+        Fri = "fri",
+        Sat = "sat",
+        Sun = "sun",
+    }
+}
 
-/// A weekday that is missing or empty is closed.
+impl Weekday {
+    fn of(date: NaiveDate) -> Self {
+        Self::ALL[date.weekday().num_days_from_monday() as usize]
+    }
+}
+
+/// Each weekday's pairs of opening and closing times. A weekday that is missing or empty is closed.
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Hours(pub BTreeMap<Weekday, Vec<(Minute, Minute)>>);
 
 impl Hours {
     /// The openings that begin on this date. One that ends on the next day runs past minute 1440.
     pub fn on(&self, date: NaiveDate) -> impl Iterator<Item = (i32, i32)> {
-        let spans = self
-            .0
-            .get(&Weekday::ALL[date.weekday().num_days_from_monday() as usize]);
-        spans.into_iter().flatten().map(|(open, close)| {
-            (
-                open.0,
-                if close <= open {
-                    close.0 + 1440
-                } else {
-                    close.0
-                },
-            )
+        let spans = self.0.get(&Weekday::of(date)).into_iter().flatten();
+        spans.map(|&(Minute(opens), Minute(closes))| {
+            if closes <= opens {
+                (opens, closes + DAY)
+            } else {
+                (opens, closes)
+            }
         })
     }
 }
@@ -90,7 +109,8 @@ mod tests {
             serde_json::from_str(r#"{"sat": [["18:00", "02:00"]], "sun": []}"#).unwrap();
         let on = |date: &str| hours.on(date.parse().unwrap()).collect::<Vec<_>>();
         assert_eq!(on("2027-08-14"), [(1080, 1560)]);
-        assert!(on("2027-08-15").is_empty() && on("2027-08-16").is_empty());
+        assert!(on("2027-08-15").is_empty());
+        assert!(on("2027-08-16").is_empty());
     }
 
     #[test]

@@ -1,7 +1,9 @@
-//! Products and their SKUs: reading, importing and exporting them, and generating products or stock.
+//! Products and their SKUs: reading, importing and exporting them, and generating products or
+//! stock.
 //!
-//! Promise: whichever way the catalog is edited, the triggers in the migrations announce the change. It uses only
-//! the platform.
+//! Promise: whichever way the catalog is edited, the triggers in the migrations announce the
+//! change. An import has two halves: `import` reads files into typed products and SKUs, and
+//! `writer` stores those without knowing where they came from. It uses only the platform.
 
 pub mod concepts;
 mod export;
@@ -10,8 +12,11 @@ mod hours;
 mod import;
 pub mod places;
 mod product;
+mod record;
 mod seed;
 mod spreadsheet;
+mod table;
+mod writer;
 
 pub use export::export;
 pub use fill::fill;

@@ -1,10 +1,13 @@
-//! Korea's provinces and cities, their other spellings, and their best-known districts and landmarks.
+//! Korea's provinces and cities, their other spellings, and their best-known districts and
+//! landmarks.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
+/// A province or a city: one line of `data/places.txt`.
 pub struct Region {
+    /// The short Korean name, such as `부산`.
     pub name: &'static str,
     /// The English name first.
     pub spellings: Vec<&'static str>,
@@ -14,41 +17,70 @@ pub struct Region {
     pub ambiguous: bool,
 }
 
+impl Region {
+    /// Reads `name | spellings | landmarks`.
+    fn parse(line: &'static str) -> Self {
+        let mut fields = line.split('|').map(str::trim);
+        let name = fields.next().unwrap_or_default();
+        let spellings = fields.next().unwrap_or_default();
+        let landmarks = fields.next().unwrap_or_default();
+        Self {
+            name: name.trim_start_matches('?'),
+            ambiguous: name.starts_with('?'),
+            spellings: spellings.split_whitespace().collect(),
+            landmarks: landmarks
+                .split_whitespace()
+                .map(|landmark| landmark.split('=').collect())
+                .collect(),
+        }
+    }
+
+    fn is_spelled(&self, spelling: &str) -> bool {
+        spelling == self.name
+            || spelling.strip_suffix(['시', '군']) == Some(self.name)
+            || self
+                .spellings
+                .iter()
+                .any(|known| known.eq_ignore_ascii_case(spelling))
+    }
+
+    /// A province has a long name in 도 that starts as its short one does: 충청북도 for 충북.
+    fn is_province(&self) -> bool {
+        let Some(first_syllable) = self.name.chars().next() else {
+            return false;
+        };
+        self.spellings
+            .iter()
+            .any(|name| name.starts_with(first_syllable) && name.ends_with('도'))
+    }
+
+    fn is_metropolis(&self) -> bool {
+        self.spellings.iter().any(|name| name.ends_with("광역시"))
+    }
+
+    /// Whether `city`, written after this region in an address, is a region inside it. A metropolis
+    /// is in no province, so the 광주시 of 경기도 is only its namesake.
+    fn may_contain(&self, city: &Region) -> bool {
+        self.is_province() && city.name != self.name && !city.is_metropolis()
+    }
+}
+
+/// Every listed region, in the order of the file.
 pub fn regions() -> &'static [Region] {
     static REGIONS: LazyLock<Vec<Region>> = LazyLock::new(|| {
-        let lines = include_str!("data/places.txt")
+        include_str!("data/places.txt")
             .lines()
-            .filter(|line| !line.starts_with('#'));
-        lines.map(parse).collect()
+            .filter(|line| !line.starts_with('#'))
+            .map(Region::parse)
+            .collect()
     });
     &REGIONS
 }
 
-fn parse(line: &'static str) -> Region {
-    let mut fields = line.split('|').map(str::trim);
-    let mut field = || fields.next().unwrap_or_default();
-    let name = field();
-    Region {
-        name: name.trim_start_matches('?'),
-        ambiguous: name.starts_with('?'),
-        spellings: field().split_whitespace().collect(),
-        landmarks: field()
-            .split_whitespace()
-            .map(|landmark| landmark.split('=').collect())
-            .collect(),
-    }
-}
-
+/// The region with this name or spelling.
 pub fn region(spelling: &str) -> Option<&'static Region> {
     let spelling = spelling.trim();
-    regions().iter().find(|region| {
-        spelling.strip_suffix(['시', '군']) == Some(region.name)
-            || spelling == region.name
-            || region
-                .spellings
-                .iter()
-                .any(|other| other.eq_ignore_ascii_case(spelling))
-    })
+    regions().iter().find(|region| region.is_spelled(spelling))
 }
 
 /// `부산광역시` and `Busan` as `부산`. A name that is not listed stays as it is.
@@ -58,62 +90,83 @@ pub fn usual_name(spelling: &str) -> &str {
 
 /// Every way that plain SQL may have written this region.
 pub fn spellings(name: &str) -> Vec<String> {
-    let known = region(name)
-        .into_iter()
-        .flat_map(|region| &region.spellings)
-        .map(|spelling| (*spelling).into());
-    known
-        .chain(["", "시", "군"].map(|ending| format!("{name}{ending}")))
-        .collect()
+    let mut spellings = Vec::new();
+    if let Some(region) = region(name) {
+        spellings.extend(region.spellings.iter().copied().map(String::from));
+    }
+    for ending in ["", "시", "군"] {
+        spellings.push(format!("{name}{ending}"));
+    }
+    spellings
 }
 
-/// The region and district that an address begins with. A listed city wins over its province, as travellers name it.
-pub fn locate(address: &str) -> Option<(&'static str, &str)> {
-    static DISTRICT: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(
-            r"^\s*(?:([가-힣]{1,4}[시군구])(?:\s|$)|([가-힣]{2,4}?[시군구])[가-힣]+[읍면동로길])",
-        )
-        .expect("tested")
-    });
+/// Where an address is.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Location<'a> {
+    /// The region's usual name.
+    pub region: &'static str,
+    /// Empty if the address names none.
+    pub district: &'a str,
+}
+
+/// The region and district that an address begins with. A listed city wins over its province, as
+/// travellers name it.
+pub fn locate(address: &str) -> Option<Location<'_>> {
     if let Some(whole) = region(address) {
-        return Some((whole.name, ""));
+        return Some(Location {
+            region: whole.name,
+            district: "",
+        });
     }
-    let word = address.split_whitespace().next()?;
-    let unspaced = || {
-        word.char_indices()
-            .rev()
-            .map(|(at, _)| &word[..at])
-            .filter(|start| start.ends_with(['도', '시']))
-            .find(|start| region(start).is_some())
-    };
-    let first = if region(word).is_some() {
-        word
-    } else {
-        unspaced()?
-    };
-    let (province, rest) = (region(first)?, &address.trim_start()[first.len()..]);
-    let district = |text| {
-        DISTRICT
-            .captures(text)
-            .map_or("", |found| found.extract::<1>().1[0])
-    };
-    let is_province = |region: &Region| {
-        region
-            .spellings
-            .iter()
-            .any(|name| name.starts_with(&region.name[..3]) && name.ends_with('도'))
-    };
-    let is_metropolis =
-        |region: &Region| region.spellings.iter().any(|name| name.ends_with("광역시"));
-    match region(district(rest))
-        .filter(|city| is_province(province) && city.name != province.name && !is_metropolis(city))
+
+    let (outer, rest) = split_region(address)?;
+    let district = leading_district(rest);
+    if let Some(city) = region(district)
+        && outer.may_contain(city)
     {
-        Some(city) => Some((
-            city.name,
-            district(&rest.trim_start()[district(rest).len()..]),
-        )),
-        None => Some((province.name, district(rest))),
+        let after_city = &rest.trim_start()[district.len()..];
+        return Some(Location {
+            region: city.name,
+            district: leading_district(after_city),
+        });
     }
+    Some(Location {
+        region: outer.name,
+        district,
+    })
+}
+
+/// The region that an address begins with, and the rest of the address.
+fn split_region(address: &str) -> Option<(&'static Region, &str)> {
+    let address = address.trim_start();
+    let word = address.split_whitespace().next()?;
+    if let Some(found) = region(word) {
+        return Some((found, &address[word.len()..]));
+    }
+    // The address may be written without spaces. The longest start that is a region wins.
+    for (length, _) in word.char_indices().rev() {
+        let (start, rest) = address.split_at(length);
+        if start.ends_with(['도', '시'])
+            && let Some(found) = region(start)
+        {
+            return Some((found, rest));
+        }
+    }
+    None
+}
+
+/// The 시, 군 or 구 that the text begins with, or nothing.
+fn leading_district(text: &str) -> &str {
+    static DISTRICT: LazyLock<Regex> = LazyLock::new(|| {
+        let own_word = r"([가-힣]{1,4}[시군구])(?:\s|$)";
+        let joined_to_street = r"([가-힣]{2,4}?[시군구])[가-힣]+[읍면동로길]";
+        Regex::new(&format!(r"^\s*(?:{own_word}|{joined_to_street})")).expect("tested")
+    });
+    let Some(found) = DISTRICT.captures(text) else {
+        return "";
+    };
+    let (_, [district]) = found.extract();
+    district
 }
 
 #[cfg(test)]
@@ -131,7 +184,7 @@ mod tests {
             ("제주특별자치도 서귀포시 중문로 1", "제주", "서귀포시"),
             ("경기도연천군전곡읍선사로1", "경기", "연천군"),
         ] {
-            assert_eq!(locate(address), Some((region, district)));
+            assert_eq!(locate(address), Some(Location { region, district }));
         }
         assert_eq!(locate("부산진구 중앙대로 1"), None);
     }

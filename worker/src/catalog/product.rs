@@ -7,11 +7,23 @@ use waypost_shared::{Won, search::Category};
 use super::{Hours, concepts};
 use crate::platform::{Result, postgres::Db};
 
-/// What a query must select from `product AS p` to read a [`Product`]. Plain SQL may have stored any normal form.
-pub const COLUMNS: &str = "p.id, p.category, normalize(p.name) AS name, normalize(p.description) AS description,
-    normalize(p.region) AS region, normalize(p.district) AS district, p.lat, p.lng,
-    ARRAY(SELECT normalize(tag) FROM unnest(p.tags) AS tag) AS tags, p.duration_min, p.min_age, p.hours::text";
+/// What a query must select from `product AS p` to read a [`Product`]. Text is normalized here,
+/// because plain SQL may have stored it in any normal form.
+pub const COLUMNS: &str = "
+    p.id,
+    p.category,
+    normalize(p.name) AS name,
+    normalize(p.description) AS description,
+    normalize(p.region) AS region,
+    normalize(p.district) AS district,
+    p.lat,
+    p.lng,
+    ARRAY(SELECT normalize(tag) FROM unnest(p.tags) AS tag) AS tags,
+    p.duration_min,
+    p.min_age,
+    p.hours::text";
 
+/// A place to stay or eat, or something to do or see.
 #[derive(Debug, Clone, FromRow)]
 pub struct Product {
     pub id: String,
@@ -24,6 +36,7 @@ pub struct Product {
     pub lat: Option<f64>,
     pub lng: Option<f64>,
     pub tags: Vec<String>,
+    /// As stated, if it was. [`Product::duration`] always has one.
     pub duration_min: Option<i32>,
     pub min_age: i32,
     /// JSON, which plain SQL may have left in any shape.
@@ -31,6 +44,7 @@ pub struct Product {
 }
 
 impl Product {
+    /// How many minutes a visit takes: as stated, or else what is usual in its category.
     pub fn duration(&self) -> i32 {
         self.duration_min.unwrap_or(match self.category {
             Category::Lodging | Category::Food => 60,
@@ -39,7 +53,8 @@ impl Product {
         })
     }
 
-    /// `Ok(None)` is unknown.
+    /// Its weekly hours. `Ok(None)` means that they are unknown, and an error that they are stored
+    /// in another shape.
     pub fn opening_hours(&self) -> serde_json::Result<Option<Hours>> {
         self.hours.as_deref().map(serde_json::from_str).transpose()
     }
@@ -54,54 +69,66 @@ impl Product {
         )
     }
 
+    /// The concepts that its text speaks of.
     pub fn concepts(&self) -> Vec<&'static str> {
         concepts::recognise(self.category, &self.text())
     }
 }
 
+/// What can be bought of a product on one date, and perhaps at one time.
 #[derive(Debug, Clone, FromRow)]
 pub struct Sku {
     pub id: String,
     pub product_id: String,
     pub date: NaiveDate,
     pub start: Option<NaiveTime>,
+    /// For one unit.
     pub price: Won,
+    /// How many people one unit is for.
     pub guests: i32,
-    /// Before live holds are counted.
+    /// The units that are left, before live holds are counted.
     pub unsold: i32,
 }
 
 impl Sku {
+    /// How many units a party of this size needs.
     pub fn units_for(&self, party: u32) -> u32 {
         party.div_ceil(self.guests as u32)
     }
 
+    /// Whether that many units are unsold.
     pub fn has_room_for(&self, party: u32) -> bool {
         i64::from(self.unsold) >= self.units_for(party).into()
     }
 }
 
+/// The products with these ids, in no order. An unknown id is passed over.
 pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
-    let query = db.rows(&format!(
-        "SELECT {COLUMNS} FROM @product AS p WHERE p.id = ANY ($1)"
-    ));
-    Ok(query.bind(ids).fetch_all(&db.pool).await?)
+    let sql = format!(
+        "SELECT {COLUMNS}
+         FROM @product AS p
+         WHERE p.id = ANY ($1)"
+    );
+    Ok(db.rows(&sql).bind(ids).fetch_all(&db.pool).await?)
 }
 
+/// The SKUs of these products from `first` to `last`, both included, in no order.
 pub async fn skus_between(
     db: &Db,
     products: &[String],
     first: NaiveDate,
     last: NaiveDate,
 ) -> Result<Vec<Sku>> {
-    let query = db.rows(
-        "SELECT id, product_id, date, start, price, guests, capacity - sold AS unsold FROM @sku
+    let skus = db
+        .rows(
+            "SELECT id, product_id, date, start, price, guests, capacity - sold AS unsold
+         FROM @sku
          WHERE product_id = ANY ($1) AND date BETWEEN $2 AND $3",
-    );
-    Ok(query
+        )
         .bind(products)
         .bind(first)
         .bind(last)
         .fetch_all(&db.pool)
-        .await?)
+        .await?;
+    Ok(skus)
 }

@@ -1,177 +1,115 @@
 //! Adds and updates products and SKUs from files, in one transaction.
+//!
+//! `source` turns a file into rows, `mapping` finds the fields in them, and `row` makes typed
+//! products and SKUs of those. `scan` drives the three and feeds the catalog's writer. A bad row is
+//! named by its file, row, column and value, whether it was found here or by the writer.
 
+mod findings;
 mod mapping;
 mod opening;
+mod options;
 mod rejects;
 mod row;
 mod scan;
 mod source;
-mod stage;
 mod values;
 
-use std::{fmt, path::PathBuf, sync::Arc};
+use std::sync::Arc;
 
-use encoding_rs::Encoding;
 use indicatif::ProgressBar;
+use tokio::{sync::mpsc, task};
 
-use self::{
-    mapping::Mappings,
-    scan::Scanned,
-    stage::{PRODUCT, SKU, Stage},
-};
+pub use self::options::Options;
+use self::{findings::Findings, mapping::Mappings};
+use super::writer::{Counts, Draft, Review, Writer};
 use crate::platform::{Code, Error, Result, postgres::Db};
 
-#[derive(Clone, clap::Args)]
-pub struct Options {
-    /// CSV, TSV, xlsx, JSON or JSON Lines, holding products, SKUs or both
-    #[arg(required = true, value_name = "FILE")]
-    files: Vec<PathBuf>,
-    /// Report what would change, and change nothing
-    #[arg(long)]
-    pub dry_run: bool,
-    /// A TOML file, or tourapi, busan-food, busan-food-older, national-performances or national-attractions
-    #[arg(long, value_name = "NAME|FILE")]
-    mapping: Option<String>,
-    /// Such as cp949 or utf-16le [default: recognised from the file]
-    #[arg(long, value_parser = encoding)]
-    encoding: Option<&'static Encoding>,
-    /// Import the good rows, and write the bad ones to this CSV file
-    #[arg(long, value_name = "FILE")]
-    pub rejects: Option<PathBuf>,
-    /// Delete the products and SKUs that the files leave out, unless they have sales
-    #[arg(long, conflicts_with = "rejects")]
-    delete_missing: bool,
-}
+/// How far reading may run ahead of PostgreSQL, which bounds the memory that an import takes.
+const BATCHES_AHEAD: usize = 4;
 
-fn encoding(label: &str) -> Result<&'static Encoding, &'static str> {
-    let label = if label.eq_ignore_ascii_case("cp949") {
-        "windows-949"
-    } else {
-        label
-    };
-    Encoding::for_label_no_replacement(label.as_bytes())
-        .ok_or("expected an encoding such as utf-8, cp949 or utf-16le")
-}
-
-pub struct Counts {
-    added: i64,
-    changed: i64,
-    unchanged: i64,
-    deleted: Option<i64>,
-}
-
-impl fmt::Display for Counts {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{} added, {} changed, {} unchanged",
-            self.added, self.changed, self.unchanged
-        )?;
-        self.deleted
-            .map_or(Ok(()), |deleted| write!(f, ", {deleted} deleted"))
-    }
-}
-
+/// The report of an import.
 pub struct Imported {
+    /// If not, the counts say what the good rows would have done.
     pub written: bool,
     pub products: Counts,
     pub skus: Counts,
     /// Each names its file, row, column and value.
     pub rejections: Vec<String>,
+    /// What was passed over or kept as unknown.
     pub notes: Vec<String>,
 }
 
+/// Imports the files. One bad row stops all of them, unless there is a file for rejected rows.
 pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Result<Imported> {
-    let mut bytes = 0;
-    for path in &options.files {
-        bytes += path
-            .metadata()
-            .map_err(|error| Error::fault(format!("cannot read {}: {error}", path.display())))?
-            .len();
-        if options
-            .rejects
-            .as_ref()
-            .is_some_and(|rejects| rejects.canonicalize().ok() == path.canonicalize().ok())
-        {
-            return Err(Error::invalid(
-                "--rejects",
-                "it would overwrite a file that is being imported",
-            ));
-        }
-    }
-    let shared = Arc::new((
-        options.clone(),
-        Mappings::new(options.mapping.as_deref())?,
-        progress.clone(),
-    ));
-    let mut stage = Stage::open(db).await?;
+    let bytes = options.measure_files()?;
+    let mappings = Arc::new(Mappings::new(options.mapping.as_deref())?);
+    let mut writer = Writer::open(db).await?;
+
     progress.set_length(bytes);
     progress.set_message("reading");
-    let ((sender, mut batches), own) = (tokio::sync::mpsc::channel(4), shared.clone());
-    let scanning = tokio::task::spawn_blocking(move || scan::scan(&own.0, &own.1, &own.2, sender));
-    while let Some(batch) = batches.recv().await {
-        stage.add(batch).await?;
-    }
-    let mut scanned = scanning
-        .await?
-        .map_err(|why| Error::new(Code::BadFile, format!("{why}. Nothing was imported.")))?;
+    let mut findings = read_into(&mut writer, options, &mappings, progress).await?;
 
     progress.set_message("checking");
-    stage.check(&mut scanned).await?;
-    let products = stage.compare(&PRODUCT, options.delete_missing).await?;
-    let skus = stage.compare(&SKU, options.delete_missing).await?;
-    if let Some(path) = options
-        .rejects
-        .as_ref()
-        .filter(|_| !scanned.rejections.is_empty())
+    let draft = review(writer, options, &mut findings).await?;
+
+    // The rejected rows are saved before the commit, so a failure to save them imports nothing.
+    if let Some(path) = &options.rejects
+        && findings.has_rejections()
     {
-        tokio::task::block_in_place(|| rejects::write(path, options, &shared.1, &scanned))
+        task::block_in_place(|| rejects::write(path, options, &mappings, &findings))
             .map_err(Error::fault)?;
     }
-    let written = !options.dry_run && (scanned.rejections.is_empty() || options.rejects.is_some());
-    if written {
+
+    let is_acceptable = !findings.has_rejections() || options.rejects.is_some();
+    let imported = Imported {
+        written: is_acceptable && !options.dry_run,
+        products: draft.products(),
+        skus: draft.skus(),
+        rejections: findings.rejections(),
+        notes: findings.into_notes(),
+    };
+    if imported.written {
         progress.set_message("writing");
-        progress.set_length((products.added + products.changed + skus.added + skus.changed) as u64);
+        progress.set_length(draft.rows_to_write());
         progress.set_position(0);
-        stage.merge(&PRODUCT, &products, progress).await?;
-        stage.merge(&SKU, &skus, progress).await?;
-        stage.tx.commit().await?;
+        draft.commit(|rows| progress.inc(rows)).await?;
     }
-    let rejections = scanned
-        .rejections
-        .iter()
-        .map(|(place, why)| format!("{}, {why}", scanned.name(*place)))
-        .collect();
-    Ok(Imported {
-        written,
-        products,
-        skus,
-        rejections,
-        notes: notes(scanned),
-    })
+    Ok(imported)
 }
 
-fn notes(
-    Scanned {
-        doubts, mut notes, ..
-    }: Scanned,
-) -> Vec<String> {
-    let (read, unread) = (doubts.hours_read, doubts.hours_unread);
-    notes
-        .extend((read + unread > 0).then(|| {
-            format!("Opening hours in free text: {read} read, {unread} kept as unknown.")
-        }));
-    notes.extend((doubts.placeholder_positions > 0).then(|| {
-        format!(
-            "Placeholder positions kept as unknown: {}.",
-            doubts.placeholder_positions
-        )
-    }));
-    notes.extend((doubts.left_out > 0).then(|| {
-        format!(
-            "Unclear values left out, as the mapping allows: {}.",
-            doubts.left_out
-        )
-    }));
-    notes
+/// Reads the files on a thread of their own, while this task hands the batches to the writer.
+async fn read_into(
+    writer: &mut Writer,
+    options: &Options,
+    mappings: &Arc<Mappings>,
+    progress: &ProgressBar,
+) -> Result<Findings> {
+    let (sender, mut batches) = mpsc::channel(BATCHES_AHEAD);
+    let scanning = task::spawn_blocking({
+        let options = options.clone();
+        let mappings = Arc::clone(mappings);
+        let progress = progress.clone();
+        move || scan::scan(&options, &mappings, &progress, sender)
+    });
+    // If the writer fails, the receiver is dropped, and that stops the scan at its next batch.
+    while let Some(batch) = batches.recv().await {
+        writer.add(&batch).await?;
+    }
+    scanning
+        .await?
+        .map_err(|why| Error::new(Code::BadFile, format!("{why}. Nothing was imported.")))
+}
+
+/// Has the writer check the records, and adds the rows that it refuses to the findings.
+async fn review(writer: Writer, options: &Options, findings: &mut Findings) -> Result<Draft> {
+    let omissions = findings.omissions();
+    match writer.review(&omissions, options.missing()).await? {
+        Review::Ready(draft) => {
+            findings.add_refusals(draft.refusals());
+            Ok(*draft)
+        }
+        Review::TooManyRefused { first } => {
+            Err(Error::new(Code::BadFile, findings.too_many_refused(&first)))
+        }
+    }
 }

@@ -1,70 +1,107 @@
-//! The file of rejected rows: each as it was read, with the reason beside it, ready to mend and import.
+//! The file of rejected rows: each as it was read, with the reason beside it, ready to mend and
+//! import.
 
-use std::{fs::File, io::BufWriter, path::Path};
+use std::{
+    fs::File,
+    io::{self, BufWriter},
+    iter,
+    path::Path,
+};
 
 use indicatif::ProgressBar;
 use serde_json::Value;
 
 use super::{
     Options,
+    findings::{Findings, Place},
     mapping::Mappings,
-    scan::{Scanned, place},
     source::{Event, Outcome, REJECTS_COLUMN, Source},
 };
 use crate::catalog::spreadsheet::Sheet;
 
 /// Reads the files again, as only PostgreSQL knew that some rows were bad.
-pub fn write(path: &Path, options: &Options, mappings: &Mappings, scanned: &Scanned) -> Outcome {
-    let failed = |error: std::io::Error| format!("cannot write {}: {error}", path.display());
-    let mut sheet = File::create(path)
-        .and_then(|file| Sheet::new(BufWriter::new(file)))
-        .map_err(failed)?;
-    let (mut parts, mut header, mut written) = (0, Vec::new(), None);
-    let sink = &mut |event| {
+pub fn write(path: &Path, options: &Options, mappings: &Mappings, findings: &Findings) -> Outcome {
+    let failed = |error: io::Error| format!("cannot write {}: {error}", path.display());
+    let mut rejects = RejectsFile::create(path, findings).map_err(failed)?;
+    let mut source = Source {
+        mappings,
+        encoding: options.encoding,
+        progress: &ProgressBar::hidden(),
+        sink: &mut |event| rejects.take(event).map_err(failed),
+    };
+    for file in &options.files {
+        source.read(file)?;
+    }
+    rejects.sheet.finish().map_err(failed)
+}
+
+/// Follows a reading of the files, and copies out the rows that were rejected.
+struct RejectsFile<'a> {
+    sheet: Sheet<BufWriter<File>>,
+    findings: &'a Findings,
+    /// Counted as the first reading counted them, so that each row has the same place again.
+    parts_begun: usize,
+    /// The header of the table that is being read.
+    table_header: Vec<String>,
+    /// The latest header in the sheet. A row with other columns needs a new one above it.
+    written_header: Option<Vec<String>>,
+}
+
+impl<'a> RejectsFile<'a> {
+    fn create(path: &Path, findings: &'a Findings) -> io::Result<Self> {
+        let file = File::create(path)?;
+        Ok(Self {
+            sheet: Sheet::new(BufWriter::new(file))?,
+            findings,
+            parts_begun: 0,
+            table_header: Vec::new(),
+            written_header: None,
+        })
+    }
+
+    fn take(&mut self, event: Event) -> io::Result<()> {
         match event {
-            Event::Table { header: names, .. } => (parts, header) = (parts + 1, names),
-            Event::Records { .. } => parts += 1,
-            Event::Note(_) => {}
+            Event::Table { header, .. } => {
+                self.parts_begun += 1;
+                self.table_header = header;
+            }
+            Event::Records { .. } => self.parts_begun += 1,
             Event::Row {
                 number,
                 keys,
                 cells,
                 ..
-            } => {
-                let place = place(parts - 1, number);
-                let Some(why) = scanned.rejections.get(&place) else {
-                    return Ok(());
-                };
-                let names = keys.unwrap_or_else(|| header.clone());
-                if written.as_ref() != Some(&names) {
-                    let titles: Vec<Value> = [REJECTS_COLUMN]
-                        .into_iter()
-                        .chain(names.iter().map(String::as_str))
-                        .map(Value::from)
-                        .collect();
-                    sheet.row(&titles).map_err(failed)?;
-                    written = Some(names);
-                }
-                sheet
-                    .row(
-                        [&format!("{}, {why}", scanned.name(place)).into()]
-                            .into_iter()
-                            .chain(&cells),
-                    )
-                    .map_err(failed)?;
-            }
+            } => self.copy_if_rejected(number, keys, &cells)?,
+            Event::Note(_) => {}
         }
         Ok(())
-    };
-    let mut source = Source {
-        mappings,
-        encoding: options.encoding,
-        progress: &ProgressBar::hidden(),
-        sink,
-    };
-    options
-        .files
-        .iter()
-        .try_for_each(|file| source.read(file))?;
-    sheet.finish().map_err(failed)
+    }
+
+    fn copy_if_rejected(
+        &mut self,
+        number: u32,
+        keys: Option<Vec<String>>,
+        cells: &[Value],
+    ) -> io::Result<()> {
+        let place = Place {
+            part: self.parts_begun - 1,
+            row: number,
+        };
+        let Some(rejection) = self.findings.rejection(place) else {
+            return Ok(());
+        };
+        let header = keys.unwrap_or_else(|| self.table_header.clone());
+        if self.written_header.as_ref() != Some(&header) {
+            self.write_header(header)?;
+        }
+        let reason = Value::from(rejection);
+        self.sheet.row(iter::once(&reason).chain(cells))
+    }
+
+    fn write_header(&mut self, header: Vec<String>) -> io::Result<()> {
+        let mut titles = vec![Value::from(REJECTS_COLUMN)];
+        titles.extend(header.iter().map(|name| Value::from(name.as_str())));
+        self.written_header = Some(header);
+        self.sheet.row(&titles)
+    }
 }

@@ -1,0 +1,38 @@
+//! The fields that a catalog file can give.
+
+use waypost_shared::named_enum;
+
+named_enum! {
+    /// A field of a product or of a SKU.
+    ///
+    /// The order matters: first the ids that either kind of row may have, then the fields of a
+    /// product, and from `SkuId` on those of a SKU.
+    #[serde(try_from = "String")]
+    Field {
+        Id = "id",
+        ProductId = "product_id",
+
+        Category = "category",
+        Name = "name",
+        Description = "description",
+        Region = "region",
+        District = "district",
+        Address = "address",
+        Lat = "lat",
+        Lng = "lng",
+        Tags = "tags",
+        DurationMin = "duration_min",
+        MinAge = "min_age",
+        Hours = "hours",
+        Skus = "skus",
+
+        SkuId = "sku_id",
+        Date = "date",
+        Start = "start",
+        Price = "price",
+        Guests = "guests",
+        Capacity = "capacity",
+        Seats = "seats",
+        HolderLimit = "holder_limit",
+    }
+}

@@ -1,0 +1,198 @@
+//! The product that a row describes.
+
+use std::{fmt::Write, ops::RangeInclusive};
+
+use super::{
+    Doubts, MISSING, Row,
+    cell::{label, list, within},
+};
+use crate::{
+    catalog::{
+        Hours,
+        import::{
+            mapping::{self, Field},
+            opening,
+            values::{self, Read},
+        },
+        places::{self, Location},
+        record::{NewProduct, Position},
+    },
+    platform::sha256,
+};
+
+const DURATIONS: RangeInclusive<i64> = 1..=1440;
+const AGES: RangeInclusive<i64> = 0..=120;
+/// How many bytes of a hash go into an id that is made up.
+const ID_BYTES: usize = 8;
+
+// How TourAPI says that it has no position, and how many degrees rounding may have moved that.
+const NOWHERE_LAT: f64 = 19.694_427_48;
+const NOWHERE_LNG: f64 = 117.992_566_25;
+const NOWHERE_RADIUS: f64 = 1e-3;
+
+/// Reads the product's fields, and counts in `doubts` those that it keeps as unknown.
+pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
+    let category = row.required(Field::Category, mapping::category)?;
+    let name = row.required(Field::Name, |name| Ok(name.to_owned()))?;
+
+    let stated_region = row.optional(Field::Region, label)?;
+    let address = row.text(Field::Address)?;
+    // A region column wins over the address. It may hold a district as well.
+    let location = places::locate(stated_region.as_deref().unwrap_or(&address));
+    let region = region(row, location, stated_region.as_deref(), &address)?;
+    let district = district(row, location, &address)?;
+
+    let id = match row.optional(id_field(row), label)? {
+        Some(id) => id,
+        None => made_up_id(
+            row,
+            [category.as_str(), &name, &region, &district, &address],
+        ),
+    };
+
+    let description = row.text(Field::Description)?.into_owned();
+    let position = position(row, doubts)?;
+    let tags = row.lenient(Field::Tags, doubts, list)?;
+    let duration_min = row.lenient(
+        Field::DurationMin,
+        doubts,
+        within(DURATIONS, values::minutes),
+    )?;
+    let min_age = row.lenient(Field::MinAge, doubts, within(AGES, values::age))?;
+    let hours = hours(row, doubts)?;
+    Ok(NewProduct {
+        id,
+        category,
+        name,
+        description,
+        region,
+        district,
+        position,
+        tags: tags.unwrap_or_default(),
+        duration_min,
+        min_age: min_age.unwrap_or(0),
+        hours,
+    })
+}
+
+/// A listed region gets its usual name, and any other that the row states is kept as written.
+fn region(
+    row: &Row,
+    location: Option<Location>,
+    stated: Option<&str>,
+    address: &str,
+) -> Read<String> {
+    if let Some(location) = location {
+        return Ok(location.region.to_owned());
+    }
+    if let Some(stated) = stated {
+        return Ok(stated.to_owned());
+    }
+    if address.is_empty() {
+        return Err(row.blame(Field::Region, MISSING));
+    }
+    let why = "does not begin with a province or city; add one, or a region column";
+    Err(row.blame(Field::Address, why))
+}
+
+/// From its own column, or else from where the region was found, or else from the address.
+fn district(row: &Row, location: Option<Location>, address: &str) -> Read<String> {
+    let stated = row.text(Field::District)?;
+    if !stated.is_empty() {
+        return Ok(stated.into_owned());
+    }
+    if let Some(location) = location
+        && !location.district.is_empty()
+    {
+        return Ok(location.district.to_owned());
+    }
+    match places::locate(address) {
+        Some(location) => Ok(location.district.to_owned()),
+        None => Ok(String::new()),
+    }
+}
+
+/// Beside a `product_id` column, a plain `id` is the SKU's.
+fn id_field(row: &Row) -> Field {
+    if row.layout.has(Field::ProductId) {
+        Field::ProductId
+    } else {
+        Field::Id
+    }
+}
+
+/// A hash of the mapping's identity columns, or else of `usual_identity`. What goes into it must
+/// never change, or a file that is imported again would add its products a second time.
+fn made_up_id(row: &Row, usual_identity: [&str; 5]) -> String {
+    let columns = &row.layout.identity;
+    let identity = if columns.is_empty() {
+        usual_identity.join("\0")
+    } else {
+        let cells: Vec<_> = columns.iter().map(|index| row.cell(*index)).collect();
+        cells.join("\0")
+    };
+
+    let mut id = String::from("p-");
+    for byte in &sha256(identity)[..ID_BYTES] {
+        write!(id, "{byte:02x}").expect("a String takes any text");
+    }
+    id
+}
+
+fn position(row: &Row, doubts: &mut Doubts) -> Read<Option<Position>> {
+    const HALF_MISSING: &str = "is missing; give both lat and lng, or neither";
+
+    let lat = row.lenient(Field::Lat, doubts, values::degrees)?;
+    let lng = row.lenient(Field::Lng, doubts, values::degrees)?;
+    match (lat, lng) {
+        (None, None) => Ok(None),
+        (None, Some(_)) => Err(row.blame(Field::Lat, HALF_MISSING)),
+        (Some(_), None) => Err(row.blame(Field::Lng, HALF_MISSING)),
+        // Before the ranges are checked, since a placeholder such as 999, 999 is outside them.
+        (Some(lat), Some(lng)) if is_placeholder(lat, lng) => {
+            doubts.placeholder_positions += 1;
+            Ok(None)
+        }
+        (Some(lat), Some(lng)) => {
+            check_ranges(row, lat, lng)?;
+            Ok(Some(Position { lat, lng }))
+        }
+    }
+}
+
+fn is_placeholder(lat: f64, lng: f64) -> bool {
+    let has_zero = lat * lng == 0.0;
+    let is_nowhere = (lat - NOWHERE_LAT).hypot(lng - NOWHERE_LNG) < NOWHERE_RADIUS;
+    lat == lng || has_zero || is_nowhere
+}
+
+fn check_ranges(row: &Row, lat: f64, lng: f64) -> Read<()> {
+    if lat.abs() > 90.0 {
+        let why = "is not a latitude; expected a number from -90 to 90";
+        return Err(row.blame(Field::Lat, why));
+    }
+    if lng.abs() > 180.0 {
+        let why = "is not a longitude; expected a number from -180 to 180";
+        return Err(row.blame(Field::Lng, why));
+    }
+    Ok(())
+}
+
+/// Hours in JSON must be right. Hours in free text are kept as unknown when they are not clear.
+fn hours(row: &Row, doubts: &mut Doubts) -> Read<Option<Hours>> {
+    let text = row.raw(Field::Hours);
+    let is_json = text.starts_with('{') || text.starts_with("[[");
+    if is_json {
+        let mut json = serde_json::Deserializer::from_str(&text);
+        return serde_path_to_error::deserialize(&mut json)
+            .map_err(|error| row.blame(Field::Hours, &format!("is not weekly hours: {error}")));
+    }
+
+    let hours = opening::read(&text);
+    if hours.is_some() {
+        doubts.hours_read += 1;
+    } else if !values::is_nothing(&text) {
+        doubts.hours_unread += 1;
+    }
+    Ok(hours)
+}

@@ -1,0 +1,150 @@
+//! The SKUs that a row describes: one in its own columns, or many in a list under `skus`.
+
+use std::{collections::HashSet, ops::RangeInclusive};
+
+use chrono::NaiveDate;
+use serde_json::{Map, Value};
+
+use super::{
+    Row,
+    cell::{label, list, within},
+};
+use crate::catalog::{
+    Minute,
+    import::{
+        mapping::{Field, Layout, Mappings},
+        values::{self, Read},
+    },
+    record::NewSku,
+};
+
+const PRICES: RangeInclusive<i64> = 0..=1_000_000_000;
+const GUESTS: RangeInclusive<i64> = 1..=1000;
+const CAPACITIES: RangeInclusive<i64> = 0..=i32::MAX as i64;
+const HOLDER_LIMITS: RangeInclusive<i64> = 1..=i32::MAX as i64;
+
+/// Whose id a column that is called just `id` holds.
+#[derive(Clone, Copy)]
+pub enum PlainId {
+    OfProduct,
+    OfSku,
+}
+
+/// In a table of products and SKUs, a product without stock leaves these cells empty.
+pub fn is_filled_in(row: &Row) -> bool {
+    const TELLING: [Field; 5] = [
+        Field::SkuId,
+        Field::Date,
+        Field::Price,
+        Field::Capacity,
+        Field::Seats,
+    ];
+    TELLING.iter().any(|field| !row.raw(*field).is_empty())
+}
+
+/// The SKU in the row's own columns.
+pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
+    let (date, time_in_date) = row.required(Field::Date, values::date)?;
+    let start = row.optional(Field::Start, values::time)?.or(time_in_date);
+    let seats = row.optional(Field::Seats, seats)?;
+    let capacity = capacity(row, seats.as_deref())?;
+
+    let id_field = match plain_id {
+        PlainId::OfSku if !row.layout.has(Field::SkuId) => Field::Id,
+        _ => Field::SkuId,
+    };
+    let id = match row.optional(id_field, label)? {
+        Some(id) => id,
+        None => made_up_id(row, &product_id, date, start)?,
+    };
+
+    let price = row.required(Field::Price, within(PRICES, values::price))?;
+    let guests = row.optional(Field::Guests, within(GUESTS, values::whole))?;
+    let holder_limit = row.optional(Field::HolderLimit, within(HOLDER_LIMITS, values::whole))?;
+    Ok(NewSku {
+        id,
+        product_id,
+        date,
+        start,
+        price,
+        guests: guests.unwrap_or(1),
+        capacity,
+        seats,
+        holder_limit,
+    })
+}
+
+/// Adds the SKUs that the row lists under `skus`. Each is read as a row with its keys for a header.
+pub fn add_nested(
+    row: &Row,
+    product_id: &str,
+    mappings: &Mappings,
+    skus: &mut Vec<NewSku>,
+) -> Read<()> {
+    let Some(records) = row.optional(Field::Skus, records)? else {
+        return Ok(());
+    };
+    // A layout is costly to work out, and one SKU nearly always has the keys of the one before.
+    let mut last_layout: Option<Layout> = None;
+    for (index, record) in records.into_iter().enumerate() {
+        let (keys, cells): (Vec<_>, Vec<_>) = record.into_iter().unzip();
+        let layout = match &mut last_layout {
+            Some(layout) if layout.header == keys => layout,
+            stale => stale.insert(mappings.layout(keys)?),
+        };
+        let nested = Row {
+            layout,
+            cells: &cells,
+        };
+        match read(&nested, product_id.to_owned(), PlainId::OfSku) {
+            Ok(sku) => skus.push(sku),
+            // `column price` becomes `column skus[2].price`.
+            Err(why) => return Err(why.replacen("column ", &format!("column skus[{index}]."), 1)),
+        }
+    }
+    Ok(())
+}
+
+fn records(text: &str) -> Read<Vec<Map<String, Value>>> {
+    serde_json::from_str(text).map_err(|_| "is not a list of SKUs".into())
+}
+
+fn seats(text: &str) -> Read<Vec<String>> {
+    let seats = list(text)?;
+    let mut seen = HashSet::new();
+    for seat in &seats {
+        label(seat).map_err(|why| format!("has a seat whose name {why}"))?;
+        if !seen.insert(seat) {
+            return Err(format!("names seat {seat:?} twice"));
+        }
+    }
+    Ok(seats)
+}
+
+/// The stated capacity or the number of seats. A row that gives both must have them agree.
+fn capacity(row: &Row, seats: Option<&[String]>) -> Read<i64> {
+    let stated = row.optional(Field::Capacity, within(CAPACITIES, values::whole))?;
+    let seat_count = seats.map(|seats| seats.len() as i64);
+    if let Some(stated) = stated
+        && let Some(seat_count) = seat_count
+        && stated != seat_count
+    {
+        return Err(row.blame(Field::Capacity, "is not the number of seats"));
+    }
+    stated
+        .or(seat_count)
+        .ok_or_else(|| row.blame(Field::Capacity, "is missing; give capacity or seats"))
+}
+
+/// The product's id, the date and any start, as in `17-20270814-1930`.
+fn made_up_id(row: &Row, product_id: &str, date: NaiveDate, start: Option<Minute>) -> Read<String> {
+    let day = date.format("%Y%m%d");
+    let time = match start {
+        Some(start) => format!("-{start}").replace(':', ""),
+        None => String::new(),
+    };
+    label(&format!("{product_id}-{day}{time}")).map_err(|_| {
+        let why = "is missing, and the product's id is too long to make one";
+        row.blame(Field::SkuId, why)
+    })
+}

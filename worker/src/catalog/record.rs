@@ -1,0 +1,48 @@
+//! Products and SKUs on their way into the catalog.
+
+use chrono::NaiveDate;
+use waypost_shared::{Won, search::Category};
+
+use super::{Hours, Minute};
+
+/// A product whose every field has been checked.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewProduct {
+    pub id: String,
+    pub category: Category,
+    pub name: String,
+    pub description: String,
+    pub region: String,
+    pub district: String,
+    pub position: Option<Position>,
+    pub tags: Vec<String>,
+    /// `None` takes the category's default.
+    pub duration_min: Option<i64>,
+    pub min_age: i64,
+    /// `None` is unknown.
+    pub hours: Option<Hours>,
+}
+
+/// A point on the map, in degrees.
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub struct Position {
+    pub lat: f64,
+    pub lng: f64,
+}
+
+/// A SKU whose every field has been checked. Whether its product exists is not yet known.
+#[derive(Debug, Clone, PartialEq)]
+pub struct NewSku {
+    pub id: String,
+    pub product_id: String,
+    pub date: NaiveDate,
+    pub start: Option<Minute>,
+    pub price: Won,
+    /// How many people one unit is for.
+    pub guests: i64,
+    pub capacity: i64,
+    /// `None` for stock that is only counted.
+    pub seats: Option<Vec<String>>,
+    /// `None` takes the worker's setting.
+    pub holder_limit: Option<i64>,
+}

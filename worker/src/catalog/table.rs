@@ -1,0 +1,116 @@
+//! The two tables of the catalog, and the one list of each table's columns.
+//!
+//! Staging, comparing, merging and exporting all take their columns from here, so a new column
+//! needs one line in one list.
+
+use chrono::NaiveDate;
+use serde::Deserialize;
+
+use self::IfOmitted::{FillIn, Keep, Never};
+use super::{
+    Hours, Minute,
+    record::{NewProduct, NewSku},
+};
+
+/// The columns of `product` beside its id.
+#[rustfmt::skip]
+pub const PRODUCT: &[Binding<NewProduct>] = &[
+    bind("category",     Never, |p| Cell::Text(p.category.as_str())),
+    bind("name",         Never, |p| Cell::Text(&p.name)),
+    bind("description",  Keep,  |p| Cell::Text(&p.description)),
+    bind("region",       Never, |p| Cell::Text(&p.region)),
+    bind("district",     Keep,  |p| Cell::Text(&p.district)),
+    bind("lat",          Keep,  |p| p.position.map_or(Cell::Null, |at| Cell::Float(at.lat))),
+    bind("lng",          Keep,  |p| p.position.map_or(Cell::Null, |at| Cell::Float(at.lng))),
+    bind("tags",         Keep,  |p| Cell::List(&p.tags)),
+    bind("duration_min", Keep,  |p| p.duration_min.map_or(Cell::Null, Cell::Integer)),
+    bind("min_age",      Keep,  |p| Cell::Integer(p.min_age)),
+    bind("hours",        Keep,  |p| p.hours.as_ref().map_or(Cell::Null, Cell::Hours)),
+];
+
+/// The columns of `sku` beside its id. `sold` and `version` are left out, as only sales and
+/// triggers may write them.
+#[rustfmt::skip]
+pub const SKU: &[Binding<NewSku>] = &[
+    bind("product_id",   Never,  |s| Cell::Text(&s.product_id)),
+    bind("date",         Never,  |s| Cell::Date(s.date)),
+    bind("start",        FillIn, |s| s.start.map_or(Cell::Null, Cell::Time)),
+    bind("price",        Never,  |s| Cell::Integer(s.price)),
+    bind("guests",       Keep,   |s| Cell::Integer(s.guests)),
+    bind("capacity",     Never,  |s| Cell::Integer(s.capacity)),
+    bind("seats",        Keep,   |s| s.seats.as_deref().map_or(Cell::Null, Cell::List)),
+    bind("holder_limit", Keep,   |s| s.holder_limit.map_or(Cell::Null, Cell::Integer)),
+];
+
+/// A table of the catalog. As text it is its name in SQL.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+pub enum Table {
+    Product,
+    Sku,
+}
+
+impl Table {
+    /// Products come first, since a SKU refers to its product.
+    pub const ALL: [Self; 2] = [Self::Product, Self::Sku];
+
+    /// Its columns beside the id.
+    pub fn columns(self) -> Vec<Column> {
+        match self {
+            Self::Product => PRODUCT.iter().map(|binding| binding.column).collect(),
+            Self::Sku => SKU.iter().map(|binding| binding.column).collect(),
+        }
+    }
+
+    /// The names of its columns beside the id.
+    pub fn column_names(self) -> Vec<&'static str> {
+        self.columns().iter().map(|column| column.name).collect()
+    }
+}
+
+/// A column that is written from outside.
+#[derive(Debug, Clone, Copy)]
+pub struct Column {
+    pub name: &'static str,
+    pub if_omitted: IfOmitted,
+}
+
+/// What becomes of a stored value when the source of a record has no such column.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum IfOmitted {
+    /// Every record has a value of its own, even if it was worked out from another column.
+    Never,
+    /// The stored value stays, since the record holds only a default.
+    Keep,
+    /// The stored value stays unless the record has one from elsewhere, such as the time in a date.
+    FillIn,
+}
+
+/// A column, and where a record of type `R` has its value.
+pub struct Binding<R> {
+    column: Column,
+    pub cell: fn(&R) -> Cell<'_>,
+}
+
+const fn bind<R>(
+    name: &'static str,
+    if_omitted: IfOmitted,
+    cell: fn(&R) -> Cell<'_>,
+) -> Binding<R> {
+    let column = Column { name, if_omitted };
+    Binding { column, cell }
+}
+
+/// A record's value for one column.
+#[derive(Debug, Clone, Copy)]
+pub enum Cell<'a> {
+    Null,
+    Text(&'a str),
+    Integer(i64),
+    Float(f64),
+    Date(NaiveDate),
+    Time(Minute),
+    List(&'a [String]),
+    Hours(&'a Hours),
+}
