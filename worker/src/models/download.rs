@@ -16,63 +16,82 @@ const FILES: [&str; 4] = [
     "1_Pooling/config.json",
     "model.safetensors",
 ];
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+/// The longest silence in a download. The whole of one may take any time.
+const READ_TIMEOUT: Duration = Duration::from_secs(80);
+const MEGABYTE: usize = 1_000_000;
 
+#[derive(Debug, thiserror::Error)]
+enum Failure {
+    #[error(transparent)]
+    Hub(#[from] reqwest::Error),
+    #[error(transparent)]
+    Disk(#[from] std::io::Error),
+}
+
+/// The folder that has all of a model's files. `progress` is told how each download is going.
 pub async fn folder(
     settings: &Settings,
     spec: &ModelSpec,
     progress: impl Fn(&str),
 ) -> Result<PathBuf> {
-    if spec.model.starts_with(['/', '.']) {
-        return Ok(spec.model.clone().into());
+    let model = &spec.model;
+    let revision = &spec.revision;
+    let names_a_folder = model.starts_with(['/', '.']);
+    if names_a_folder {
+        return Ok(model.into());
     }
-    let folder = settings
-        .state_dir
-        .join("models")
-        .join(format!("{}@{}", spec.model, spec.revision).replace('/', "--"));
-    for file in FILES.iter().filter(|file| !folder.join(file).exists()) {
-        let url = format!(
-            "{}/{}/resolve/{}/{file}",
-            settings.embedder.hub_url.trim_end_matches('/'),
-            spec.model,
-            spec.revision
-        );
-        let (path, part) = (
-            folder.join(file),
-            folder.join(format!("{file}.{}.part", std::process::id())),
-        );
-        if let Err(error) = fetch(&url, &part, &path, |megabytes| {
-            progress(&format!("downloading {file}: {megabytes} MB"))
-        })
-        .await
-        {
-            let _ = fs::remove_file(&part).await;
-            return Err(Error::outage(format!(
-                "cannot download {file} to {}: {}",
-                folder.display(),
-                Error::chain(&*error)
-            )));
+
+    let hub = settings.embedder.hub_url.trim_end_matches('/');
+    let name = format!("{model}@{revision}").replace('/', "--");
+    let folder = settings.state_dir.join("models").join(name);
+    for file in FILES {
+        if !folder.join(file).exists() {
+            let url = format!("{hub}/{model}/resolve/{revision}/{file}");
+            download(&url, &folder, file, &progress).await?;
         }
     }
     Ok(folder)
 }
 
+/// The file gets its name only once it is whole, so one that exists can be trusted.
+async fn download(url: &str, folder: &Path, file: &str, progress: impl Fn(&str)) -> Result<()> {
+    // Several workers may share the folder, so each process has a draft of its own.
+    let draft = folder.join(format!("{file}.{}.part", std::process::id()));
+    let report = |bytes| progress(&format!("downloading {file}: {} MB", bytes / MEGABYTE));
+    if let Err(failure) = fetch(url, &draft, &folder.join(file), report).await {
+        let _ = fs::remove_file(&draft).await;
+        let why = Error::chain(&failure);
+        let message = format!("cannot download {file} to {}: {why}", folder.display());
+        return Err(Error::outage(message).caused_by(failure));
+    }
+    Ok(())
+}
+
 async fn fetch(
     url: &str,
-    part: &Path,
+    draft: &Path,
     path: &Path,
-    progress: impl Fn(usize),
-) -> anyhow::Result<()> {
+    report_bytes: impl Fn(usize),
+) -> Result<(), Failure> {
     let client = reqwest::Client::builder()
-        .connect_timeout(Duration::from_secs(10))
-        .read_timeout(Duration::from_secs(80));
-    let mut response = client.build()?.get(url).send().await?.error_for_status()?;
+        .connect_timeout(CONNECT_TIMEOUT)
+        .read_timeout(READ_TIMEOUT)
+        .build()?;
+    let mut response = client.get(url).send().await?.error_for_status()?;
+
     fs::create_dir_all(path.parent().unwrap_or(path)).await?;
-    let (mut file, mut bytes) = (fs::File::create(part).await?, 0);
+    let mut file = fs::File::create(draft).await?;
+    let mut bytes = 0;
     while let Some(chunk) = response.chunk().await? {
         file.write_all(&chunk).await?;
         bytes += chunk.len();
-        progress(bytes / 1_000_000);
+        report_bytes(bytes);
     }
+    // Tokio writes in the background. Only a flush reports that the last write failed.
+    file.flush().await?;
+    // Before the rename, or a crash could leave a short file under the final name.
     file.sync_all().await?;
-    Ok(fs::rename(part, path).await?)
+    fs::rename(draft, path).await?;
+    Ok(())
 }

@@ -2,15 +2,20 @@
 
 use chrono::NaiveDate;
 use serde::Serialize;
-use sqlx::FromRow;
+use serde_json::json;
+use sqlx::{FromRow, Row, postgres::PgRow};
 use waypost_shared::{Won, search::Category};
 
 use super::{Layout, terms};
-use crate::catalog::Product;
+use crate::catalog::{Product, places};
 
-/// More than any price, so that one number can hold a SKU's date and price and a range can ask for both.
-pub const DAY: i64 = 10_000_000_000;
+/// More than any price, so that one number can hold a SKU's date and price, and a range can ask
+/// for both.
+const DAY: i64 = 10_000_000_000;
+/// The highest price that an offer can hold.
+pub const HIGHEST_PRICE: Won = DAY - 1;
 
+/// A SKU's date and price as one number, which sorts by date and then by price.
 pub fn offer(date: NaiveDate, price: Won) -> i64 {
     i64::from(date.to_epoch_days()) * DAY + price
 }
@@ -21,41 +26,44 @@ pub struct Entry {
     pub version: i64,
     /// `None` is deleted.
     pub product: Option<Product>,
-    /// Each SKU's days since 1970 times [`DAY`], plus its price.
+    /// Each SKU's days since 1970 times `DAY`, plus its price.
     pub offers: Vec<i64>,
 }
 
-impl FromRow<'_, sqlx::postgres::PgRow> for Entry {
-    fn from_row(row: &sqlx::postgres::PgRow) -> sqlx::Result<Self> {
-        use sqlx::Row;
-        let exists = row.try_get::<Option<&str>, _>("id")?.is_some();
+impl FromRow<'_, PgRow> for Entry {
+    fn from_row(row: &PgRow) -> sqlx::Result<Self> {
+        // The product's own columns are null once it has been deleted.
+        let product = match row.try_get::<Option<&str>, _>("id")? {
+            Some(_) => Some(Product::from_row(row)?),
+            None => None,
+        };
         Ok(Self {
             id: row.try_get("product_id")?,
             version: row.try_get("version")?,
-            product: exists.then(|| Product::from_row(row)).transpose()?,
+            product,
             offers: row.try_get("offers")?,
         })
     }
 }
 
 impl Entry {
-    /// What its vector is made from. Stock and prices are left out, so changing them costs no embedding.
+    /// What its vector is made from. Stock and prices are left out, so changing them costs no
+    /// embedding.
     pub fn embedded_text(&self, prefix: &str) -> Option<String> {
-        self.product.as_ref().map(|p| {
-            format!(
-                "{prefix}{}. {}. {}",
-                p.name,
-                p.tags.join(", "),
-                p.description
-            )
-        })
+        let product = self.product.as_ref()?;
+        let name = &product.name;
+        let tags = product.tags.join(", ");
+        let description = &product.description;
+        Some(format!("{prefix}{name}. {tags}. {description}"))
     }
 }
 
+/// What the index holds of an entry, apart from its vector.
 #[derive(Serialize)]
 pub struct Document<'a> {
     id: &'a str,
-    /// A tombstone stays, because the engine soon forgets a real deletion and would let an older write undo it.
+    /// A tombstone stays, because the engine soon forgets a real deletion and would let an older
+    /// write undo it.
     deleted: bool,
     has_vector: bool,
     #[serde(flatten)]
@@ -72,77 +80,91 @@ struct Fields<'a> {
     concepts: Vec<&'static str>,
     min_age: i32,
     has_position: bool,
+    /// The terms of its name and tags.
     title: String,
+    /// The terms of all its text, of its sounds and of its concepts.
     body: String,
+    /// For autocomplete.
     starts: Vec<String>,
     offers: &'a [i64],
+    /// For a filter on prices that names no dates.
     prices: Vec<Won>,
 }
 
 impl<'a> Document<'a> {
     pub fn new(entry: &'a Entry, has_vector: bool) -> Self {
-        let fields = |product: &'a Product| {
-            let (concepts, tags) = (product.concepts(), product.tags.join(","));
-            let mut prices: Vec<_> = entry.offers.iter().map(|offer| offer % DAY).collect();
-            prices.sort_unstable();
-            prices.dedup();
-            let mut body = vec![terms::of_text(&format!(
-                "{},{},{}",
-                product.region,
-                product.district,
-                product.text()
-            ))];
-            body.push(terms::of_sounds(&format!(
-                "{},{},{tags}",
-                product.name, product.district
-            )));
-            body.extend(concepts.iter().map(|concept| terms::of_concept(concept)));
-            Fields {
-                name: &product.name,
-                category: product.category,
-                region: crate::catalog::places::usual_name(&product.region),
-                district: &product.district,
-                tags: product.tags.iter().map(|tag| tag.to_lowercase()).collect(),
-                min_age: product.min_age,
-                has_position: product.lat.is_some(),
-                title: terms::of_text(&format!("{},{tags}", product.name)),
-                body: body.join(" "),
-                starts: terms::starts(&product.name),
-                offers: &entry.offers,
-                concepts,
-                prices,
-            }
-        };
+        let product = entry.product.as_ref();
         Self {
             id: &entry.id,
-            deleted: entry.product.is_none(),
+            deleted: product.is_none(),
             has_vector,
-            product: entry.product.as_ref().map(fields),
+            product: product.map(|product| Fields::new(product, &entry.offers)),
         }
     }
 
-    /// Its two lines of a bulk request. The same version with a vector outranks the one without.
+    /// Its two lines of a bulk request.
     pub fn bulk_lines(
         entry: &Entry,
         layout: &Layout,
         vector: Option<&[f32]>,
     ) -> serde_json::Result<Vec<u8>> {
+        // The same version with a vector outranks the one without.
         let version = 2 * entry.version + i64::from(vector.is_some());
-        let action = serde_json::json!({"index": {"_id": entry.id, "version": version, "version_type": "external"}});
+        let action = json!({
+            "index": { "_id": entry.id, "version": version, "version_type": "external" },
+        });
         let mut lines = format!("{action}\n").into_bytes();
         serde_json::to_writer(&mut lines, &Document::new(entry, vector.is_some()))?;
+
         if let Some(vector) = vector {
+            // The field's name depends on the model, so it is written in place of the closing
+            // brace.
+            let field = layout.vector_field();
+            let value = layout.vector_json(vector);
             lines.pop();
-            lines.extend(
-                format!(
-                    ",\"{}\":{}}}",
-                    layout.vector_field(),
-                    layout.vector_json(vector)
-                )
-                .bytes(),
-            );
+            lines.extend(format!(r#","{field}":{value}}}"#).bytes());
         }
         lines.push(b'\n');
         Ok(lines)
     }
+}
+
+impl<'a> Fields<'a> {
+    /// Texts are joined with commas, since a pair of syllables does not run across one.
+    fn new(product: &'a Product, offers: &'a [i64]) -> Self {
+        let name = &product.name;
+        let region = &product.region;
+        let district = &product.district;
+        let tags = product.tags.join(",");
+        let concepts = product.concepts();
+
+        let mut body = vec![
+            terms::of_text(&format!("{region},{district},{}", product.text())),
+            terms::of_sounds(&format!("{name},{district},{tags}")),
+        ];
+        body.extend(concepts.iter().map(|concept| terms::of_concept(concept)));
+
+        Self {
+            name,
+            category: product.category,
+            region: places::usual_name(region),
+            district,
+            tags: product.tags.iter().map(|tag| tag.to_lowercase()).collect(),
+            concepts,
+            min_age: product.min_age,
+            has_position: product.lat.is_some(),
+            title: terms::of_text(&format!("{name},{tags}")),
+            body: body.join(" "),
+            starts: terms::starts(name),
+            offers,
+            prices: distinct_prices(offers),
+        }
+    }
+}
+
+fn distinct_prices(offers: &[i64]) -> Vec<Won> {
+    let mut prices: Vec<_> = offers.iter().map(|offer| offer % DAY).collect();
+    prices.sort_unstable();
+    prices.dedup();
+    prices
 }

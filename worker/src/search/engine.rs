@@ -1,6 +1,6 @@
 //! Requests to Elasticsearch or OpenSearch.
 
-use std::time::Duration;
+use std::{fmt::Display, time::Duration};
 
 pub use elasticsearch::http::Method;
 use elasticsearch::{
@@ -10,15 +10,19 @@ use elasticsearch::{
         transport::{SingleNodeConnectionPool, Transport, TransportBuilder},
     },
 };
+use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
 use crate::platform::{Code, Error, Result, settings::Settings};
 
+/// The time allowed for a read or a search, which someone may be waiting for.
 const QUICK: Duration = Duration::from_secs(8);
+/// The time allowed for anything else.
 const SLOW: Duration = Duration::from_secs(60);
 
+/// The search engine. Nothing connects until it is first used.
 #[derive(Clone)]
 pub struct Engine {
     /// `None` if the settings name no engine, which only some roles need.
@@ -31,9 +35,6 @@ pub struct Engine {
 
 impl Engine {
     pub fn new(settings: &Settings) -> Result<Self> {
-        let wrong = |why: &dyn std::fmt::Display| {
-            Error::setting("search_url", format!("{why}; expected http://host:9200"))
-        };
         let alias = format!("{}-products", settings.namespace);
         let Some(url) = &settings.search_url else {
             return Ok(Self {
@@ -42,29 +43,19 @@ impl Engine {
                 alias,
             });
         };
-        let mut url = Url::parse(url.expose_secret()).map_err(|error| wrong(&error))?;
-        let decoded = |text| {
-            percent_encoding::percent_decode_str(text)
-                .decode_utf8_lossy()
-                .into_owned()
-        };
-        let credentials = match (&settings.search_api_key, url.password()) {
-            (Some(key), _) => Some(Credentials::EncodedApiKey(key.expose_secret().into())),
-            (None, password) => password
-                .map(|password| Credentials::Basic(decoded(url.username()), decoded(password))),
-        };
-        if !["http", "https"].contains(&url.scheme())
-            || url.set_username("").and(url.set_password(None)).is_err()
-        {
-            return Err(wrong(&"it is not an HTTP URL"));
+        let url = Url::parse(url.expose_secret());
+        let url = url.map_err(|error| bad_url(&error).caused_by(error))?;
+        let credentials = credentials(settings, &url);
+        let url = without_credentials(url)?;
+
+        let pool = SingleNodeConnectionPool::new(url.clone());
+        let mut builder = TransportBuilder::new(pool).disable_proxy();
+        if let Some(credentials) = credentials {
+            builder = builder.auth(credentials);
         }
-        let builder =
-            TransportBuilder::new(SingleNodeConnectionPool::new(url.clone())).disable_proxy();
-        let transport = credentials
-            .into_iter()
-            .fold(builder, TransportBuilder::auth)
+        let transport = builder
             .build()
-            .map_err(|error| wrong(&error))?;
+            .map_err(|error| bad_url(&error).caused_by(error))?;
         Ok(Self {
             transport: Some(transport),
             address: url.into(),
@@ -72,51 +63,51 @@ impl Engine {
         })
     }
 
+    /// Reads something that must be there.
     pub async fn get(&self, path: &str) -> Result<Value> {
-        Ok(serde_json::from_slice(
-            &self.send(Method::Get, path, None, QUICK).await?,
-        )?)
+        let reply = self.send(Method::Get, path, None, QUICK).await?;
+        Ok(serde_json::from_slice(&reply)?)
     }
 
     /// `None` where the engine answers 404.
     pub async fn find(&self, path: &str) -> Result<Option<Value>> {
         match self.get(path).await {
+            Ok(reply) => Ok(Some(reply)),
             Err(error) if error.code() == Code::NotInEngine => Ok(None),
-            other => other.map(Some),
+            Err(error) => Err(error),
         }
     }
 
+    /// Any request. A `null` body is not sent.
     pub async fn call(&self, method: Method, path: &str, body: &Value) -> Result<Value> {
-        let timeout = if path.contains("/_search") {
-            QUICK
-        } else {
-            SLOW
+        let is_search = path.contains("/_search");
+        let timeout = if is_search { QUICK } else { SLOW };
+        let body = match body {
+            Value::Null => None,
+            body => Some(body.to_string().into_bytes()),
         };
-        let body = (!body.is_null()).then(|| body.to_string().into_bytes());
-        Ok(serde_json::from_slice(
-            &self.send(method, path, body, timeout).await?,
-        )?)
+        let reply = self.send(method, path, body, timeout).await?;
+        Ok(serde_json::from_slice(&reply)?)
     }
 
     /// The hits. Results from only some shards are an outage, never a short answer.
     pub async fn search(&self, index: &str, body: &Value) -> Result<Vec<Value>> {
         let path =
             format!("{index}/_search?allow_partial_search_results=false&filter_path=hits.hits");
-        match self
-            .call(Method::Post, &path, body)
-            .await?
-            .pointer_mut("/hits/hits")
-            .map(Value::take)
-        {
+        let mut reply = self.call(Method::Post, &path, body).await?;
+        match reply.pointer_mut("/hits/hits").map(Value::take) {
             Some(Value::Array(hits)) => Ok(hits),
+            // `filter_path` drops an empty list.
             _ => Ok(Vec::new()),
         }
     }
 
+    /// Sends the lines of a bulk request. The reply may still report items that failed.
     pub async fn bulk(&self, path: &str, body: Vec<u8>) -> Result<Vec<u8>> {
         self.send(Method::Post, path, Some(body), SLOW).await
     }
 
+    /// The body of a successful reply.
     async fn send(
         &self,
         method: Method,
@@ -124,54 +115,89 @@ impl Engine {
         body: Option<Vec<u8>>,
         timeout: Duration,
     ) -> Result<Vec<u8>> {
-        let place = format!("search engine (WAYPOST_SEARCH_URL) at {}", self.address);
-        let down =
-            |error: elasticsearch::Error| Error::outage(format!("{place}: {}", root_cause(&error)));
-        let transport = self
-            .transport
-            .as_ref()
-            .ok_or_else(|| Error::setting("search_url", "it is not set"))?;
-        let sent = transport.send(
-            method,
-            path,
-            HeaderMap::new(),
-            None::<&()>,
-            body,
-            Some(timeout),
-        );
-        let response = sent.await.map_err(down)?;
-        let (status, bytes) = (
-            response.status_code().as_u16(),
-            response.bytes().await.map_err(down)?,
-        );
+        let Some(transport) = &self.transport else {
+            return Err(Error::setting("search_url", "it is not set"));
+        };
+        let headers = HeaderMap::new();
+        // Any parameters are already in the path.
+        let parameters = None::<&()>;
+        let response = transport
+            .send(method, path, headers, parameters, body, Some(timeout))
+            .await
+            .map_err(|error| self.down(error))?;
+        let status = response.status_code();
+        let reply = response.bytes().await.map_err(|error| self.down(error))?;
+
+        if !status.is_success() {
+            return Err(self.refusal(status.as_u16(), &reply));
+        }
+        let looks_like_json = matches!(reply.first(), Some(b'{' | b'['));
+        if !looks_like_json {
+            let place = self.place();
+            let message = format!("{place} does not answer as Elasticsearch or OpenSearch would");
+            return Err(Error::fault(message));
+        }
+        Ok(reply.into())
+    }
+
+    /// How an error names the engine.
+    fn place(&self) -> String {
+        format!("search engine (WAYPOST_SEARCH_URL) at {}", self.address)
+    }
+
+    fn down(&self, error: elasticsearch::Error) -> Error {
+        let message = format!("{}: {}", self.place(), root_cause(&error));
+        Error::outage(message).caused_by(error)
+    }
+
+    fn refusal(&self, status: u16, reply: &[u8]) -> Error {
         let code = match status {
-            200..300 if bytes.starts_with(b"{") || bytes.starts_with(b"[") => {
-                return Ok(bytes.into());
-            }
-            200..300 => {
-                return Err(Error::fault(format!(
-                    "{place} does not answer as Elasticsearch or OpenSearch would"
-                )));
-            }
             404 => Code::NotInEngine,
             413 => Code::TooLarge,
+            // Refused credentials are an outage too, since they say nothing against what was sent.
             401 | 403 | 408 | 429 | 500.. => Code::Unavailable,
             _ => Code::EngineRefused,
         };
-        let reply: Value = serde_json::from_slice(&bytes).unwrap_or_default();
+        let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
         let reason = ["/error/root_cause/0/reason", "/error/reason", "/error"]
             .iter()
-            .find_map(|at| reply.pointer(at)?.as_str());
-        Err(Error::new(
+            .find_map(|pointer| reply.pointer(pointer)?.as_str())
+            .unwrap_or("no reason given");
+        Error::new(
             code,
-            format!(
-                "{place} answered {status}: {}",
-                reason.unwrap_or("no reason given")
-            ),
-        ))
+            format!("{} answered {status}: {reason}", self.place()),
+        )
     }
 }
 
+fn bad_url(why: impl Display) -> Error {
+    Error::setting("search_url", format!("{why}; expected http://host:9200"))
+}
+
+/// An API key outranks a password in the URL.
+fn credentials(settings: &Settings, url: &Url) -> Option<Credentials> {
+    if let Some(key) = &settings.search_api_key {
+        return Some(Credentials::EncodedApiKey(key.expose_secret().into()));
+    }
+    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
+    let password = decoded(url.password()?);
+    Some(Credentials::Basic(decoded(url.username()), password))
+}
+
+/// The URL in a form that messages may show.
+fn without_credentials(mut url: Url) -> Result<Url> {
+    let not_http = || bad_url("it is not an HTTP URL");
+    if !matches!(url.scheme(), "http" | "https") {
+        return Err(not_http());
+    }
+    url.set_username("").map_err(|()| not_http())?;
+    url.set_password(None).map_err(|()| not_http())?;
+    Ok(url)
+}
+
 fn root_cause(error: &dyn std::error::Error) -> String {
-    error.source().map_or_else(|| error.to_string(), root_cause)
+    match error.source() {
+        Some(cause) => root_cause(cause),
+        None => error.to_string(),
+    }
 }

@@ -5,11 +5,14 @@ use std::collections::HashMap;
 use serde::Deserialize;
 use waypost_shared::search::Category;
 
-/// The default model is weak in Korean, so words lead. With these two, vectors reorder the list but cannot push
-/// aside the best match by words, and a product that has no vector yet is still found first by its name.
+/// The default model is weak in Korean, so words lead. With these two, vectors reorder the list but
+/// cannot push aside the best match by words, and a product that has no vector yet is still found
+/// first by its name.
 const RANK_CONSTANT: f64 = 2.0;
 const VECTOR_WEIGHT: f64 = 0.24;
 
+/// A product that a search found. The ranks count from 1, and are `None` in a ranking that did not
+/// find it.
 #[derive(Debug, Clone, Deserialize)]
 pub struct Ranked {
     pub id: String,
@@ -28,15 +31,10 @@ pub struct Ranked {
 /// Best first, and by id among equals.
 pub fn fuse(by_words: Vec<Ranked>, by_vector: Vec<Ranked>) -> Vec<Ranked> {
     let mut fused: HashMap<String, Ranked> = HashMap::new();
-    for (rank, hit) in (1..).zip(by_words) {
-        fused.insert(
-            hit.id.clone(),
-            Ranked {
-                word_rank: Some(rank),
-                score: 1.0 / (RANK_CONSTANT + f64::from(rank)),
-                ..hit
-            },
-        );
+    for (rank, mut hit) in (1..).zip(by_words) {
+        hit.word_rank = Some(rank);
+        hit.score = 1.0 / (RANK_CONSTANT + f64::from(rank));
+        fused.insert(hit.id.clone(), hit);
     }
     for (rank, hit) in (1..).zip(by_vector) {
         let hit = fused.entry(hit.id.clone()).or_insert(hit);
@@ -52,11 +50,19 @@ pub fn fuse(by_words: Vec<Ranked>, by_vector: Vec<Ranked>) -> Vec<Ranked> {
 mod tests {
     use super::*;
 
+    /// One product for each letter.
     fn hits(ids: &str) -> Vec<Ranked> {
-        let hit = |id| serde_json::json!({"id": id, "name": "", "category": "food", "region": "", "district": ""});
-        ids.chars()
-            .map(|id| serde_json::from_value(hit(id)).unwrap())
-            .collect()
+        let hit = |id: char| Ranked {
+            id: id.into(),
+            name: String::new(),
+            category: Category::Food,
+            region: String::new(),
+            district: String::new(),
+            word_rank: None,
+            vector_rank: None,
+            score: 0.0,
+        };
+        ids.chars().map(hit).collect()
     }
 
     #[test]

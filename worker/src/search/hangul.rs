@@ -1,47 +1,89 @@
 //! Hangul syllables taken apart: into letters, initials, and a rough romanisation.
 
-use std::sync::LazyLock;
-
-const INITIALS: [&str; 19] = [
-    "ㄱ", "ㄲ", "ㄴ", "ㄷ", "ㄸ", "ㄹ", "ㅁ", "ㅂ", "ㅃ", "ㅅ", "ㅆ", "ㅇ", "ㅈ", "ㅉ", "ㅊ", "ㅋ",
-    "ㅌ", "ㅍ", "ㅎ",
+// Each table is in Unicode's order. A letter typed with two keys is written as both.
+#[rustfmt::skip]
+const INITIAL_KEYS: [char; 19] = [
+    'ㄱ', 'ㄲ', 'ㄴ', 'ㄷ', 'ㄸ', 'ㄹ', 'ㅁ', 'ㅂ', 'ㅃ', 'ㅅ',
+    'ㅆ', 'ㅇ', 'ㅈ', 'ㅉ', 'ㅊ', 'ㅋ', 'ㅌ', 'ㅍ', 'ㅎ',
 ];
-const VOWELS: &str = "ㅏ ㅐ ㅑ ㅒ ㅓ ㅔ ㅕ ㅖ ㅗ ㅗㅏ ㅗㅐ ㅗㅣ ㅛ ㅜ ㅜㅓ ㅜㅔ ㅜㅣ ㅠ ㅡ ㅡㅣ ㅣ";
-const FINALS: &str = " ㄱ ㄲ ㄱㅅ ㄴ ㄴㅈ ㄴㅎ ㄷ ㄹ ㄹㄱ ㄹㅁ ㄹㅂ ㄹㅅ ㄹㅌ ㄹㅍ ㄹㅎ ㅁ ㅂ ㅂㅅ ㅅ ㅆ ㅇ ㅈ ㅊ ㅋ ㅌ ㅍ ㅎ";
-const ROMAN: [&[&str]; 3] = [
-    &[
-        "g", "kk", "n", "d", "tt", "r", "m", "b", "pp", "s", "ss", "", "j", "jj", "ch", "k", "t",
-        "p", "h",
-    ],
-    &[
-        "a", "ae", "ya", "yae", "eo", "e", "yeo", "ye", "o", "wa", "wae", "oe", "yo", "u", "wo",
-        "we", "wi", "yu", "eu", "ui", "i",
-    ],
-    &[
-        "", "k", "k", "k", "n", "n", "n", "t", "l", "k", "m", "l", "l", "l", "p", "l", "m", "p",
-        "p", "t", "t", "ng", "t", "t", "k", "t", "p", "t",
-    ],
+#[rustfmt::skip]
+const INITIAL_LATIN: [&str; 19] = [
+    "g", "kk", "n", "d", "tt", "r", "m", "b", "pp", "s",
+    "ss", "", "j", "jj", "ch", "k", "t", "p", "h",
+];
+#[rustfmt::skip]
+const VOWEL_KEYS: [&str; 21] = [
+    "ㅏ", "ㅐ", "ㅑ", "ㅒ", "ㅓ", "ㅔ", "ㅕ", "ㅖ", "ㅗ", "ㅗㅏ", "ㅗㅐ",
+    "ㅗㅣ", "ㅛ", "ㅜ", "ㅜㅓ", "ㅜㅔ", "ㅜㅣ", "ㅠ", "ㅡ", "ㅡㅣ", "ㅣ",
+];
+#[rustfmt::skip]
+const VOWEL_LATIN: [&str; 21] = [
+    "a", "ae", "ya", "yae", "eo", "e", "yeo", "ye", "o", "wa", "wae",
+    "oe", "yo", "u", "wo", "we", "wi", "yu", "eu", "ui", "i",
+];
+#[rustfmt::skip]
+const FINAL_KEYS: [&str; 28] = [
+    "", "ㄱ", "ㄲ", "ㄱㅅ", "ㄴ", "ㄴㅈ", "ㄴㅎ", "ㄷ", "ㄹ", "ㄹㄱ",
+    "ㄹㅁ", "ㄹㅂ", "ㄹㅅ", "ㄹㅌ", "ㄹㅍ", "ㄹㅎ", "ㅁ", "ㅂ", "ㅂㅅ", "ㅅ",
+    "ㅆ", "ㅇ", "ㅈ", "ㅊ", "ㅋ", "ㅌ", "ㅍ", "ㅎ",
+];
+#[rustfmt::skip]
+const FINAL_LATIN: [&str; 28] = [
+    "", "k", "k", "k", "n", "n", "n", "t", "l", "k",
+    "m", "l", "l", "l", "p", "l", "m", "p", "p", "t",
+    "t", "ng", "t", "t", "k", "t", "p", "t",
 ];
 
+/// A syllable's three letters, as places in the tables.
+#[derive(Clone, Copy)]
+struct Syllable {
+    initial: usize,
+    vowel: usize,
+    /// 0 if it has no final consonant.
+    last: usize,
+}
+
+impl Syllable {
+    /// Unicode numbers syllables by initial, then by vowel, then by final.
+    fn of(c: char) -> Option<Self> {
+        const PER_VOWEL: usize = FINAL_KEYS.len();
+        const PER_INITIAL: usize = VOWEL_KEYS.len() * PER_VOWEL;
+
+        if !is_syllable(c) {
+            return None;
+        }
+        let number = c as usize - '가' as usize;
+        Some(Self {
+            initial: number / PER_INITIAL,
+            vowel: number % PER_INITIAL / PER_VOWEL,
+            last: number % PER_VOWEL,
+        })
+    }
+
+    fn latin(self) -> [&'static str; 3] {
+        [
+            INITIAL_LATIN[self.initial],
+            VOWEL_LATIN[self.vowel],
+            FINAL_LATIN[self.last],
+        ]
+    }
+}
+
+/// Whether it is a whole syllable, as opposed to a lone letter or anything else.
 pub fn is_syllable(c: char) -> bool {
     ('가'..='힣').contains(&c)
 }
 
-fn parts(c: char) -> Option<[usize; 3]> {
-    is_syllable(c)
-        .then(|| c as usize - '가' as usize)
-        .map(|code| [code / 588, code % 588 / 28, code % 28])
-}
-
 /// The keys pressed to type it, so that a half-composed syllable is a prefix of the finished word.
 pub fn keystrokes(text: &str) -> String {
-    static TABLES: LazyLock<[Vec<&str>; 2]> =
-        LazyLock::new(|| [VOWELS, FINALS].map(|table| table.split(' ').collect()));
-    let ([vowels, finals], mut keys) = (&*TABLES, String::with_capacity(text.len() * 3));
+    // Most syllables are two or three keys, each as many bytes as the syllable.
+    let mut keys = String::with_capacity(text.len() * 3);
     for c in text.chars() {
-        match parts(c) {
-            Some([first, vowel, last]) => {
-                keys.extend([INITIALS[first], vowels[vowel], finals[last]])
+        match Syllable::of(c) {
+            Some(syllable) => {
+                keys.push(INITIAL_KEYS[syllable.initial]);
+                keys.push_str(VOWEL_KEYS[syllable.vowel]);
+                keys.push_str(FINAL_KEYS[syllable.last]);
             }
             None => keys.push(c),
         }
@@ -49,28 +91,29 @@ pub fn keystrokes(text: &str) -> String {
     keys
 }
 
+/// The text with each syllable cut down to its first consonant.
 pub fn initials(text: &str) -> String {
-    text.chars()
-        .map(|c| {
-            parts(c)
-                .and_then(|[first, ..]| INITIALS[first].chars().next())
-                .unwrap_or(c)
-        })
-        .collect()
+    let initial = |c| match Syllable::of(c) {
+        Some(syllable) => INITIAL_KEYS[syllable.initial],
+        None => c,
+    };
+    text.chars().map(initial).collect()
 }
 
-/// In ASCII.
+/// The syllables in ASCII letters. Anything else is left out.
 pub fn romanised(syllables: &[char]) -> impl Iterator<Item = u8> {
     syllables
         .iter()
-        .filter_map(|c| parts(*c))
-        .flat_map(|parts| [0, 1, 2].map(|part| ROMAN[part][parts[part]]))
+        .filter_map(|c| Syllable::of(*c))
+        .flat_map(Syllable::latin)
         .flat_map(str::bytes)
 }
 
 /// What is left of a Latin spelling once the ways that romanisations differ are folded away.
 pub fn sound(latin: impl Iterator<Item = u8>) -> String {
-    let mut folded: Vec<u8> = Vec::with_capacity(24);
+    const USUAL_LENGTH: usize = 24;
+
+    let mut folded: Vec<u8> = Vec::with_capacity(USUAL_LENGTH);
     for letter in latin {
         let letter = match letter {
             b'k' => b'g',
@@ -80,10 +123,12 @@ pub fn sound(latin: impl Iterator<Item = u8>) -> String {
             b'o' => b'u',
             other => other,
         };
-        match (folded.last(), letter) {
-            (Some(b'e'), b'u') => *folded.last_mut().unwrap_or(&mut 0) = b'u',
-            (Some(b'c'), b'h') => *folded.last_mut().unwrap_or(&mut 0) = b'j',
-            (Some(last), _) if *last == letter => {}
+        match folded.last_mut() {
+            // "eu" is "u", and so is "eo", whose "o" was folded above.
+            Some(last @ b'e') if letter == b'u' => *last = b'u',
+            Some(last @ b'c') if letter == b'h' => *last = b'j',
+            // A doubled letter counts once.
+            Some(last) if *last == letter => {}
             _ => folded.push(letter),
         }
     }

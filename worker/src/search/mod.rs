@@ -1,14 +1,17 @@
 //! The search engine, the shape of its documents, and queries over them.
 //!
-//! Promise: the same query gives the same products on Elasticsearch and OpenSearch, with no plugin for Korean, and
-//! still answers by words when vectors cannot be had. It uses models and the catalog's word lists.
+//! Promise: the same query gives the same products on Elasticsearch and OpenSearch, with no plugin
+//! for Korean, and still answers by words when vectors cannot be had. It uses models and the
+//! catalog's word lists.
 
 mod dialect;
 mod document;
 mod engine;
+mod filter;
 mod fusion;
 mod hangul;
-mod query;
+mod matching;
+mod ranking;
 mod shop;
 mod terms;
 
@@ -17,13 +20,17 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use dialect::Layout;
-pub use document::{Document, Entry};
-pub use engine::{Engine, Method};
-pub use fusion::Ranked;
-pub use query::Filter;
-use tokio::sync::Mutex;
+use parking_lot::Mutex;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
+pub use self::{
+    dialect::Layout,
+    document::{Document, Entry},
+    engine::{Engine, Method},
+    filter::Filter,
+    fusion::Ranked,
+};
 use crate::{
     models::Models,
     platform::{Error, Platform, Result},
@@ -32,15 +39,25 @@ use crate::{
 /// How long the alias is trusted to point where it did.
 const LAYOUT_LIFE: Duration = Duration::from_secs(1);
 
-/// The live index's layout, and when it was read.
-type Seen = (Instant, Arc<Layout>);
-
+/// Queries over the live index.
 #[derive(Clone)]
 pub struct Search {
     platform: Platform,
     engine: Engine,
     models: Models,
-    live: Arc<Mutex<Option<Seen>>>,
+    live: Arc<Mutex<Option<SeenLayout>>>,
+}
+
+struct SeenLayout {
+    layout: Arc<Layout>,
+    at: Instant,
+}
+
+/// A hit as the engine gave it.
+struct Fetched {
+    /// Its ranks and its score are not filled in.
+    product: Ranked,
+    engine_score: f64,
 }
 
 impl Search {
@@ -53,30 +70,51 @@ impl Search {
         }
     }
 
-    /// Read from the engine and not from PostgreSQL, so that search outlives a database outage.
+    /// The live index's layout, or an outage if there is no live index yet. It is read from the
+    /// engine and not from PostgreSQL, so that search outlives a database outage.
     async fn layout(&self) -> Result<Arc<Layout>> {
-        if let Some((_, layout)) = self
-            .live
-            .lock()
-            .await
-            .as_ref()
-            .filter(|(at, _)| at.elapsed() < LAYOUT_LIFE)
+        if let Some(seen) = &*self.live.lock()
+            && seen.at.elapsed() < LAYOUT_LIFE
         {
-            return Ok(layout.clone());
+            return Ok(seen.layout.clone());
         }
-        let missing = || {
-            Error::outage(format!(
-                "the search alias {} does not exist yet; it needs a worker with the indexing role, or `waypost reindex`",
-                self.engine.alias
-            ))
+
+        let alias = &self.engine.alias;
+        let Some(layout) = self.engine.layout(alias).await? else {
+            return Err(Error::outage(format!(
+                "the search alias {alias} does not exist yet; \
+                 it needs a worker with the indexing role, or `waypost reindex`"
+            )));
         };
-        let layout = Arc::new(
-            self.engine
-                .layout(&self.engine.alias)
-                .await?
-                .ok_or_else(missing)?,
-        );
-        *self.live.lock().await = Some((Instant::now(), layout.clone()));
+        let layout = Arc::new(layout);
+        *self.live.lock() = Some(SeenLayout {
+            layout: layout.clone(),
+            at: Instant::now(),
+        });
         Ok(layout)
+    }
+
+    /// The first `size` hits of a search body, in the engine's order.
+    async fn fetch(&self, mut body: Value, size: usize) -> Result<Vec<Fetched>> {
+        body["size"] = size.into();
+        body["track_total_hits"] = false.into();
+        body["_source"] = json!(["id", "name", "category", "region", "district"]);
+        let hits = self.engine.search(&self.engine.alias, &body).await?;
+        hits.iter().map(Fetched::read).collect()
+    }
+
+    /// As [`Self::fetch`], where only the order matters.
+    async fn fetch_in_order(&self, body: Value, size: usize) -> Result<Vec<Ranked>> {
+        let hits = self.fetch(body, size).await?;
+        Ok(hits.into_iter().map(|hit| hit.product).collect())
+    }
+}
+
+impl Fetched {
+    fn read(hit: &Value) -> Result<Self> {
+        Ok(Self {
+            product: Ranked::deserialize(&hit["_source"])?,
+            engine_score: hit["_score"].as_f64().unwrap_or(0.0),
+        })
     }
 }

@@ -4,8 +4,9 @@ use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
-    ANSWER, Endpoint, Said, Tokens, Turn, Vendor, count, endpoint::bearer, items, sum,
-    unless_finished,
+    Tokens,
+    endpoint::{Auth, Endpoint},
+    vendor::{ANSWER, Call, Ending, Said, Turn, Vendor, count, items},
 };
 use crate::{
     models::ModelSpec,
@@ -15,98 +16,92 @@ use crate::{
     },
 };
 
-/// Holds what this server calls the limit on tokens.
-pub struct OpenAi(pub String);
+pub struct OpenAi {
+    /// What this server calls the limit on tokens.
+    pub limit_field: String,
+}
 
+/// The URL must be set. The key need not be, since a server of one's own may ask for none.
 pub fn endpoint(providers: &Providers) -> Result<Endpoint> {
-    Endpoint::new(
-        "openai",
-        providers.openai_url.as_deref().unwrap_or_default(),
-        &providers.openai_api_key,
-        providers.retries,
-        bearer,
-    )
+    let url = providers.openai_url.as_deref().unwrap_or_default();
+    let key = &providers.openai_api_key;
+    Endpoint::new("openai", url, key, Auth::Bearer, providers.retries)
 }
 
 impl Vendor for OpenAi {
-    fn request(
-        &self,
-        Turn {
-            settings,
-            model,
-            system,
-            user,
-            schema,
-        }: &Turn,
-    ) -> (String, Value) {
-        let mut body = json!({"model": model, "messages": [{"role": "system", "content": system}, {"role": "user", "content": user}]});
-        body[&self.0] = settings.max_tokens.into();
-        match settings.output {
+    fn request(&self, turn: &Turn) -> Call {
+        let mut body = json!({
+            "model": turn.model,
+            "messages": [
+                { "role": "system", "content": turn.system },
+                { "role": "user", "content": turn.user },
+            ],
+        });
+        body[&self.limit_field] = turn.settings.max_tokens.into();
+        match turn.settings.output {
             Structure::Schema => {
-                body["response_format"] = json!({"type": "json_schema", "json_schema": {"name": ANSWER, "schema": schema, "strict": true}})
+                body["response_format"] = json!({
+                    "type": "json_schema",
+                    "json_schema": { "name": ANSWER, "schema": turn.schema, "strict": true },
+                });
             }
             Structure::Tool => {
-                body["tools"] = json!([{"type": "function", "function": {"name": ANSWER, "parameters": schema}}]);
-                body["tool_choice"] = json!({"type": "function", "function": {"name": ANSWER}});
+                body["tools"] = json!([{
+                    "type": "function",
+                    "function": { "name": ANSWER, "parameters": turn.schema },
+                }]);
+                body["tool_choice"] = json!({ "type": "function", "function": { "name": ANSWER } });
             }
             Structure::Prompt => {}
         }
-        if let Some(effort) = &settings.effort {
+        if let Some(effort) = &turn.settings.effort {
             body["reasoning_effort"] = json!(effort);
         }
-        ("/chat/completions".into(), body)
+        Call {
+            path: "/chat/completions".into(),
+            body,
+        }
     }
 
     fn reply(&self, body: &Value) -> Said {
-        let (choice, usage) = (&body["choices"][0], &body["usage"]);
-        let json = [
-            "/message/tool_calls/0/function/arguments",
-            "/message/content",
-        ]
-        .iter()
-        .find_map(|at| choice.pointer(at)?.as_str());
-        let refused = choice["message"]["refusal"]
-            .is_string()
-            .then(|| "refusal".into());
+        let choice = &body["choices"][0];
+        let message = &choice["message"];
+        let ending = if message["refusal"].is_string() {
+            Ending::CutShort("refusal".into())
+        } else {
+            Ending::read(&choice["finish_reason"], &["stop", "tool_calls"])
+        };
+        let tool_input = message["tool_calls"][0]["function"]["arguments"].as_str();
+        let text = message["content"].as_str();
         Said {
-            cut_short: refused
-                .or_else(|| unless_finished(&choice["finish_reason"], &["stop", "tool_calls"])),
-            json: json.unwrap_or_default().into(),
+            ending,
+            json: tool_input.or(text).unwrap_or_default().into(),
             tokens: Tokens {
-                input: sum(usage, &["prompt_tokens"]),
-                output: sum(usage, &["completion_tokens"]),
+                input: count(&body["usage"]["prompt_tokens"]),
+                output: count(&body["usage"]["completion_tokens"]),
             },
         }
     }
 }
 
-/// `dimensions` is not sent, as many servers refuse it. The reply's length is checked instead.
+/// Each text's vector, in order and unchecked. One that the reply lacks is `null`.
 pub async fn embed(
     endpoint: &Endpoint,
     spec: &ModelSpec,
     texts: &[String],
     deadline: Instant,
 ) -> Result<Vec<Value>> {
-    let reply = endpoint
-        .post(
-            "/embeddings",
-            &json!({"model": spec.model, "input": texts}),
-            deadline,
-        )
-        .await?;
-    count(
-        &spec.model,
-        Tokens {
-            input: sum(&reply["usage"], &["prompt_tokens"]),
-            output: 0,
-        },
-    );
-    let vector = |index| {
-        items(&reply["data"])
-            .find(|item| item["index"] == index)
-            .map(|item| item["embedding"].clone())
-    };
-    Ok((0..texts.len())
-        .map(|index| vector(index).unwrap_or_default())
-        .collect())
+    // `dimensions` is not sent, as many servers refuse it. The reply's length is checked instead.
+    let body = json!({ "model": spec.model, "input": texts });
+    let reply = endpoint.post("/embeddings", &body, deadline).await?;
+    Tokens::input_only(count(&reply["usage"]["prompt_tokens"])).record(&spec.model);
+
+    // Each item says which text it is for, and they may come in any order.
+    let data = items(&reply["data"]);
+    let mut vectors = Vec::with_capacity(texts.len());
+    for index in 0..texts.len() {
+        let item = data.iter().find(|item| item["index"] == index);
+        vectors.push(item.map_or(Value::Null, |item| item["embedding"].clone()));
+    }
+    Ok(vectors)
 }

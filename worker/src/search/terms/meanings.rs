@@ -1,0 +1,74 @@
+//! What a word of a query also means: its Korean synonyms, its concept, or a place's Korean name.
+
+use std::{collections::HashMap, sync::LazyLock};
+
+use super::{of_concept, only_char, split, words::words};
+use crate::catalog::{concepts, places};
+
+static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| {
+    let mut meanings = Meanings::default();
+    meanings.add_synonyms();
+    meanings.add_concepts();
+    meanings.add_places();
+    meanings
+});
+
+/// The terms that a lower-case word means. A phrase has `_` between its words.
+pub fn of(said: &str) -> &'static [String] {
+    MEANINGS.terms.get(said).map_or(&[], Vec::as_slice)
+}
+
+#[derive(Default)]
+struct Meanings {
+    terms: HashMap<String, Vec<String>>,
+}
+
+impl Meanings {
+    /// `terms` are separated by spaces.
+    fn add(&mut self, said: &str, terms: &str) {
+        let known = self.terms.entry(said.to_lowercase()).or_default();
+        known.extend(terms.split(' ').map(String::from));
+    }
+
+    fn add_synonyms(&mut self) {
+        for line in include_str!("../data/synonyms.txt").lines() {
+            let Some((said, meant)) = line.split_once(" = ") else {
+                continue;
+            };
+            let terms = of_korean_words(meant);
+            for word in said.split(' ') {
+                self.add(word, &terms);
+            }
+        }
+    }
+
+    fn add_concepts(&mut self) {
+        for concept in concepts::all() {
+            let term = of_concept(&concept.name);
+            for word in concept.said.split_whitespace() {
+                self.add(word, &term);
+            }
+        }
+    }
+
+    fn add_places(&mut self) {
+        for region in places::regions() {
+            self.add_place(region.name, &region.spellings);
+            for spellings in &region.landmarks {
+                self.add_place(spellings[0], &spellings[1..]);
+            }
+        }
+    }
+
+    fn add_place(&mut self, korean_name: &str, other_spellings: &[&str]) {
+        let terms = of_korean_words(korean_name);
+        for spelling in other_spellings {
+            self.add(spelling, &terms);
+        }
+    }
+}
+
+/// The words are alternatives, so commas go between them to keep pairs from running across.
+fn of_korean_words(text: &str) -> String {
+    split(&words(&text.replace(' ', ",")), only_char)
+}
