@@ -1,4 +1,6 @@
 //! The worker's command line.
+//!
+//! Doc comments on the options and subcommands are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -6,6 +8,8 @@ use chrono::NaiveDate;
 use clap::{Parser, Subcommand};
 
 use crate::catalog::ImportOptions;
+
+const SEEDED_REGIONS: [&str; 6] = ["서울", "부산", "제주", "강릉", "경주", "여수"];
 
 /// Waypost's worker: holds, outbox relay, indexing and trip planning.
 ///
@@ -35,7 +39,7 @@ pub struct Cli {
     #[arg(long, global = true, value_name = "ADDRESS:PORT")]
     http_listen: Option<String>,
     /// Any other setting, such as holds.ttl_secs=600
-    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = pair)]
+    #[arg(long, global = true, value_name = "NAME=VALUE", value_parser = assignment)]
     set: Vec<(String, String)>,
     #[command(subcommand)]
     pub command: Command,
@@ -48,7 +52,7 @@ pub enum Command {
     /// Add a generated, fictional catalog; safe to repeat
     Seed {
         /// Only these of the six regions
-        #[arg(long, value_delimiter = ',', value_parser = ["서울", "부산", "제주", "강릉", "경주", "여수"])]
+        #[arg(long, value_delimiter = ',', value_parser = SEEDED_REGIONS)]
         regions: Vec<String>,
         /// Multiplies the 150 products of a region
         #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u32).range(1..=1000))]
@@ -107,18 +111,18 @@ pub enum Command {
     Traffic,
 }
 
-fn pair(text: &str) -> Result<(String, String), &'static str> {
-    text.split_once('=')
-        .map(|(name, value)| (name.into(), value.into()))
-        .ok_or("expected NAME=VALUE")
+fn assignment(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once('=').ok_or("expected NAME=VALUE")?;
+    Ok((name.into(), value.into()))
 }
 
 impl Cli {
+    /// The settings that the command line gives, as names and values. Later ones win, so a
+    /// setting's own flag outranks `--set`.
     pub fn overrides(&self) -> Vec<(String, String)> {
-        let roles = if let Command::Run { roles } = &self.command {
-            roles
-        } else {
-            &None
+        let roles = match &self.command {
+            Command::Run { roles } => roles,
+            _ => &None,
         };
         let flags = [
             ("database_url", &self.database_url),
@@ -129,14 +133,13 @@ impl Cli {
             ("http_listen", &self.http_listen),
             ("roles", roles),
         ];
-        self.set
-            .iter()
-            .cloned()
-            .chain(
-                flags
-                    .into_iter()
-                    .filter_map(|(name, value)| Some((name.into(), value.clone()?))),
-            )
-            .collect()
+
+        let mut overrides = self.set.clone();
+        for (name, value) in flags {
+            if let Some(value) = value {
+                overrides.push((name.into(), value.clone()));
+            }
+        }
+        overrides
     }
 }

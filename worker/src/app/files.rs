@@ -1,8 +1,16 @@
 //! What `import` and `export` show and write.
 
-use std::{io::BufWriter, path::Path, process::ExitCode, time::Duration};
+use std::{
+    fs::Permissions,
+    io::{self, BufWriter},
+    os::unix::fs::PermissionsExt,
+    path::Path,
+    process::ExitCode,
+    time::Duration,
+};
 
 use indicatif::{ProgressBar, ProgressStyle};
+use tempfile::NamedTempFile;
 use waypost_shared::text::harmless;
 
 use super::REFUSED;
@@ -13,79 +21,99 @@ use crate::{
 
 const REJECTIONS_SHOWN: usize = 50;
 
+/// Imports the files and reports on them. Any rejected row makes the exit status a refusal.
 pub async fn import(db: &Db, options: &ImportOptions) -> Result<ExitCode> {
-    let style = ProgressStyle::with_template("{msg:8} [{bar:40}] {percent}% {elapsed}")
-        .expect("a fixed template");
-    let progress = ProgressBar::new(0).with_style(style.progress_chars("=> "));
-    progress.enable_steady_tick(Duration::from_millis(200));
+    let progress = progress_bar();
     let imported = catalog::import(db, options, &progress).await;
+    // The bar must be gone before anything is printed, an error included.
     progress.finish_and_clear();
     let imported = imported?;
 
-    imported
-        .rejections
-        .iter()
-        .take(REJECTIONS_SHOWN)
-        .for_each(|rejection| eprintln!("{}", harmless(rejection)));
-    imported
-        .notes
-        .iter()
-        .for_each(|note| println!("{}", harmless(note)));
-    let rejected = imported.rejections.len();
-    let opening = match imported.written {
-        true => "",
-        false if options.dry_run => "Dry run, nothing written. ",
-        false => "Nothing was imported. The good rows would give: ",
-    };
-    println!(
-        "{opening}Products: {}. SKUs: {}. Rows rejected: {rejected}.",
-        imported.products, imported.skus
-    );
-    match &options.rejects {
-        _ if rejected == 0 => return Ok(ExitCode::SUCCESS),
-        Some(path) => println!("The rejected rows are in {}.", path.display()),
-        None => println!(
-            "Mend the rejected rows, or add --rejects FILE to import the others and list them all there."
-        ),
+    for rejection in imported.rejections.iter().take(REJECTIONS_SHOWN) {
+        eprintln!("{}", harmless(rejection));
     }
+    for note in &imported.notes {
+        println!("{}", harmless(note));
+    }
+
+    let opening = if imported.written {
+        ""
+    } else if options.dry_run {
+        "Dry run, nothing written. "
+    } else {
+        "Nothing was imported. The good rows would give: "
+    };
+    let products = &imported.products;
+    let skus = &imported.skus;
+    let rejected = imported.rejections.len();
+    println!("{opening}Products: {products}. SKUs: {skus}. Rows rejected: {rejected}.");
+
+    if rejected == 0 {
+        return Ok(ExitCode::SUCCESS);
+    }
+    advise_on_rejections(options.rejects.as_deref());
     Ok(REFUSED.into())
 }
 
-/// The file appears whole or not at all.
+fn progress_bar() -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg:8} [{bar:40}] {percent}% {elapsed}")
+        .expect("a fixed template")
+        .progress_chars("=> ");
+    let progress = ProgressBar::new(0).with_style(style);
+    progress.enable_steady_tick(Duration::from_millis(200));
+    progress
+}
+
+fn advise_on_rejections(rejects_file: Option<&Path>) {
+    match rejects_file {
+        Some(path) => println!("The rejected rows are in {}.", path.display()),
+        None => println!(
+            "Mend the rejected rows, \
+             or add --rejects FILE to import the others and list them all there."
+        ),
+    }
+}
+
+/// Writes the catalog to standard output, or to a file, which appears whole or not at all.
 pub async fn export(db: &Db, path: Option<&Path>) -> Result<()> {
     let Some(path) = path else {
-        return catalog::export(db, BufWriter::new(std::io::stdout()), false)
-            .await
-            .map(drop);
+        let as_csv = false;
+        catalog::export(db, BufWriter::new(io::stdout()), as_csv).await?;
+        return Ok(());
     };
-    let as_csv = match &*path
-        .extension()
-        .unwrap_or_default()
-        .to_string_lossy()
-        .to_lowercase()
-    {
-        "csv" => true,
-        "jsonl" | "ndjson" => false,
-        _ => {
-            return Err(Error::invalid(
-                "FILE",
-                "its name must end in .jsonl or .csv",
-            ));
-        }
-    };
-    let failed = |error: &dyn std::fmt::Display| {
-        Error::fault(format!("cannot write {}: {error}", path.display()))
-    };
-    let readable = std::os::unix::fs::PermissionsExt::from_mode(0o666);
-    let draft = tempfile::Builder::new()
-        .permissions(readable)
-        .tempfile_in(path.parent().unwrap_or(path))
-        .map_err(|error| failed(&error))?;
+    let as_csv = is_csv(path)?;
+    let name = path.display();
+    let failed = |error: io::Error| Error::fault_in(format!("cannot write {name}"), error);
+
+    let draft = draft_beside(path).map_err(failed)?;
     let (products, skus) = catalog::export(db, BufWriter::new(draft.as_file()), as_csv).await?;
-    draft.persist(path).map_err(|error| failed(&error))?;
-    println!(
-        "Wrote {products} products and {skus} SKUs to {}.",
-        path.display()
-    );
+    draft.persist(path).map_err(|error| {
+        // The error still owns the draft, which is deleted only when that part is dropped.
+        let message = format!("cannot write {name}: {error}");
+        Error::fault(message).caused_by(error.error)
+    })?;
+    println!("Wrote {products} products and {skus} SKUs to {name}.");
     Ok(())
+}
+
+/// Whether the file's name asks for CSV, as opposed to JSON Lines.
+fn is_csv(path: &Path) -> Result<bool> {
+    let extension = path.extension().unwrap_or_default().to_string_lossy();
+    match extension.to_lowercase().as_str() {
+        "csv" => Ok(true),
+        "jsonl" | "ndjson" => Ok(false),
+        _ => Err(Error::invalid(
+            "FILE",
+            "its name must end in .jsonl or .csv",
+        )),
+    }
+}
+
+/// The draft is in the same folder, since a rename cannot cross file systems.
+fn draft_beside(path: &Path) -> io::Result<NamedTempFile> {
+    // A temporary file would be its owner's alone. This leaves the choice to the umask.
+    let as_any_new_file = Permissions::from_mode(0o666);
+    tempfile::Builder::new()
+        .permissions(as_any_new_file)
+        .tempfile_in(path.parent().unwrap_or(path))
 }

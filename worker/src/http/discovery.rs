@@ -1,4 +1,6 @@
 //! Routes for search and trip plans.
+//!
+//! Doc comments on the routes and on their types are published in the OpenAPI document.
 
 use axum::{
     Json,
@@ -16,7 +18,8 @@ use waypost_shared::{
 
 use super::{
     Shared,
-    problem::{Body, Id, Problem, Query, idempotency_key},
+    extract::{Body, Id, Query, idempotency_key},
+    problem::Problem,
 };
 use crate::{
     holds::Taken,
@@ -46,34 +49,64 @@ pub struct PlanHold {
     ttl_secs: Option<u32>,
 }
 
-fn needs(api: &Shared, role: Role) -> Result<()> {
-    let missing = || {
-        Error::new(
-            Code::RoleNotHere,
-            format!("this worker does not have the {role} role"),
-        )
-    };
-    api.settings.has(role).then_some(()).ok_or_else(missing)
+fn require_role(api: &Shared, role: Role) -> Result<()> {
+    if api.settings.has(role) {
+        return Ok(());
+    }
+    let message = format!("this worker does not have the {role} role");
+    Err(Error::new(Code::RoleNotHere, message))
+}
+
+/// Text that is no id at all is answered like the id of no run.
+fn run_id(Id(id): Id) -> Result<Uuid> {
+    Uuid::parse_str(&id).map_err(|error| {
+        let message = format!("{id:?} is not a plan run's id");
+        Error::new(Code::UnknownPlan, message).caused_by(error)
+    })
 }
 
 /// Searches the catalog.
-#[utoipa::path(get, path = "/v1/search", params(SearchQuery), responses((status = 200, body = Hits), (status = "default", body = Problem)))]
+#[utoipa::path(
+    get,
+    path = "/v1/search",
+    params(SearchQuery),
+    responses(
+        (status = 200, body = Hits),
+        (status = "default", body = Problem),
+    ),
+)]
 pub async fn search(api: Shared, Query(query): Query<SearchQuery>) -> Result<Json<Hits>> {
-    needs(&api, Role::Search)?;
+    require_role(&api, Role::Search)?;
     api.search.search(&query).await.map(Json)
 }
 
 /// Completes what is being typed, initial consonants included.
-#[utoipa::path(get, path = "/v1/suggest", params(Typed), responses((status = 200, body = Suggestions), (status = "default", body = Problem)))]
+#[utoipa::path(
+    get,
+    path = "/v1/suggest",
+    params(Typed),
+    responses(
+        (status = 200, body = Suggestions),
+        (status = "default", body = Problem),
+    ),
+)]
 pub async fn suggest(api: Shared, Query(typed): Query<Typed>) -> Result<Json<Suggestions>> {
-    needs(&api, Role::Search)?;
+    require_role(&api, Role::Search)?;
     api.search.suggest(&typed.q).await.map(Json)
 }
 
 /// Turns a sentence into three plans. A request that cannot be planned is a 200 with a `refusal`.
-#[utoipa::path(post, path = "/v1/plans", request_body = PlanRequest, responses((status = 200, body = PlanReply), (status = "default", body = Problem)))]
+#[utoipa::path(
+    post,
+    path = "/v1/plans",
+    request_body = PlanRequest,
+    responses(
+        (status = 200, body = PlanReply),
+        (status = "default", body = Problem),
+    ),
+)]
 pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<PlanReply>> {
-    needs(&api, Role::Planning)?;
+    require_role(&api, Role::Planning)?;
     api.planning
         .plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ())
         .await
@@ -81,26 +114,27 @@ pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<
 }
 
 /// Holds everything in one plan, or nothing.
-#[utoipa::path(post, path = "/v1/plans/{id}/hold", params(("id" = String, Path)), request_body = PlanHold,
-    responses((status = 201, body = Taken), (status = "default", body = Problem)))]
+#[utoipa::path(
+    post,
+    path = "/v1/plans/{id}/hold",
+    params(("id" = String, Path)),
+    request_body = PlanHold,
+    responses(
+        (status = 201, body = Taken),
+        (status = "default", body = Problem),
+    ),
+)]
 pub async fn hold_plan(
     api: Shared,
-    Id(id): Id,
+    id: Id,
     headers: HeaderMap,
     Body(request): Body<PlanHold>,
 ) -> Result<(StatusCode, Json<Taken>)> {
-    let id = id
-        .parse()
-        .map_err(|_| Error::new(Code::UnknownPlan, format!("{id:?} is not a plan run's id")))?;
+    let id = run_id(id)?;
+    let key = idempotency_key(&headers)?;
     let taken = api
         .planning
-        .hold(
-            id,
-            request.plan,
-            &request.holder,
-            request.ttl_secs,
-            idempotency_key(&headers)?,
-        )
+        .hold(id, request.plan, &request.holder, request.ttl_secs, key)
         .await?;
     Ok((StatusCode::CREATED, Json(taken)))
 }

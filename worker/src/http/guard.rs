@@ -1,72 +1,171 @@
-//! What every API request passes first: the token, the cap on concurrent requests, an id for the log, and a deadline.
+//! What every API request passes first: the token, the cap on concurrent requests, an id for the
+//! log, and a deadline.
 
 use std::{sync::Arc, time::Duration};
 
 use axum::{
     extract::{Request, State},
-    http::header::AUTHORIZATION,
+    http::{HeaderMap, HeaderValue, header::AUTHORIZATION},
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use secrecy::ExposeSecret;
+use secrecy::{ExposeSecret, SecretString};
 use subtle::ConstantTimeEq;
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
-use super::Api;
-use crate::platform::{Code, Error, Result, sha256};
+use crate::platform::{Code, Error, Result, settings::Settings, sha256};
 
 const REQUEST_ID: &str = "x-request-id";
+/// In bytes. A longer id from a caller is replaced.
+const LONGEST_REQUEST_ID: usize = 100;
 const DEADLINE: Duration = Duration::from_secs(30);
 
+/// What [`admit`] checks a request against.
+pub struct Guard {
+    token: Option<SecretString>,
+    /// There are two caps, since searches that wait on a dead engine must not crowd out payments.
+    checkout_slots: Semaphore,
+    discovery_slots: Semaphore,
+    /// What a plan may spend waiting for hosted models, on top of the usual deadline.
+    model_time: Duration,
+}
+
+/// What a request asks for, as far as its limits depend on that.
+#[derive(Debug, Clone, Copy, PartialEq)]
+enum Errand {
+    /// Holds, payments, and whatever else needs no search engine.
+    Checkout,
+    Search,
+    Plan,
+}
+
+impl Errand {
+    fn of(path: &str) -> Self {
+        match path {
+            "/v1/search" | "/v1/suggest" => Self::Search,
+            "/v1/plans" => Self::Plan,
+            _ => Self::Checkout,
+        }
+    }
+}
+
+impl Guard {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            token: settings.api_token.clone(),
+            checkout_slots: Semaphore::new(settings.http.max_concurrent),
+            discovery_slots: Semaphore::new(settings.http.max_concurrent),
+            model_time: Duration::from_secs(settings.planning.model_secs),
+        }
+    }
+
+    fn check_token(&self, headers: &HeaderMap) -> Result<()> {
+        let Some(token) = &self.token else {
+            return Ok(());
+        };
+        if bearer_token(headers).is_some_and(|given| is_same_secret(given, token)) {
+            return Ok(());
+        }
+        let message = "Authorization: expected `Bearer` and the API token";
+        Err(Error::new(Code::Unauthorized, message))
+    }
+
+    /// A request that finds no free slot is refused at once, and does not queue.
+    fn take_slot(&self, errand: Errand) -> Result<SemaphorePermit<'_>> {
+        let slots = match errand {
+            Errand::Checkout => &self.checkout_slots,
+            Errand::Search | Errand::Plan => &self.discovery_slots,
+        };
+        slots
+            .try_acquire()
+            .map_err(|_| Error::new(Code::Overloaded, "too many requests are in progress"))
+    }
+
+    fn deadline(&self, errand: Errand) -> Duration {
+        match errand {
+            Errand::Checkout | Errand::Search => DEADLINE,
+            Errand::Plan => DEADLINE + self.model_time,
+        }
+    }
+}
+
+/// The middleware around every route but the probes.
 pub async fn admit(
-    State((api, slots)): State<(Arc<Api>, Arc<[Semaphore; 2]>)>,
+    State(guard): State<Arc<Guard>>,
     request: Request,
     next: Next,
 ) -> Result<Response> {
-    if let Some(token) = &api.settings.api_token {
-        let header = request
-            .headers()
-            .get(AUTHORIZATION)
-            .and_then(|value| value.to_str().ok()?.split_once(' '));
-        let given = header
-            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-            .map(|(_, token)| token.trim());
-        // Hashing first keeps the token's length from showing in the time taken.
-        if !given.is_some_and(|given| sha256(given).ct_eq(&sha256(token.expose_secret())).into()) {
-            return Err(Error::new(
-                Code::Unauthorized,
-                "Authorization: expected `Bearer` and the API token",
-            ));
-        }
-    }
-    let busy = |_| Error::new(Code::Overloaded, "too many requests are in progress");
-    // Searches that wait on a dead engine must not crowd out payments.
-    let path = request.uri().path();
-    let is_plan = path == "/v1/plans";
-    let _slot = slots[usize::from(is_plan || path == "/v1/search" || path == "/v1/suggest")]
-        .try_acquire()
-        .map_err(busy)?;
-    let deadline = DEADLINE
-        + Duration::from_secs(if is_plan {
-            api.settings.planning.model_secs
-        } else {
-            0
-        });
-    let given = request
-        .headers()
-        .get(REQUEST_ID)
-        .filter(|id| id.len() <= 100 && id.to_str().is_ok())
-        .cloned();
-    let id = given.unwrap_or_else(|| fastrand::u64(..).into());
+    // The token comes first, so that a stranger never occupies a slot.
+    guard.check_token(request.headers())?;
+    let errand = Errand::of(request.uri().path());
+    let _slot = guard.take_slot(errand)?;
+
+    let id = request_id(request.headers());
     let span = tracing::info_span!("request", id = id.to_str().unwrap_or_default());
-    let late = |_| {
-        Error::outage("the request took too long, and its outcome is unknown; send it again")
-            .into_response()
+    let handling = next.run(request).instrument(span);
+    let mut response = match tokio::time::timeout(guard.deadline(errand), handling).await {
+        Ok(response) => response,
+        Err(_elapsed) => {
+            let message = "the request took too long, and its outcome is unknown; send it again";
+            Error::outage(message).into_response()
+        }
     };
-    let mut response = tokio::time::timeout(deadline, next.run(request).instrument(span))
-        .await
-        .unwrap_or_else(late);
     response.headers_mut().insert(REQUEST_ID, id);
     Ok(response)
+}
+
+fn bearer_token(headers: &HeaderMap) -> Option<&str> {
+    let header = headers.get(AUTHORIZATION)?.to_str().ok()?;
+    let (scheme, token) = header.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+/// Hashing first keeps the secret's length from showing in the time taken.
+fn is_same_secret(given: &str, secret: &SecretString) -> bool {
+    sha256(given).ct_eq(&sha256(secret.expose_secret())).into()
+}
+
+/// The caller's own id if it is fit for the log, or else a new one.
+fn request_id(headers: &HeaderMap) -> HeaderValue {
+    match headers.get(REQUEST_ID) {
+        Some(id) if id.len() <= LONGEST_REQUEST_ID && id.to_str().is_ok() => id.clone(),
+        _ => fastrand::u64(..).into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn guard_with_one_slot_each() -> Guard {
+        Guard {
+            token: Some("sesame".into()),
+            checkout_slots: Semaphore::new(1),
+            discovery_slots: Semaphore::new(1),
+            model_time: Duration::ZERO,
+        }
+    }
+
+    #[test]
+    fn a_waiting_search_crowds_out_plans_but_not_holds() {
+        let guard = guard_with_one_slot_each();
+        let _waiting = guard.take_slot(Errand::of("/v1/search")).unwrap();
+        assert!(guard.take_slot(Errand::of("/v1/plans")).is_err());
+        assert!(guard.take_slot(Errand::of("/v1/plans/7/hold")).is_ok());
+        assert!(guard.take_slot(Errand::of("/v1/holds")).is_ok());
+    }
+
+    #[test]
+    fn only_the_whole_token_as_a_bearer_passes() {
+        let passes = |header| {
+            let headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static(header))]);
+            guard_with_one_slot_each().check_token(&headers).is_ok()
+        };
+        assert!(passes("Bearer sesame"));
+        assert!(passes("bearer  sesame"));
+        assert!(!passes("Bearer sesam"));
+        assert!(!passes("Basic sesame"));
+        assert!(!passes("sesame"));
+    }
 }

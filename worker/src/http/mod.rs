@@ -1,9 +1,10 @@
 //! The storefront's door: the HTTP API and the probes.
 //!
-//! Promise: a bad request gets a 4xx that names the field, and an outage gets 503, never a false "sold out". It may
-//! use every job.
+//! Promise: a bad request gets a 4xx that names the field, and an outage gets 503, never a false
+//! "sold out". It may use every job.
 
 mod discovery;
+mod extract;
 mod guard;
 mod holds;
 mod problem;
@@ -17,14 +18,18 @@ use axum::{
     routing::{get, post},
 };
 use metrics_exporter_prometheus::PrometheusHandle;
+use secrecy::ExposeSecret;
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
 use utoipa::{
     OpenApi,
     openapi::security::{Http, HttpAuthScheme, SecurityScheme},
 };
-use waypost_shared::status::Role;
+use waypost_shared::{
+    search::{Ranking, Sort},
+    status::Role,
+};
 
+use self::guard::Guard;
 use crate::{
     holds::Holds,
     planning::Planning,
@@ -32,6 +37,7 @@ use crate::{
     search::Search,
 };
 
+/// What the routes answer from.
 pub struct Api {
     pub settings: Arc<Settings>,
     pub holds: Holds,
@@ -46,50 +52,72 @@ type Shared = State<Arc<Api>>;
 
 #[derive(OpenApi)]
 #[openapi(
-    info(title = "Waypost", description = "Holds, checkout, search and trip plans. Errors are RFC 9457 problem documents."),
-    paths(
-        holds::take, holds::show, holds::release, holds::extend, holds::confirm, holds::cancel, holds::availability,
-        discovery::search, discovery::suggest, discovery::plan, discovery::hold_plan,
+    info(
+        title = "Waypost",
+        description = "Holds, checkout, search and trip plans. \
+                       Errors are RFC 9457 problem documents."
     ),
-    components(schemas(waypost_shared::search::Sort, waypost_shared::search::Ranking)),
+    paths(
+        holds::take,
+        holds::show,
+        holds::release,
+        holds::extend,
+        holds::confirm,
+        holds::cancel,
+        holds::availability,
+        discovery::search,
+        discovery::suggest,
+        discovery::plan,
+        discovery::hold_plan,
+    ),
+    // Only query parameters refer to these, and utoipa does not collect schemas from there.
+    components(schemas(Sort, Ranking)),
     security(("bearer" = [])),
 )]
 struct Description;
 
+/// The API's OpenAPI document.
 pub fn openapi() -> utoipa::openapi::OpenApi {
     let mut document = Description::openapi();
-    document
-        .components
-        .get_or_insert_default()
-        .add_security_scheme(
-            "bearer",
-            SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer)),
-        );
+    let bearer = SecurityScheme::Http(Http::new(HttpAuthScheme::Bearer));
+    let components = document.components.get_or_insert_default();
+    components.add_security_scheme("bearer", bearer);
     document
 }
 
 /// Refuses an address that others can reach unless there is a token.
 pub fn check_address(settings: &Settings) -> Result<()> {
-    let has_token = settings.api_token.as_ref().is_some_and(|token| {
-        !secrecy::ExposeSecret::expose_secret(token)
-            .trim()
-            .is_empty()
-    });
-    if settings.http_listen.ip().is_loopback() || has_token {
+    let address = settings.http_listen;
+    let token = settings.api_token.as_ref();
+    let has_token = token.is_some_and(|token| !token.expose_secret().trim().is_empty());
+    if address.ip().is_loopback() || has_token {
         return Ok(());
     }
-    Err(Error::setting(
-        "http_listen",
-        format!(
-            "{} is not a loopback address, so WAYPOST_API_TOKEN must be set",
-            settings.http_listen
-        ),
-    ))
+    let why = format!("{address} is not a loopback address, so WAYPOST_API_TOKEN must be set");
+    Err(Error::setting("http_listen", why))
 }
 
+/// The probes, which every worker serves, and the API if this one has the http role.
 pub fn router(api: Api) -> Router {
-    let api = Arc::new(api);
-    let mut guarded = Router::new()
+    let routes = if api.settings.has(Role::Http) {
+        guarded_routes(&api.settings)
+    } else {
+        Router::new()
+    };
+    // A layer covers only the routes before it, so the probes need no token and take no slot.
+    routes
+        .route("/healthz", get(alive))
+        .route("/readyz", get(ready))
+        .route("/metrics", get(async |api: Shared| api.metrics.render()))
+        // This too applies only to the routes before it.
+        .method_not_allowed_fallback(wrong_method)
+        .fallback(no_such_route)
+        .with_state(Arc::new(api))
+}
+
+fn guarded_routes(settings: &Settings) -> Router<Arc<Api>> {
+    let guard = Arc::new(Guard::new(settings));
+    Router::new()
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/holds", post(holds::take))
         .route("/v1/holds/{id}", get(holds::show))
@@ -102,33 +130,26 @@ pub fn router(api: Api) -> Router {
         .route("/v1/suggest", get(discovery::suggest))
         .route("/v1/plans", post(discovery::plan))
         .route("/v1/plans/{id}/hold", post(discovery::hold_plan))
-        .layer(middleware::from_fn_with_state(
-            (
-                api.clone(),
-                Arc::new([(); 2].map(|()| Semaphore::new(api.settings.http.max_concurrent))),
-            ),
-            guard::admit,
-        ))
-        .layer(DefaultBodyLimit::max(api.settings.http.max_body_bytes));
-    if !api.settings.has(Role::Http) {
-        guarded = Router::new();
-    }
-    guarded
-        .route("/healthz", get(async || Json(json!({"status": "ok"}))))
-        .route("/readyz", get(ready))
-        .route("/metrics", get(async |api: Shared| api.metrics.render()))
-        .method_not_allowed_fallback(async || {
-            Error::new(
-                Code::MethodNotAllowed,
-                "this route does not take that method",
-            )
-        })
-        .fallback(async || Error::new(Code::NoSuchRoute, "there is no such route"))
-        .with_state(api)
+        .layer(middleware::from_fn_with_state(guard, guard::admit))
+        .layer(DefaultBodyLimit::max(settings.http.max_body_bytes))
+}
+
+async fn alive() -> Json<Value> {
+    Json(json!({ "status": "ok" }))
 }
 
 async fn ready(api: Shared) -> Result<Json<Value>> {
-    (api.unready)().map_or(Ok(Json(json!({"status": "ready"}))), |why| {
-        Err(Error::outage(why))
-    })
+    match (api.unready)() {
+        Some(why) => Err(Error::outage(why)),
+        None => Ok(Json(json!({ "status": "ready" }))),
+    }
+}
+
+async fn wrong_method() -> Error {
+    let message = "this route does not take that method";
+    Error::new(Code::MethodNotAllowed, message)
+}
+
+async fn no_such_route() -> Error {
+    Error::new(Code::NoSuchRoute, "there is no such route")
 }
