@@ -4,9 +4,56 @@ use std::time::Duration;
 
 use rig::chaos::{Chaos, Fault, Verdict};
 
-use crate::{Figures, megabytes};
+use crate::{figures::Figures, measure::resident_megabytes};
 
-/// The engine takes longest to come back, so it is picked least.
+const MOST_VIOLATIONS_SHOWN: usize = 20;
+const SOAK_SEED: u64 = 1;
+
+/// Removing one guard is the control: it shows that the check can find a violation.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Guard {
+    Kept,
+    Removed,
+}
+
+/// Injects `count` faults under load. The seed decides which, and in what order.
+pub async fn faults(figures: &mut Figures, seed: u64, count: usize, guard: Guard) {
+    let chaos = Chaos::new(seed).await;
+    if guard == Guard::Removed {
+        chaos.remove_guard().await;
+    }
+
+    let mut random = fastrand::Rng::with_seed(seed);
+    let trouble = async {
+        for number in 1..=count {
+            let fault = pick(&mut random);
+            eprintln!("fault {number} of {count}: {fault:?}");
+            chaos.inject(fault).await;
+        }
+    };
+    let verdict = chaos.run(trouble).await;
+    report(figures, count, verdict);
+}
+
+/// The same load with no faults, and the largest worker's memory after each quarter of it.
+pub async fn soak(figures: &mut Figures, minutes: u64) {
+    let chaos = Chaos::new(SOAK_SEED).await;
+    let quarter_length = Duration::from_secs(60 * minutes) / 4;
+    let weigh_workers = async {
+        for quarter in 1..=4 {
+            tokio::time::sleep(quarter_length).await;
+            figures.add(
+                &format!("quarter_{quarter}_mb"),
+                largest_worker_megabytes(&chaos),
+                &format!("MB resident after quarter {quarter}"),
+            );
+        }
+    };
+    let verdict = chaos.run(weigh_workers).await;
+    report(figures, 0, verdict);
+}
+
+/// The search engine takes longest to come back, so it is picked least.
 fn pick(random: &mut fastrand::Rng) -> Fault {
     match random.u8(..20) {
         0..6 => Fault::Kill,
@@ -19,57 +66,21 @@ fn pick(random: &mut fastrand::Rng) -> Fault {
     }
 }
 
-fn report(figures: &mut Figures, faults: usize, verdict: Verdict) {
-    for (name, count) in verdict.work {
-        figures.count(name, count, name);
-    }
-    verdict
-        .violations
+fn largest_worker_megabytes(chaos: &Chaos) -> f64 {
+    let workers = chaos.workers.borrow();
+    workers
         .iter()
-        .take(20)
-        .for_each(|violation| println!("VIOLATION {violation}"));
-    figures.count("faults", faults as i64, "faults");
-    figures.count("violations", verdict.violations.len() as i64, "violations");
+        .map(|worker| resident_megabytes(worker.pid()))
+        .fold(0.0, f64::max)
 }
 
-pub async fn faults(figures: &mut Figures, seed: usize, count: usize, guarded: bool) {
-    let (chaos, mut random) = (
-        Chaos::new(seed as u64).await,
-        fastrand::Rng::with_seed(seed as u64),
-    );
-    if !guarded {
-        chaos.remove_guard().await;
+fn report(figures: &mut Figures, faults: usize, verdict: Verdict) {
+    for (kind, count) in verdict.work {
+        figures.count(kind, count as usize, kind);
     }
-    let trouble = async {
-        for number in 1..=count {
-            let fault = pick(&mut random);
-            eprintln!("fault {number} of {count}: {fault:?}");
-            chaos.inject(fault).await;
-        }
-    };
-    let verdict = chaos.run(trouble).await;
-    report(figures, count, verdict);
-}
-
-/// The same load with no faults, and the largest worker's memory in each quarter of it.
-pub async fn soak(figures: &mut Figures, minutes: usize) {
-    let chaos = Chaos::new(1).await;
-    let watch = async {
-        for quarter in 1..=4 {
-            tokio::time::sleep(Duration::from_secs(15 * minutes as u64)).await;
-            let largest = chaos
-                .workers
-                .borrow()
-                .iter()
-                .map(|worker| megabytes(worker.pid(), "VmRSS"))
-                .fold(0.0, f64::max);
-            figures.add(
-                &format!("quarter_{quarter}_mb"),
-                largest,
-                &format!("MB resident after quarter {quarter}"),
-            );
-        }
-    };
-    let verdict = chaos.run(watch).await;
-    report(figures, 0, verdict);
+    for violation in verdict.violations.iter().take(MOST_VIOLATIONS_SHOWN) {
+        println!("VIOLATION {violation}");
+    }
+    figures.count("faults", faults, "faults");
+    figures.must_be_zero("violations", verdict.violations.len(), "violations");
 }

@@ -3,124 +3,179 @@
 use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, future::join_all};
+use rig::{Shop, Terminal, Worker};
+use tokio::task::JoinHandle;
+use waypost_shared::status::Summary;
 
 use crate::{
-    Figures,
-    holds::{hold_rate, hot_shop},
-    megabytes, percentile,
+    figures::Figures,
+    holds::{hot_shop, rush},
+    measure::{peak_megabytes, percentile_ms, processor_time},
 };
-use rig::Terminal;
 
-fn wait_for(terminal: &Terminal, text: &str) {
-    while !terminal.shows(text) {
-        std::thread::sleep(Duration::from_micros(300));
-    }
+const COLUMNS: u16 = 160;
+const ROWS: u16 = 48;
+const SCREEN_POLL: Duration = Duration::from_micros(300);
+
+const SUBSCRIBERS: usize = 20;
+/// Whether each turn has subscribers. The rate drifts as the tables grow, and this order gives
+/// both sides the same share of early and late turns.
+const TURNS: [bool; 8] = [false, true, true, false, true, false, false, true];
+const TURNS_A_SIDE: usize = TURNS.len() / 2;
+
+const STARTS: usize = 9;
+const KEY_PRESSES: usize = 200;
+const BETWEEN_KEYS: Duration = Duration::from_millis(50);
+const LEFT_ALONE: Duration = Duration::from_secs(20);
+
+/// On the first view once it has data.
+const OVERVIEW_TEXT: &str = "Workers";
+
+struct Key {
+    press: &'static str,
+    shows: &'static str,
 }
 
-/// In hundredths of a second.
-fn processor_time(pid: u32) -> f64 {
-    let stat = std::fs::read_to_string(format!("/proc/{pid}/stat")).unwrap();
-    stat.rsplit_once(") ")
-        .unwrap()
-        .1
-        .split(' ')
-        .skip(11)
-        .take(2)
-        .map(|ticks| ticks.parse::<f64>().unwrap())
-        .sum()
-}
+const OPEN_HOLDS: Key = Key {
+    press: "3",
+    shows: "buyer-",
+};
 
+/// It starts and ends on the Holds view.
+const TOUR: [Key; 5] = [
+    Key {
+        press: "j",
+        shows: "x release",
+    },
+    Key {
+        press: "?",
+        shows: "this help",
+    },
+    Key {
+        press: "q",
+        shows: "buyer-",
+    },
+    Key {
+        press: "2",
+        shows: "[2 Locks]",
+    },
+    OPEN_HOLDS,
+];
+
+/// Takes `count` holds with subscribers and `count` without, then times the console on them all.
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = hot_shop().await;
     let worker = shop.worker("http,holds").await;
-    let subscriber = async |_| {
-        let mut summaries = redis::Client::open(&*shop.env["WAYPOST_REDIS_URL"])
-            .unwrap()
-            .get_async_pubsub()
-            .await
-            .unwrap();
-        summaries
-            .subscribe(format!("{}:summary", shop.name))
-            .await
-            .unwrap();
-        tokio::spawn(summaries.into_on_message().for_each(async |message| {
-            drop(
-                serde_json::from_slice::<waypost_shared::status::Summary>(
-                    message.get_payload_bytes(),
-                )
-                .unwrap(),
-            )
-        }))
-        .abort_handle()
-    };
-    hold_rate(&shop, &worker, count / 10).await;
-    // In turns, since the rate drifts as the tables grow.
-    let mut rates = [0.0; 2];
-    for watched in [0, 1, 1, 0, 1, 0, 0, 1] {
-        let subscribers = join_all((0..20 * watched).map(subscriber)).await;
-        rates[watched] += hold_rate(&shop, &worker, count / 4).await / 4.0;
-        subscribers.iter().for_each(|subscriber| subscriber.abort());
-    }
-    figures.add("baseline", rates[0], "holds/s with no subscriber");
-    figures.add("ours", rates[1], "holds/s with twenty");
-    figures.add("ratio", rates[1] / rates[0], "of the rate without them");
-    figures.count(
-        "live_holds",
-        shop.status().await["holds"]["active"].as_i64().unwrap(),
-        "live holds for the rest",
-    );
+    // This comes first, since the holds that it takes are what the console then shows.
+    compare_hold_rates(figures, &shop, &worker, count).await;
+    let live = shop.status().await["holds"]["active"].as_u64().unwrap();
+    figures.count("live_holds", live as usize, "live holds for the rest");
 
-    let mut starts = Vec::new();
-    for _ in 0..9 {
-        let (started, terminal) = (Instant::now(), Terminal::open(&shop, 160, 48, &[]));
-        wait_for(&terminal, "Workers");
-        starts.push(started.elapsed());
-    }
     figures.add(
         "first_data_ms",
-        percentile(&mut starts, 0.5),
+        percentile_ms(&time_starts(&shop), 0.5),
         "ms from start to data on screen, median",
     );
 
-    let (mut terminal, mut keys) = (Terminal::open(&shop, 160, 48, &[]), Vec::new());
-    wait_for(&terminal, "Workers");
-    terminal.press("3", "buyer-").await;
-    for (key, shown) in [
-        ("j", "x release"),
-        ("?", "this help"),
-        ("q", "buyer-"),
-        ("2", "[2 Locks]"),
-        ("3", "buyer-"),
-    ]
-    .into_iter()
-    .cycle()
-    .take(200)
-    {
-        let before = terminal.parser().screen().contents_formatted();
-        let pressed = Instant::now();
-        terminal.send(key);
-        while terminal.parser().screen().contents_formatted() == before {
-            std::thread::sleep(Duration::from_micros(300));
-        }
-        wait_for(&terminal, shown);
-        keys.push(pressed.elapsed());
-        tokio::time::sleep(Duration::from_millis(50)).await;
-    }
+    let mut terminal = open(&shop);
+    terminal.press(OPEN_HOLDS.press, OPEN_HOLDS.shows).await;
     figures.add(
         "key_p99_ms",
-        percentile(&mut keys, 0.99),
+        percentile_ms(&time_keys(&mut terminal).await, 0.99),
         "ms from a key to its screen, 99th percentile",
     );
-    let before = processor_time(terminal.pid());
-    tokio::time::sleep(Duration::from_secs(20)).await;
     figures.add(
         "idle_percent",
-        (processor_time(terminal.pid()) - before) / 20.0,
+        idle_percent(&terminal).await,
         "% of a core, left on the Holds view",
     );
     figures.add(
         "ours_mb",
-        megabytes(terminal.pid(), "VmHWM"),
+        peak_megabytes(terminal.pid()),
         "MB, its peak resident memory",
     );
+}
+
+/// Each side takes `count` holds, and its rate is the mean of its turns.
+async fn compare_hold_rates(figures: &mut Figures, shop: &Shop, worker: &Worker, count: usize) {
+    let warm_up = count / 10;
+    rush(shop, worker, warm_up).await;
+
+    let mut watched = 0.0;
+    let mut unwatched = 0.0;
+    for is_watched in TURNS {
+        let audience = if is_watched { SUBSCRIBERS } else { 0 };
+        let subscribers = join_all((0..audience).map(|_| subscribe(shop))).await;
+        let turn = rush(shop, worker, count / TURNS_A_SIDE).await;
+        subscribers.iter().for_each(JoinHandle::abort);
+
+        let share_of_mean = turn.per_second / TURNS_A_SIDE as f64;
+        if is_watched {
+            watched += share_of_mean;
+        } else {
+            unwatched += share_of_mean;
+        }
+    }
+    figures.add("baseline", unwatched, "holds/s with no subscriber");
+    figures.add("ours", watched, &format!("holds/s with {SUBSCRIBERS}"));
+    figures.add("ratio", watched / unwatched, "of the rate without them");
+}
+
+/// Reads and parses every summary, as an open console does.
+async fn subscribe(shop: &Shop) -> JoinHandle<()> {
+    let redis = redis::Client::open(&*shop.env["WAYPOST_REDIS_URL"]).unwrap();
+    let mut summaries = redis.get_async_pubsub().await.unwrap();
+    let channel = format!("{}:summary", shop.name);
+    summaries.subscribe(channel).await.unwrap();
+    tokio::spawn(summaries.into_on_message().for_each(async |message| {
+        serde_json::from_slice::<Summary>(message.get_payload_bytes()).unwrap();
+    }))
+}
+
+/// Returns once there is data on the screen.
+fn open(shop: &Shop) -> Terminal {
+    let terminal = Terminal::open(shop, COLUMNS, ROWS, &[]);
+    spin_until(|| terminal.shows(OVERVIEW_TEXT));
+    terminal
+}
+
+fn time_starts(shop: &Shop) -> Vec<Duration> {
+    let mut times = Vec::new();
+    for _ in 0..STARTS {
+        let started = Instant::now();
+        // It has a name so that it is closed after the time is taken.
+        let _terminal = open(shop);
+        times.push(started.elapsed());
+    }
+    times
+}
+
+async fn time_keys(terminal: &mut Terminal) -> Vec<Duration> {
+    let screen = |terminal: &Terminal| terminal.parser().screen().contents_formatted();
+    let mut times = Vec::new();
+    for key in TOUR.iter().cycle().take(KEY_PRESSES) {
+        let before = screen(terminal);
+        let pressed = Instant::now();
+        terminal.send(key.press);
+        // The text may have been there already, so the screen must also have changed.
+        spin_until(|| screen(terminal) != before);
+        spin_until(|| terminal.shows(key.shows));
+        times.push(pressed.elapsed());
+        tokio::time::sleep(BETWEEN_KEYS).await;
+    }
+    times
+}
+
+async fn idle_percent(terminal: &Terminal) -> f64 {
+    let before = processor_time(terminal.pid());
+    tokio::time::sleep(LEFT_ALONE).await;
+    let used = processor_time(terminal.pid()) - before;
+    100.0 * used.div_duration_f64(LEFT_ALONE)
+}
+
+/// It blocks the thread, because tokio's timers are no finer than a millisecond.
+fn spin_until(condition: impl Fn() -> bool) {
+    while !condition() {
+        std::thread::sleep(SCREEN_POLL);
+    }
 }

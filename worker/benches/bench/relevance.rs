@@ -1,88 +1,121 @@
 //! nDCG@10 of each ranking, on model-labelled queries over the public Busan files.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
+use rig::{Shop, public_data};
 use serde::Deserialize;
 
-use crate::{Figures, watch};
-use rig::{Shop, public_data};
+use crate::{figures::Figures, measure::watch};
 
+/// How many results are scored.
+const DEPTH: usize = 10;
+const BEST_GAIN: f64 = 3.0;
+const GOOD_GAIN: f64 = 1.0;
+const INDEXING_POLL: Duration = Duration::from_secs(1);
+
+/// A line of `relevance.jsonl`. `best` and `good` are product ids.
 #[derive(Deserialize)]
 struct Query {
-    q: String,
+    #[serde(rename = "q")]
+    text: String,
     kind: String,
     best: Vec<String>,
     good: Vec<String>,
 }
 
-impl Query {
-    fn ndcg(&self, found: &[String]) -> f64 {
-        let gain = |id: &String| {
-            if self.best.contains(id) {
-                3.0
-            } else {
-                f64::from(u8::from(self.good.contains(id)))
-            }
-        };
-        let dcg = |ids: &[String]| {
-            ids.iter()
-                .zip(2..12)
-                .map(|(id, place)| gain(id) / f64::from(place).log2())
-                .sum::<f64>()
-        };
-        dcg(found) / dcg(&[&self.best[..], &self.good].concat())
-    }
+/// One ranking's score for each query, in percent.
+#[derive(Default)]
+struct Scores {
+    by_kind: BTreeMap<String, Vec<f64>>,
 }
 
+/// Scores words alone, vectors alone and the two fused.
 pub async fn run(figures: &mut Figures) {
     let folder = public_data().expect("PUBLIC_DATA names the folder with the Busan files");
     let shop = Shop::with(&[("embedder.provider", "local")]).await;
     shop.import_busan(&folder).await;
     let _worker = shop.worker("relay,indexing,search").await;
-    watch(1000, async || {
+    watch(INDEXING_POLL, async || {
         shop.status().await["queues"]["indexing"] == 0
     })
     .await;
+
     let queries: Vec<Query> = include_str!("relevance.jsonl")
         .lines()
         .map(|line| serde_json::from_str(line).unwrap())
         .collect();
-    let mut means = Vec::new();
-    for (ranking, name) in [
-        ("words", "bm25"),
-        ("vectors", "vectors"),
-        ("hybrid", "ours"),
-    ] {
-        let mut scores = BTreeMap::<_, Vec<_>>::new();
-        for query in &queries {
-            scores.entry(&query.kind).or_default().push(
-                100.0
-                    * query.ndcg(
-                        &shop
-                            .found(&["--ranking", ranking, "--limit", "10", &query.q])
-                            .await,
-                    ),
-            );
-        }
-        let kinds: Vec<_> = scores
-            .iter()
-            .map(|(kind, own)| format!("{kind} {:.0}", own.iter().sum::<f64>() / own.len() as f64))
-            .collect();
-        let mean = scores.values().flatten().sum::<f64>() / queries.len() as f64;
-        means.push(figures.add(
-            name,
-            mean,
-            &format!("% nDCG@10, {ranking}: {}", kinds.join(", ")),
-        ));
-    }
-    let baseline = figures.add(
-        "baseline",
-        means[0].max(means[1]),
-        "% for the better of the two alone",
-    );
+    let mut report = async |name: &str, ranking: &str| {
+        let scores = score(&shop, ranking, &queries).await;
+        let meaning = format!("% nDCG@{DEPTH}, {ranking}: {}", scores.means_by_kind());
+        figures.add(name, scores.mean(), &meaning);
+        scores.mean()
+    };
+    let words = report("bm25", "words").await;
+    let vectors = report("vectors", "vectors").await;
+    let fused = report("ours", "hybrid").await;
+
+    let baseline = words.max(vectors);
+    figures.add("baseline", baseline, "% for the better of the two alone");
     figures.add(
         "ratio",
-        means[2] / baseline,
+        fused / baseline,
         &format!("times that, over {} queries", queries.len()),
     );
+}
+
+async fn score(shop: &Shop, ranking: &str, queries: &[Query]) -> Scores {
+    let limit = DEPTH.to_string();
+    let mut scores = Scores::default();
+    for query in queries {
+        let args = ["--ranking", ranking, "--limit", &limit, &query.text];
+        let found = shop.found(&args).await;
+        let of_its_kind = scores.by_kind.entry(query.kind.clone()).or_default();
+        of_its_kind.push(100.0 * query.ndcg(&found));
+    }
+    scores
+}
+
+impl Query {
+    fn ndcg(&self, found: &[String]) -> f64 {
+        let ideal = [self.best.as_slice(), self.good.as_slice()].concat();
+        self.dcg(found) / self.dcg(&ideal)
+    }
+
+    fn dcg(&self, ids: &[String]) -> f64 {
+        (1..=DEPTH)
+            .zip(ids)
+            .map(|(rank, id)| self.gain(id) / (rank as f64 + 1.0).log2())
+            .sum()
+    }
+
+    fn gain(&self, id: &String) -> f64 {
+        if self.best.contains(id) {
+            BEST_GAIN
+        } else if self.good.contains(id) {
+            GOOD_GAIN
+        } else {
+            0.0
+        }
+    }
+}
+
+impl Scores {
+    /// Over the queries, so a kind with more of them counts for more.
+    fn mean(&self) -> f64 {
+        let all: Vec<_> = self.by_kind.values().flatten().copied().collect();
+        mean(&all)
+    }
+
+    fn means_by_kind(&self) -> String {
+        let means: Vec<_> = self
+            .by_kind
+            .iter()
+            .map(|(kind, scores)| format!("{kind} {:.0}", mean(scores)))
+            .collect();
+        means.join(", ")
+    }
+}
+
+fn mean(scores: &[f64]) -> f64 {
+    scores.iter().sum::<f64>() / scores.len() as f64
 }

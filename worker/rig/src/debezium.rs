@@ -1,13 +1,24 @@
 //! Real Debezium on Kafka Connect, with its outbox router, reading one table.
 
-use std::process::{Child, Command};
+use std::{
+    fs::File,
+    process::{Child, Command},
+};
 
-use super::{Servers, Shop, root};
+use super::{Servers, Shop, free_port, root, until};
 
+/// More than it needs, for a test that is not about memory.
+const AMPLE_HEAP_MEGABYTES: usize = 512;
+const CONNECTOR: &str = "peer";
+/// In the checkout.
+const LOG: &str = ".stack/run/main/debezium.log";
+
+/// Killed when dropped.
 pub struct Debezium {
     pub child: Child,
     /// Of the connector, in Connect's REST API.
     pub url: String,
+    /// Of its replication slot, and of its publication.
     name: String,
     database_url: String,
 }
@@ -17,72 +28,138 @@ impl Debezium {
         root().join(".stack/connect.version").exists()
     }
 
-    /// Routes the namespace's `table` to `<namespace>.peer.<aggregatetype>`, and returns once it is streaming.
+    /// Routes the namespace's `table` to `<namespace>.peer.<aggregatetype>`, and returns once it
+    /// is streaming.
     pub async fn start(shop: &Shop, table: &str) -> Self {
-        let (name, folder) = (&shop.name, shop.folder.path().display());
-        let port = super::free_port();
-        // Strings skip the JSON converter's parsing, so this is its fastest set-up.
-        let worker = format!(
-            "bootstrap.servers={}\nlisteners=http://127.0.0.1:{port}\noffset.storage.file.filename={folder}/offsets\nplugin.discovery=service_load
-key.converter=org.apache.kafka.connect.storage.StringConverter\nvalue.converter=org.apache.kafka.connect.storage.StringConverter
-producer.acks=all\nproducer.enable.idempotence=true\nproducer.linger.ms=10\nproducer.batch.size=524288\nproducer.compression.type=lz4
-offset.flush.interval.ms=5000",
-            shop.env["WAYPOST_KAFKA_BROKERS"]
-        );
-        let connector = format!(
-            "name=peer\nconnector.class=io.debezium.connector.postgresql.PostgresConnector\ndatabase.hostname={}\ndatabase.user=waypost
-database.password=none\ndatabase.dbname=postgres\ntopic.prefix={name}\nplugin.name=pgoutput\nslot.name={name}\npublication.name={name}
-publication.autocreate.mode=filtered\ntable.include.list={name}.{table}\nsnapshot.mode=no_data\nskipped.operations=u,d,t\ntombstones.on.delete=false
-max.batch.size=8192\nmax.queue.size=32768\npoll.interval.ms=10\nextended.headers.enabled=false
-transforms=outbox\ntransforms.outbox.type=io.debezium.transforms.outbox.EventRouter
-transforms.outbox.route.topic.replacement={name}.peer.${{routedByValue}}",
-            Servers::address_in("main", "postgres").replace(':', "\ndatabase.port=")
-        );
-        let stack = root().join(".stack");
-        let mut java = Command::new(stack.join("tools/lib/jvm/bin/java"));
-        java.args(["-Xms512m", "-Xmx512m", "-cp"])
-            .arg(stack.join("connect/*"))
-            .arg("org.apache.kafka.connect.cli.ConnectStandalone");
-        java.args([
-            shop.file("worker.properties", worker),
-            shop.file("connector.properties", connector),
-        ]);
-        let log = std::fs::File::create(stack.join("run/main/debezium.log")).unwrap();
-        let child = java
+        Self::start_with_heap(shop, table, AMPLE_HEAP_MEGABYTES)
+            .await
+            .unwrap_or_else(|| panic!("Debezium exited; see {LOG}"))
+    }
+
+    /// `None` if it exits before it is streaming, as it does when it runs out of memory.
+    pub async fn start_with_heap(shop: &Shop, table: &str, heap_megabytes: usize) -> Option<Self> {
+        let port = free_port();
+        let worker = shop.file("worker.properties", worker_properties(shop, port));
+        let connector = shop.file("connector.properties", connector_properties(shop, table));
+        let log = File::create(root().join(LOG)).unwrap();
+        let child = Command::new(root().join(".stack/tools/lib/jvm/bin/java"))
+            .arg(format!("-Xms{heap_megabytes}m"))
+            .arg(format!("-Xmx{heap_megabytes}m"))
+            // Otherwise one thread dies, and the process lives on without relaying anything.
+            .arg("-XX:+ExitOnOutOfMemoryError")
+            .arg("-cp")
+            .arg(root().join(".stack/connect/*"))
+            .arg("org.apache.kafka.connect.cli.ConnectStandalone")
+            .args([worker, connector])
             .stdout(log.try_clone().unwrap())
             .stderr(log)
             .spawn()
             .unwrap();
-        let url = format!("http://127.0.0.1:{port}/connectors/peer");
-        let debezium = Self {
+        let mut debezium = Self {
             child,
-            url,
-            name: name.clone(),
+            url: format!("http://127.0.0.1:{port}/connectors/{CONNECTOR}"),
+            name: shop.name.clone(),
             database_url: shop.env["WAYPOST_DATABASE_URL"].clone(),
         };
-        shop.until_count(
-            &format!("pg_replication_slots WHERE slot_name = '{name}' AND active AND confirmed_flush_lsn IS NOT NULL"),
-            1,
-        )
+
+        let streaming_slots = format!(
+            "pg_replication_slots
+             WHERE slot_name = '{}' AND active AND confirmed_flush_lsn IS NOT NULL",
+            shop.name
+        );
+        until("Debezium is streaming", async || {
+            debezium.has_exited() || shop.count(&streaming_slots).await == 1
+        })
         .await;
-        debezium
+        (!debezium.has_exited()).then_some(debezium)
     }
+
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+}
+
+/// Java ignores the indentation of a property.
+fn worker_properties(shop: &Shop, port: u16) -> String {
+    let brokers = &shop.env["WAYPOST_KAFKA_BROKERS"];
+    let folder = shop.folder.path().display();
+    format!(
+        "bootstrap.servers={brokers}
+         listeners=http://127.0.0.1:{port}
+         plugin.discovery=service_load
+         offset.storage.file.filename={folder}/offsets
+         offset.flush.interval.ms=5000
+
+         # Strings skip the JSON converter's parsing, so this is its fastest set-up.
+         key.converter=org.apache.kafka.connect.storage.StringConverter
+         value.converter=org.apache.kafka.connect.storage.StringConverter
+
+         # The promises that Waypost's producer makes, in large compressed batches.
+         producer.acks=all
+         producer.enable.idempotence=true
+         producer.linger.ms=10
+         producer.batch.size=524288
+         producer.compression.type=lz4"
+    )
+}
+
+fn connector_properties(shop: &Shop, table: &str) -> String {
+    let namespace = &shop.name;
+    let postgres = Servers::address_in("main", "postgres");
+    let (host, port) = postgres.split_once(':').unwrap();
+    format!(
+        "name={CONNECTOR}
+         connector.class=io.debezium.connector.postgresql.PostgresConnector
+         topic.prefix={namespace}
+
+         database.hostname={host}
+         database.port={port}
+         database.user=waypost
+         database.password=none
+         database.dbname=postgres
+
+         # Only the rows that are inserted into the one table from now on.
+         plugin.name=pgoutput
+         slot.name={namespace}
+         publication.name={namespace}
+         publication.autocreate.mode=filtered
+         table.include.list={namespace}.{table}
+         snapshot.mode=no_data
+         skipped.operations=u,d,t
+         tombstones.on.delete=false
+
+         # Tuned for speed.
+         max.batch.size=8192
+         max.queue.size=32768
+         poll.interval.ms=10
+         extended.headers.enabled=false
+
+         transforms=outbox
+         transforms.outbox.type=io.debezium.transforms.outbox.EventRouter
+         transforms.outbox.route.topic.replacement={namespace}.peer.${{routedByValue}}"
+    )
 }
 
 impl Drop for Debezium {
     /// A slot that is left behind keeps all WAL until the disk is full.
     fn drop(&mut self) {
-        let _ = self.child.kill().and_then(|()| self.child.wait());
-        let slot = format!(
-            "FROM pg_replication_slots WHERE slot_name = '{}'",
-            self.name
-        );
-        let sql = format!(
-            "SELECT pg_terminate_backend(active_pid, 5000) {slot}; SELECT pg_drop_replication_slot(slot_name) {slot}; DROP PUBLICATION {}",
-            self.name
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+
+        let name = &self.name;
+        let clean_up = format!(
+            "SELECT pg_terminate_backend(active_pid, 5000)
+             FROM pg_replication_slots
+             WHERE slot_name = '{name}';
+
+             SELECT pg_drop_replication_slot(slot_name)
+             FROM pg_replication_slots
+             WHERE slot_name = '{name}';
+
+             DROP PUBLICATION IF EXISTS {name}"
         );
         let _ = Command::new("psql")
-            .args([&self.database_url, "--command", &sql])
+            .args([&self.database_url, "--command", &clean_up])
             .output();
     }
 }
