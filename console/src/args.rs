@@ -1,4 +1,6 @@
 //! The command line. The console's `:` prompt reads the same subcommands.
+//!
+//! Doc comments on whatever clap derives from are the text of `--help`.
 
 use std::path::PathBuf;
 
@@ -15,8 +17,14 @@ use waypost_shared::{
 };
 
 named_enum! {
+    /// A screen of the console.
     View {
-        Overview = "overview", Locks = "locks", Holds = "holds", Queues = "queues", Index = "index", Plans = "plans",
+        Overview = "overview",
+        Locks = "locks",
+        Holds = "holds",
+        Queues = "queues",
+        Index = "index",
+        Plans = "plans",
         Activity = "activity",
     }
 }
@@ -34,7 +42,8 @@ pub struct Cli {
     pub task: Option<Task>,
 }
 
-/// What the `:` prompt takes. It has no common options, since an open console cannot change where it acts.
+/// What the `:` prompt takes. It has no common options, since an open console cannot change where
+/// it acts.
 #[derive(Parser)]
 #[command(name = "", no_binary_name = true, about = None, long_about = None)]
 pub struct Typed {
@@ -57,6 +66,7 @@ pub struct Options {
     /// [default: waypost]
     #[arg(long, global = true, env = "WAYPOST_NAMESPACE")]
     pub namespace: Option<Namespace>,
+    // A flag outranks a context, and a variable does not. The parsed value cannot tell them apart.
     #[arg(skip)]
     pub namespace_is_flag: bool,
     /// A TOML file of settings [default: ~/.config/waypost/console.toml]
@@ -83,7 +93,12 @@ pub struct Options {
     #[arg(long, global = true)]
     pub json: bool,
     /// Seconds to wait for each answer
-    #[arg(long, global = true, default_value_t = 90, value_parser = clap::value_parser!(u64).range(1..=86_400))]
+    #[arg(
+        long,
+        global = true,
+        default_value_t = 90,
+        value_parser = clap::value_parser!(u64).range(1..=86_400)
+    )]
     pub timeout: u64,
 }
 
@@ -317,48 +332,70 @@ pub struct SearchArgs {
     cursor: Option<String>,
 }
 
+/// Reads a time, or an age that counts back from now.
 fn moment(text: &str) -> Result<Instant, &'static str> {
-    let age = [("s", 1), ("m", 60), ("h", 3600), ("d", 86_400)]
-        .iter()
-        .find_map(|(unit, seconds)| {
-            Utc::now().checked_sub_signed(Duration::try_seconds(
-                i64::from(text.strip_suffix(unit)?.parse::<u32>().ok()?) * seconds,
-            )?)
-        });
-    let time = || {
-        DateTime::parse_from_rfc3339(text)
-            .ok()
-            .map(|time| time.to_utc())
-    };
-    age.or_else(time).ok_or(
+    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+        return Ok(time.to_utc());
+    }
+    let time = age(text).and_then(|age| Utc::now().checked_sub_signed(age));
+    time.ok_or(
         "expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m",
     )
 }
 
+/// A whole number and a unit, such as `90m`.
+fn age(text: &str) -> Option<Duration> {
+    for (unit, seconds) in [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)] {
+        if let Some(count) = text.strip_suffix(unit) {
+            let count: u32 = count.parse().ok()?;
+            return Duration::try_seconds(i64::from(count) * seconds);
+        }
+    }
+    None
+}
+
+impl Sentence {
+    /// The words that the shell split, as one text again.
+    pub fn joined(&self) -> String {
+        self.text.join(" ")
+    }
+}
+
 impl From<LetterArgs> for LetterFilter {
-    fn from(
-        LetterArgs {
-            ids,
-            queue,
-            cause,
-            key,
-            since,
-            until,
-        }: LetterArgs,
-    ) -> Self {
+    fn from(args: LetterArgs) -> Self {
         Self {
-            queue,
-            ids,
-            cause,
-            key,
-            since,
-            until,
+            queue: args.queue,
+            ids: args.ids,
+            cause: args.cause,
+            key: args.key,
+            since: args.since,
+            until: args.until,
+        }
+    }
+}
+
+impl From<SearchArgs> for SearchQuery {
+    fn from(args: SearchArgs) -> Self {
+        Self {
+            q: args.text.join(" "),
+            category: args.category,
+            tag: args.tag,
+            region: args.region,
+            district: args.district,
+            from: args.from,
+            to: args.to,
+            min_price: args.min_price,
+            max_price: args.max_price,
+            sort: args.sort,
+            ranking: args.ranking,
+            limit: args.limit,
+            cursor: args.cursor,
         }
     }
 }
 
 impl Task {
-    /// `None` for what is not one question to a worker.
+    /// The command to send, or `None` for a task that is not one question to a worker.
     pub fn command(self) -> Option<Command> {
         Some(match self {
             Self::Status | Self::Locks | Self::Queues | Self::Index => Command::Status,
@@ -366,6 +403,7 @@ impl Task {
             Self::Pause { job } => Command::Pause { job },
             Self::Resume { job } => Command::Resume { job },
             Self::Unlock { lock } => Command::ReleaseLock { lock },
+
             Self::Holds {
                 filter,
                 offset,
@@ -381,6 +419,7 @@ impl Task {
             Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
             Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
             Self::CheckHolds => Command::CheckHolds,
+
             Self::Letters { filter, limit } => Command::DeadLetters {
                 filter: filter.into(),
                 limit: limit.limit,
@@ -393,6 +432,7 @@ impl Task {
                 filter: filter.into(),
             },
             Self::Replay { source, from, to } => Command::Replay { source, from, to },
+
             Self::Reindex { .. } => Command::Reindex,
             Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },
             Self::WatchRebuild => Command::Rebuilds { limit: 1 },
@@ -404,48 +444,17 @@ impl Task {
                 product_id: product.join(" "),
             },
             Self::Audit { repair } => Command::Audit { repair },
-            Self::Search(SearchArgs {
-                text,
-                category,
-                tag,
-                region,
-                district,
-                from,
-                to,
-                min_price,
-                max_price,
-                sort,
-                ranking,
-                limit,
-                cursor,
-            }) => {
-                let q = text.join(" ");
-                Command::Search {
-                    query: SearchQuery {
-                        q,
-                        category,
-                        tag,
-                        region,
-                        district,
-                        from,
-                        to,
-                        min_price,
-                        max_price,
-                        sort,
-                        ranking,
-                        limit,
-                        cursor,
-                    },
-                }
-            }
+
+            Self::Search(args) => Command::Search { query: args.into() },
             Self::Suggest { prefix } => Command::Suggest { prefix },
-            Self::Plan(Sentence { text, today }) => Command::Plan {
-                text: text.join(" "),
-                today,
+
+            Self::Plan(sentence) => Command::Plan {
+                text: sentence.joined(),
+                today: sentence.today,
             },
-            Self::Understand(Sentence { text, today }) => Command::Understand {
-                text: text.join(" "),
-                today,
+            Self::Understand(sentence) => Command::Understand {
+                text: sentence.joined(),
+                today: sentence.today,
             },
             Self::Plans(Limit { limit }) => Command::Plans { limit },
             Self::ShowPlan { id } => Command::PlanRun { id },
@@ -455,8 +464,39 @@ impl Task {
             },
             Self::Recheck { id } => Command::Recheck { id },
             Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
-            Self::Acl { .. } | Self::Completions { .. } | Self::Manual { .. } => return None,
-            Self::ExportPlan { .. } | Self::SaveCase { .. } | Self::RunCases { .. } => return None,
+
+            Self::Acl { .. }
+            | Self::Completions { .. }
+            | Self::Manual { .. }
+            | Self::ExportPlan { .. }
+            | Self::SaveCase { .. }
+            | Self::RunCases { .. } => return None,
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_age_is_a_whole_number_and_a_unit() {
+        assert_eq!(age("90m"), Some(Duration::minutes(90)));
+        assert_eq!(age("2d"), Some(Duration::hours(48)));
+        for text in ["90", "m", "-1h", "1.5h", "2일"] {
+            assert_eq!(age(text), None, "{text}");
+        }
+    }
+
+    #[test]
+    fn a_time_needs_its_offset() {
+        let time = moment("2027-08-14T02:00:00+09:00").unwrap();
+        assert_eq!(time.to_rfc3339(), "2027-08-13T17:00:00+00:00");
+        assert!(moment("2027-08-14T02:00:00").is_err());
+    }
+
+    #[test]
+    fn an_age_beyond_the_calendar_is_refused() {
+        assert!(moment("4000000000d").is_err());
     }
 }

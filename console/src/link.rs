@@ -4,8 +4,8 @@ use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
 use redis::{
-    AsyncCommands, AsyncConnectionConfig, RedisError,
-    aio::MultiplexedConnection,
+    AsyncCommands, AsyncConnectionConfig, Cmd, RedisError,
+    aio::{MultiplexedConnection, PubSubStream},
     sentinel::{Sentinel, SentinelNodeConnectionInfo},
     streams::StreamMaxlen,
 };
@@ -18,13 +18,18 @@ use waypost_shared::{
     ids::Namespace,
     keys,
     sentinel::SentinelUrl,
-    status::{SILENCE_SECS, Summary},
+    status::{SILENCE_SECS, Summary, Worker},
 };
 
 const REDIS_TIMEOUT: Duration = Duration::from_secs(3);
-/// Pub/sub may drop a reply, so a command that has gone unanswered this long is sent again under the same id.
+/// Pub/sub may drop a reply, so a command that has gone unanswered this long is sent again under
+/// the same id.
 const RESEND_AFTER: Duration = Duration::from_secs(5);
+const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
+/// About how many commands a stream keeps.
+const STREAM_LENGTH: usize = 1000;
 
+/// Why a command has no answer.
 #[derive(Debug, Clone, thiserror::Error)]
 pub enum LinkError {
     #[error("Redis (WAYPOST_REDIS_URL) is unreachable: {0}")]
@@ -38,6 +43,7 @@ pub enum LinkError {
 }
 
 impl LinkError {
+    /// For JSON that is not in the form that this release knows.
     pub fn unreadable(error: serde_json::Error) -> Self {
         let message =
             format!("this console cannot read the worker's reply ({error}); upgrade waypost");
@@ -49,6 +55,7 @@ impl LinkError {
     }
 }
 
+/// The way to the workers of one namespace. Clones share a connection.
 #[derive(Clone)]
 pub struct Link {
     client: redis::Client,
@@ -56,11 +63,13 @@ pub struct Link {
     sentinels: Option<Arc<SentinelUrl>>,
     namespace: Namespace,
     actor: String,
+    /// How long to wait for the answer to a command.
     patience: Duration,
     connection: Arc<Mutex<Option<MultiplexedConnection>>>,
 }
 
 impl Link {
+    /// Checks the URL. Nothing connects until the link is first used.
     pub fn new(
         url: &str,
         namespace: Namespace,
@@ -68,13 +77,10 @@ impl Link {
         patience: Duration,
     ) -> Result<Self, String> {
         let sentinels = SentinelUrl::parse(url).map(Arc::new);
-        let client = redis::Client::open(sentinels.as_ref().map_or(url, |url| &url.node)).map_err(
-            |error| {
-                format!(
-                    "setting redis_url (WAYPOST_REDIS_URL): {error}; expected redis://host:port"
-                )
-            },
-        )?;
+        let node = sentinels.as_ref().map_or(url, |url| &url.node);
+        let client = redis::Client::open(node).map_err(|error| {
+            format!("setting redis_url (WAYPOST_REDIS_URL): {error}; expected redis://host:port")
+        })?;
         Ok(Self {
             client,
             sentinels,
@@ -85,139 +91,8 @@ impl Link {
         })
     }
 
-    fn failed(&self, error: &RedisError) -> LinkError {
-        if error.code() == Some("NOPERM") {
-            let message = "this Redis user does not have the permission for that".into();
-            return LinkError::Failed(Failure {
-                code: "forbidden".into(),
-                message,
-                refused: true,
-            });
-        }
-        let place = self.sentinels.as_ref().map_or_else(
-            || self.client.get_connection_info().addr().to_string(),
-            |url| format!("master {}", url.master),
-        );
-        LinkError::Unreachable(format!("{place}: {error}"))
-    }
-
-    async fn master(&self) -> Result<redis::Client, RedisError> {
-        let Some(url) = &self.sentinels else {
-            return Ok(self.client.clone());
-        };
-        let plain = SentinelNodeConnectionInfo::default()
-            .set_redis_connection_info(self.client.get_connection_info().redis_settings().clone());
-        let node = if url.node.starts_with("rediss") {
-            plain.set_tls_mode(redis::TlsMode::Secure)
-        } else {
-            plain
-        };
-        Sentinel::build(url.sentinels.clone())?
-            .async_master_for(&url.master, Some(&node))
-            .await
-    }
-
-    /// Runs commands on the shared connection, and drops it if they fail so that the next call reconnects.
-    async fn with<T, F>(
-        &self,
-        commands: impl FnOnce(MultiplexedConnection) -> F,
-    ) -> Result<T, LinkError>
-    where
-        F: Future<Output = Result<T, RedisError>>,
-    {
-        let config = AsyncConnectionConfig::new()
-            .set_connection_timeout(Some(REDIS_TIMEOUT))
-            .set_response_timeout(Some(REDIS_TIMEOUT));
-        let kept = self.connection.lock().await.clone();
-        let connection = match kept {
-            Some(connection) => connection,
-            None => async {
-                self.master()
-                    .await?
-                    .get_multiplexed_async_connection_with_config(&config)
-                    .await
-            }
-            .await
-            .map_err(|error| self.failed(&error))?,
-        };
-        let result = commands(connection.clone()).await;
-        *self.connection.lock().await = result.is_ok().then_some(connection);
-        result.map_err(|error| self.failed(&error))
-    }
-
-    pub async fn subscribe(&self, channel: &str) -> Result<redis::aio::PubSubStream, LinkError> {
-        let subscribe = async {
-            let mut pubsub = self.master().await?.get_async_pubsub().await?;
-            pubsub
-                .subscribe(channel)
-                .await
-                .map(|()| pubsub.into_on_message())
-        };
-        let subscribed = timeout(REDIS_TIMEOUT, subscribe)
-            .await
-            .map_err(|_| LinkError::Unreachable("no answer".into()))?;
-        subscribed.map_err(|error| self.failed(&error))
-    }
-
-    pub fn summary_channel(&self) -> String {
-        keys::summary(&self.namespace)
-    }
-
-    /// The latest stored summary, and Redis's clock to tell its age by.
-    pub async fn latest(&self) -> Result<(Option<Summary>, Instant), LinkError> {
-        let mut read = redis::pipe();
-        read.get(self.summary_channel()).cmd("TIME");
-        let (json, (seconds, micros)): (Option<String>, (i64, i64)) = self
-            .with(|mut redis| async move { read.query_async(&mut redis).await })
-            .await?;
-        let summary = json
-            .map(|json| serde_json::from_str(&json))
-            .transpose()
-            .map_err(LinkError::unreadable)?;
-        Ok((
-            summary,
-            Instant::from_timestamp_micros(seconds * 1_000_000 + micros).unwrap_or_default(),
-        ))
-    }
-
-    /// The highest permission whose stream Redis lets this user touch.
-    pub async fn permission(&self) -> Result<Permission, LinkError> {
-        for level in [Permission::Operate, Permission::Support] {
-            let key = keys::commands(&self.namespace, level, Lane::General);
-            match self
-                .with(|mut redis| async move { redis.xlen::<_, u64>(key).await })
-                .await
-            {
-                Err(LinkError::Failed(_)) => {}
-                other => return other.map(|_| level),
-            }
-        }
-        Ok(Permission::View)
-    }
-
-    /// Says at once that nobody would answer, where waiting would only end in a timeout.
-    async fn expect_worker(&self, lane: Lane) -> Result<(), LinkError> {
-        let (summary, now) = self.latest().await?;
-        let workers = summary
-            .filter(|summary| (now - summary.at).num_seconds() < SILENCE_SECS)
-            .map(|summary| summary.workers)
-            .unwrap_or_default();
-        if workers.is_empty() {
-            return Err(LinkError::NoWorker(format!(
-                "no worker is running in namespace {}; start one with `waypost-worker run`",
-                self.namespace
-            )));
-        }
-        let has_role = lane == Lane::General
-            || workers
-                .iter()
-                .flat_map(|worker| &worker.roles)
-                .any(|role| role == lane.as_str());
-        has_role
-            .then_some(())
-            .ok_or_else(|| LinkError::NoWorker(format!("no worker has the {lane} role")))
-    }
-
+    /// Sends a command and waits for its answer. `progress` is told each stage that the worker
+    /// reports.
     pub async fn ask(
         &self,
         command: &Command,
@@ -225,85 +100,284 @@ impl Link {
         mut progress: impl FnMut(String),
     ) -> Result<Value, LinkError> {
         self.expect_worker(command.lane()).await?;
-        let (id, level, started) = (
-            Uuid::now_v7(),
-            command.permission(),
-            std::time::Instant::now(),
-        );
-        let (stream, channel) = (
-            keys::commands(&self.namespace, level, command.lane()),
-            keys::replies(&self.namespace, level, id),
-        );
+        let id = Uuid::now_v7();
+        let started = std::time::Instant::now();
+
+        // Pub/sub keeps nothing, so the subscription must be there before the command is sent.
+        let channel = keys::replies(&self.namespace, command.permission(), id);
         let mut replies = self.subscribe(&channel).await?;
-        let (mut resend, mut sent) = (true, false);
-        while let Some(left) = self.patience.checked_sub(started.elapsed()) {
-            if resend {
-                let (is_change, command) = (
-                    command.is_change(),
-                    serde_json::to_value(command).map_err(LinkError::unreadable)?,
-                );
-                let request = Request {
-                    id,
-                    protocol: PROTOCOL,
-                    timeout_ms: left.as_millis() as u64,
-                    actor: self.actor.clone(),
-                    reason: reason.map(String::from),
-                    command,
-                };
-                let (stream, fields) = (
-                    &stream,
-                    [(
-                        "request",
-                        serde_json::to_string(&request).map_err(LinkError::unreadable)?,
-                    )],
-                );
-                match self
-                    .with(|mut redis| async move {
-                        redis
-                            .xadd_maxlen::<_, _, _, _, ()>(
-                                stream,
-                                StreamMaxlen::Approx(1000),
-                                "*",
-                                &fields,
-                            )
-                            .await
-                    })
-                    .await
-                {
-                    // Once it may have been taken, an outage no longer means that nothing happened.
-                    Err(error)
-                        if !sent && (!is_change || matches!(error, LinkError::Failed(_))) =>
-                    {
-                        return Err(error);
-                    }
-                    _ => sent = true,
-                }
+
+        let mut turn = Turn::Send;
+        while let Some(time_left) = self.patience.checked_sub(started.elapsed()) {
+            if turn != Turn::Listen
+                && let Err(error) = self.send(id, command, reason, time_left).await
+                && turn.gives_up(command, &error)
+            {
+                return Err(error);
             }
-            match timeout(left.min(RESEND_AFTER), replies.next()).await {
-                Ok(Some(message)) => {
-                    match serde_json::from_slice(message.get_payload_bytes())
-                        .map_err(LinkError::unreadable)?
-                    {
-                        Reply::Done(value) => return Ok(value),
-                        Reply::Failed(failure) => return Err(LinkError::Failed(failure)),
-                        Reply::Progress(stage) => {
-                            resend = false;
-                            progress(stage);
-                        }
+
+            turn = match hear(&mut replies, time_left.min(RESEND_AFTER)).await? {
+                Heard::Reply(Reply::Done(answer)) => return Ok(answer),
+                Heard::Reply(Reply::Failed(failure)) => return Err(LinkError::Failed(failure)),
+                Heard::Reply(Reply::Progress(stage)) => {
+                    progress(stage);
+                    Turn::Listen
+                }
+                Heard::Disconnection => {
+                    tokio::time::sleep(RESUBSCRIBE_AFTER).await;
+                    // If this fails, the dead subscription brings the next turn back here.
+                    if let Ok(renewed) = self.subscribe(&channel).await {
+                        replies = renewed;
                     }
+                    Turn::Resend
                 }
-                Ok(None) => {
-                    tokio::time::sleep(Duration::from_millis(500)).await;
-                    replies = self.subscribe(&channel).await.unwrap_or(replies);
-                    resend = true;
+                Heard::Silence => {
+                    // A change may have been made already, which "no worker" would seem to deny.
+                    if !command.is_change() {
+                        self.expect_worker(command.lane()).await?;
+                    }
+                    Turn::Resend
                 }
-                Err(_) if command.is_change() => resend = true,
-                Err(_) => {
-                    self.expect_worker(command.lane()).await?;
-                    resend = true;
-                }
-            }
+            };
         }
         Err(LinkError::TimedOut(self.patience.as_secs()))
+    }
+
+    /// Puts a request on the stream of its command's permission and lane.
+    async fn send(
+        &self,
+        id: Uuid,
+        command: &Command,
+        reason: Option<&str>,
+        time_left: Duration,
+    ) -> Result<(), LinkError> {
+        let request = Request {
+            id,
+            protocol: PROTOCOL,
+            timeout_ms: time_left.as_millis() as u64,
+            actor: self.actor.clone(),
+            reason: reason.map(String::from),
+            command: serde_json::to_value(command).map_err(LinkError::unreadable)?,
+        };
+        let json = serde_json::to_string(&request).map_err(LinkError::unreadable)?;
+
+        let stream = keys::commands(&self.namespace, command.permission(), command.lane());
+        let length = StreamMaxlen::Approx(STREAM_LENGTH);
+        let add = Cmd::xadd_maxlen(stream, length, "*", &[("request", json)]);
+        self.with(|mut redis| async move { add.exec_async(&mut redis).await })
+            .await
+    }
+
+    /// Says at once that nobody would answer, where waiting would only end in a timeout.
+    async fn expect_worker(&self, lane: Lane) -> Result<(), LinkError> {
+        let workers = self.latest().await?.live_workers();
+        if workers.is_empty() {
+            return Err(LinkError::NoWorker(format!(
+                "no worker is running in namespace {}; start one with `waypost-worker run`",
+                self.namespace
+            )));
+        }
+        let mut roles = workers.iter().flat_map(|worker| &worker.roles);
+        if lane != Lane::General && !roles.any(|role| role == lane.as_str()) {
+            return Err(LinkError::NoWorker(format!(
+                "no worker has the {lane} role"
+            )));
+        }
+        Ok(())
+    }
+
+    /// Reads the stored summary.
+    pub async fn latest(&self) -> Result<Latest, LinkError> {
+        let mut read = redis::pipe();
+        read.get(keys::summary(&self.namespace)).cmd("TIME");
+        let (json, (seconds, micros)): (Option<String>, (i64, i64)) = self
+            .with(|mut redis| async move { read.query_async(&mut redis).await })
+            .await?;
+
+        let summary = match json {
+            Some(json) => serde_json::from_str(&json)
+                .map(Some)
+                .map_err(LinkError::unreadable)?,
+            None => None,
+        };
+        let now = Instant::from_timestamp_micros(seconds * 1_000_000 + micros).unwrap_or_default();
+        Ok(Latest { summary, now })
+    }
+
+    /// Subscribes to the summaries that are published from now on.
+    pub async fn summaries(&self) -> Result<PubSubStream, LinkError> {
+        self.subscribe(&keys::summary(&self.namespace)).await
+    }
+
+    /// The highest permission whose stream Redis lets this user touch.
+    pub async fn permission(&self) -> Result<Permission, LinkError> {
+        for level in [Permission::Operate, Permission::Support] {
+            let stream = keys::commands(&self.namespace, level, Lane::General);
+            let touched = self
+                .with(|mut redis| async move { redis.xlen::<_, u64>(stream).await })
+                .await;
+            match touched {
+                Ok(_length) => return Ok(level),
+                Err(LinkError::Failed(_forbidden)) => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(Permission::View)
+    }
+
+    /// Each subscription has a connection of its own.
+    async fn subscribe(&self, channel: &str) -> Result<PubSubStream, LinkError> {
+        let subscribe = async {
+            let mut pubsub = self.master().await?.get_async_pubsub().await?;
+            pubsub.subscribe(channel).await?;
+            Ok(pubsub.into_on_message())
+        };
+        match timeout(REDIS_TIMEOUT, subscribe).await {
+            Ok(subscribed) => subscribed.map_err(|error| self.failed(&error)),
+            Err(_elapsed) => Err(LinkError::Unreachable("no answer".into())),
+        }
+    }
+
+    /// Runs commands on the shared connection, and drops it if they fail so that the next call
+    /// reconnects.
+    async fn with<T, F>(
+        &self,
+        commands: impl FnOnce(MultiplexedConnection) -> F,
+    ) -> Result<T, LinkError>
+    where
+        F: Future<Output = Result<T, RedisError>>,
+    {
+        // The lock is never held while waiting for Redis, so one slow call does not delay others.
+        let kept = self.connection.lock().await.clone();
+        let connection = match kept {
+            Some(connection) => connection,
+            None => self.connect().await.map_err(|error| self.failed(&error))?,
+        };
+        let result = commands(connection.clone()).await;
+        *self.connection.lock().await = result.is_ok().then_some(connection);
+        result.map_err(|error| self.failed(&error))
+    }
+
+    async fn connect(&self) -> Result<MultiplexedConnection, RedisError> {
+        let config = AsyncConnectionConfig::new()
+            .set_connection_timeout(Some(REDIS_TIMEOUT))
+            .set_response_timeout(Some(REDIS_TIMEOUT));
+        let master = self.master().await?;
+        master
+            .get_multiplexed_async_connection_with_config(&config)
+            .await
+    }
+
+    /// The Sentinels are asked each time, since a failover changes their answer.
+    async fn master(&self) -> Result<redis::Client, RedisError> {
+        let Some(url) = &self.sentinels else {
+            return Ok(self.client.clone());
+        };
+        let login = self.client.get_connection_info().redis_settings().clone();
+        let mut node = SentinelNodeConnectionInfo::default().set_redis_connection_info(login);
+        if url.node.starts_with("rediss") {
+            node = node.set_tls_mode(redis::TlsMode::Secure);
+        }
+        Sentinel::build(url.sentinels.clone())?
+            .async_master_for(&url.master, Some(&node))
+            .await
+    }
+
+    /// What Redis's ACL forbids is a refusal. Anything else counts as Redis being unreachable.
+    fn failed(&self, error: &RedisError) -> LinkError {
+        if error.code() == Some("NOPERM") {
+            return LinkError::Failed(Failure {
+                code: "forbidden".into(),
+                message: "this Redis user does not have the permission for that".into(),
+                refused: true,
+            });
+        }
+        let place = match &self.sentinels {
+            Some(url) => format!("master {}", url.master),
+            None => self.client.get_connection_info().addr().to_string(),
+        };
+        LinkError::Unreachable(format!("{place}: {error}"))
+    }
+}
+
+/// The stored summary, and Redis's clock to tell its age by.
+pub struct Latest {
+    pub summary: Option<Summary>,
+    pub now: Instant,
+}
+
+impl Latest {
+    /// A summary may outlive its workers, so an old one vouches for none of them.
+    fn live_workers(self) -> Vec<Worker> {
+        match self.summary {
+            Some(summary) if (self.now - summary.at).num_seconds() < SILENCE_SECS => {
+                summary.workers
+            }
+            _ => Vec::new(),
+        }
+    }
+}
+
+/// What [`Link::ask`] does before it next waits for a reply.
+#[derive(Clone, Copy, PartialEq)]
+enum Turn {
+    Send,
+    /// The command, or its reply, may have been lost.
+    Resend,
+    /// A worker has the command and is reporting progress.
+    Listen,
+}
+
+impl Turn {
+    /// Whether a failure to send ends the wait. Once a worker may have taken the command, an
+    /// outage no longer means that nothing happened.
+    fn gives_up(self, command: &Command, error: &LinkError) -> bool {
+        // Redis may have stored the command and failed only to say so, unless it refused it.
+        let may_have_changed = command.is_change() && !matches!(error, LinkError::Failed(_));
+        self == Self::Send && !may_have_changed
+    }
+}
+
+/// How one wait for a reply ended.
+enum Heard {
+    Reply(Reply),
+    Disconnection,
+    Silence,
+}
+
+async fn hear(replies: &mut PubSubStream, patience: Duration) -> Result<Heard, LinkError> {
+    match timeout(patience, replies.next()).await {
+        Ok(Some(message)) => serde_json::from_slice(message.get_payload_bytes())
+            .map(Heard::Reply)
+            .map_err(LinkError::unreadable),
+        Ok(None) => Ok(Heard::Disconnection),
+        Err(_elapsed) => Ok(Heard::Silence),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn outage() -> LinkError {
+        LinkError::Unreachable("no answer".into())
+    }
+
+    #[test]
+    fn an_outage_ends_a_question_but_not_a_change() {
+        assert!(Turn::Send.gives_up(&Command::Status, &outage()));
+        assert!(!Turn::Send.gives_up(&Command::Reindex, &outage()));
+    }
+
+    #[test]
+    fn a_refusal_ends_a_change_only_if_it_was_never_sent() {
+        let forbidden = LinkError::Failed(Failure {
+            code: "forbidden".into(),
+            message: String::new(),
+            refused: true,
+        });
+        assert!(Turn::Send.gives_up(&Command::Reindex, &forbidden));
+        assert!(!Turn::Resend.gives_up(&Command::Reindex, &forbidden));
+        assert!(!Turn::Resend.gives_up(&Command::Status, &outage()));
     }
 }

@@ -1,7 +1,8 @@
 //! The console's I/O: keys and messages in, frames and commands out. Decisions are in `state`.
 
-use std::{io, time::Duration};
+use std::{convert::Infallible, io, time::Duration};
 
+use chrono::Utc;
 use crossterm::{
     clipboard::CopyToClipboard,
     event::{
@@ -11,20 +12,84 @@ use crossterm::{
     execute,
 };
 use futures_util::StreamExt;
+use ratatui::{Frame, style::Color};
 use tokio::{
-    signal::unix::{SignalKind, signal},
-    sync::mpsc::{Sender, channel},
+    signal::unix::{Signal, SignalKind, signal},
+    sync::mpsc::{Receiver, Sender, channel},
+    time::{Interval, MissedTickBehavior, timeout},
 };
+use waypost_shared::{command::Command, status::Summary};
 
 use crate::{
     link::{Link, LinkError},
-    state::{Effect, Event, State, View},
+    state::{Effect, Event, Purpose, State, View},
     views,
 };
 
+const TICK: Duration = Duration::from_secs(1);
+/// After this long without a summary, the stored one is read.
 const QUIET_FOR: Duration = Duration::from_secs(3);
+const RECONNECT_AFTER: Duration = Duration::from_secs(1);
+const INBOX_SIZE: usize = 64;
 
-/// Restores the terminal however the console ends. ratatui's panic hook does so before the message is printed.
+/// Shows the console until the user quits or a signal ends it.
+pub async fn run(link: Link, view: View) -> io::Result<()> {
+    // Signals are caught before the terminal is changed, or one could leave it in raw mode.
+    let signals = Signals::catch()?;
+    let mut terminal = ratatui::try_init()?;
+    let _restore = Restore;
+    execute!(io::stdout(), EnableBracketedPaste)?;
+
+    let (events, inbox) = channel(INBOX_SIZE);
+    let courier = Courier { link, events };
+    tokio::spawn(courier.clone().follow_summaries());
+
+    let size = terminal.size()?;
+    let mut state = State::new(view, Utc::now());
+    state.update(Event::Resize(size.width, size.height));
+    let mut inputs = Inputs::new(inbox, signals);
+    let is_colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
+
+    loop {
+        terminal.draw(|frame| {
+            views::draw(frame, &state);
+            if is_colourless {
+                remove_colour(frame);
+            }
+        })?;
+        let event = match inputs.next().await? {
+            Input::Event(event) => event,
+            Input::Ignored => continue,
+            Input::End => return Ok(()),
+        };
+
+        state.local_now = Utc::now();
+        for effect in state.update(event) {
+            match effect {
+                Effect::Quit => return Ok(()),
+                Effect::Copy(text) => {
+                    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
+                }
+                Effect::Ask {
+                    purpose,
+                    command,
+                    reason,
+                } => {
+                    tokio::spawn(courier.clone().ask(purpose, command, reason));
+                }
+            }
+        }
+    }
+}
+
+fn remove_colour(frame: &mut Frame) {
+    for cell in &mut frame.buffer_mut().content {
+        cell.fg = Color::Reset;
+    }
+}
+
+/// Restores the terminal however the console ends. On a panic, ratatui's hook does so before the
+/// message is printed.
 struct Restore;
 
 impl Drop for Restore {
@@ -34,112 +99,144 @@ impl Drop for Restore {
     }
 }
 
-pub async fn run(link: Link, view: View) -> io::Result<()> {
-    let mut signals = [
-        signal(SignalKind::terminate())?,
-        signal(SignalKind::hangup())?,
-        signal(SignalKind::interrupt())?,
-    ];
-    let (mut terminal, _restore) = (ratatui::try_init()?, Restore);
-    execute!(io::stdout(), EnableBracketedPaste)?;
-    let (events, mut inbox) = channel(64);
-    tokio::spawn(follow(link.clone(), events.clone()));
+/// The signals that end the console.
+struct Signals {
+    terminate: Signal,
+    hangup: Signal,
+    interrupt: Signal,
+}
 
-    let (mut state, size) = (State::new(view, chrono::Utc::now()), terminal.size()?);
-    state.update(Event::Resize(size.width, size.height));
-    let (mut keys, mut ticks) = (
-        EventStream::new(),
-        tokio::time::interval(Duration::from_secs(1)),
-    );
-    ticks.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Skip);
-    let colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
-    loop {
-        terminal.draw(|frame| {
-            views::draw(frame, &state);
-            frame
-                .buffer_mut()
-                .content
-                .iter_mut()
-                .filter(|_| colourless)
-                .for_each(|cell| cell.fg = ratatui::style::Color::Reset);
-        })?;
-        let [terminate, hangup, interrupt] = &mut signals;
-        let event = tokio::select! {
-            input = keys.next() => match input.transpose()? {
-                Some(TerminalEvent::Key(key)) if key.kind == KeyEventKind::Press => Event::Key(key),
-                Some(TerminalEvent::Paste(text)) => Event::Paste(text),
-                Some(TerminalEvent::Resize(width, height)) => Event::Resize(width, height),
-                Some(_) => continue,
-                None => return Ok(()),
-            },
-            Some(event) = inbox.recv() => event,
-            _ = ticks.tick() => Event::Tick,
-            _ = terminate.recv() => return Ok(()),
-            _ = hangup.recv() => return Ok(()),
-            _ = interrupt.recv() => return Ok(()),
-        };
-        state.local_now = chrono::Utc::now();
-        for effect in state.update(event) {
-            match effect {
-                Effect::Quit => return Ok(()),
-                Effect::Copy(text) => {
-                    execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?
-                }
-                Effect::Ask {
-                    purpose,
-                    command,
-                    reason,
-                } => {
-                    let (link, events) = (link.clone(), events.clone());
-                    tokio::spawn(async move {
-                        let result = link
-                            .ask(&command, reason.as_deref(), |stage| {
-                                drop(events.try_send(Event::Progress(stage)))
-                            })
-                            .await;
-                        let _ = events
-                            .send(Event::Answer {
-                                purpose,
-                                command,
-                                result,
-                            })
-                            .await;
-                    });
-                }
-            }
+impl Signals {
+    fn catch() -> io::Result<Self> {
+        Ok(Self {
+            terminate: signal(SignalKind::terminate())?,
+            hangup: signal(SignalKind::hangup())?,
+            interrupt: signal(SignalKind::interrupt())?,
+        })
+    }
+
+    async fn any(&mut self) {
+        tokio::select! {
+            _ = self.terminate.recv() => {}
+            _ = self.hangup.recv() => {}
+            _ = self.interrupt.recv() => {}
         }
     }
 }
 
-/// Follows the summaries for ever. Silence is checked against the stored one, which also notices a dead connection.
-async fn follow(link: Link, events: Sender<Event>) {
-    let listen = async || -> Result<(), LinkError> {
-        let stored = async || {
-            let (summary, now) = link.latest().await?;
-            let _ = events
-                .send(Event::Connected {
-                    now,
-                    permission: link.permission().await?,
-                })
-                .await;
-            Ok::<_, LinkError>(summary)
-        };
-        let mut summary = stored().await?;
-        let mut messages = link.subscribe(&link.summary_channel()).await?;
+/// Everything that can wake the console.
+struct Inputs {
+    terminal: EventStream,
+    inbox: Receiver<Event>,
+    ticks: Interval,
+    signals: Signals,
+}
+
+#[expect(clippy::large_enum_variant, reason = "a few events a second")]
+enum Input {
+    Event(Event),
+    /// Such as a key's release, or a change of focus.
+    Ignored,
+    End,
+}
+
+impl Inputs {
+    fn new(inbox: Receiver<Event>, signals: Signals) -> Self {
+        let mut ticks = tokio::time::interval(TICK);
+        // A console that was suspended has no use for the ticks that it missed.
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
+        Self {
+            terminal: EventStream::new(),
+            inbox,
+            ticks,
+            signals,
+        }
+    }
+
+    async fn next(&mut self) -> io::Result<Input> {
+        Ok(tokio::select! {
+            read = self.terminal.next() => match read {
+                Some(event) => Input::from(event?),
+                None => Input::End,
+            },
+            Some(event) = self.inbox.recv() => Input::Event(event),
+            _ = self.ticks.tick() => Input::Event(Event::Tick),
+            () = self.signals.any() => Input::End,
+        })
+    }
+}
+
+impl From<TerminalEvent> for Input {
+    fn from(event: TerminalEvent) -> Self {
+        Self::Event(match event {
+            TerminalEvent::Key(key) if key.kind == KeyEventKind::Press => Event::Key(key),
+            TerminalEvent::Paste(text) => Event::Paste(text),
+            TerminalEvent::Resize(width, height) => Event::Resize(width, height),
+            _ => return Self::Ignored,
+        })
+    }
+}
+
+/// Talks to Redis on tasks of its own, so that the screen never waits, and reports by events.
+#[derive(Clone)]
+struct Courier {
+    link: Link,
+    events: Sender<Event>,
+}
+
+impl Courier {
+    async fn ask(self, purpose: Purpose, command: Command, reason: Option<String>) {
+        // A stage is dropped if the inbox is full. The answer waits for room.
+        let progress = |stage| drop(self.events.try_send(Event::Progress(stage)));
+        let result = self.link.ask(&command, reason.as_deref(), progress).await;
+        self.report(Event::Answer {
+            purpose,
+            command,
+            result,
+        })
+        .await;
+    }
+
+    /// Follows the summaries for ever, and connects again after each failure.
+    async fn follow_summaries(self) {
+        loop {
+            let Err(error) = self.listen().await;
+            self.report(Event::Disconnected(error.to_string())).await;
+            tokio::time::sleep(RECONNECT_AFTER).await;
+        }
+    }
+
+    async fn listen(&self) -> Result<Infallible, LinkError> {
+        let mut summary = self.check_in().await?;
+        let mut messages = self.link.summaries().await?;
         loop {
             if let Some(summary) = summary {
-                let _ = events.send(Event::Summary(Box::new(summary))).await;
+                self.report(Event::Summary(Box::new(summary))).await;
             }
-            summary = match tokio::time::timeout(QUIET_FOR, messages.next()).await {
+            summary = match timeout(QUIET_FOR, messages.next()).await {
                 Ok(Some(message)) => serde_json::from_slice(message.get_payload_bytes())
                     .map_err(LinkError::unreadable)?,
                 Ok(None) => return Err(LinkError::Unreachable("the connection was closed".into())),
-                Err(_) => stored().await?,
+                // A subscription cannot tell stopped workers from a dead connection. A read can.
+                Err(_elapsed) => self.check_in().await?,
             };
         }
-    };
-    while let Err(error) = listen().await {
-        let _ = events.send(Event::Disconnected(error.to_string())).await;
-        tokio::time::sleep(Duration::from_secs(1)).await;
+    }
+
+    /// Reports Redis's clock and this user's permission, and returns the stored summary.
+    async fn check_in(&self) -> Result<Option<Summary>, LinkError> {
+        let latest = self.link.latest().await?;
+        let permission = self.link.permission().await?;
+        self.report(Event::Connected {
+            now: latest.now,
+            permission,
+        })
+        .await;
+        Ok(latest.summary)
+    }
+
+    async fn report(&self, event: Event) {
+        // The inbox is closed only as the console ends.
+        let _ = self.events.send(event).await;
     }
 }

@@ -1,4 +1,6 @@
 //! Holds, stock and the story of an order, as people and storefronts see them.
+//!
+//! Doc comments on the types with an `openapi` derive are published in the OpenAPI document.
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -7,7 +9,12 @@ use crate::{Instant, Won, ids::HoldId, named_enum};
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-    HoldState { Held = "held", Released = "released", Expired = "expired", Confirmed = "confirmed" }
+    HoldState {
+        Held = "held",
+        Released = "released",
+        Expired = "expired",
+        Confirmed = "confirmed",
+    }
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -75,24 +82,32 @@ pub struct Seat {
 }
 
 impl Seat {
-    /// The row and the number in it: `B-12` is (`B-`, 12). A name that ends in no number is a row by itself.
+    /// The row and the number in it: `B-12` is (`B-`, 12). A name that ends in no number is a row
+    /// by itself.
     pub fn place(&self) -> (&str, Option<u32>) {
         let row = self.seat.trim_end_matches(|c: char| c.is_ascii_digit());
-        (row, self.seat[row.len()..].parse().ok())
+        let number = self.seat[row.len()..].parse().ok();
+        (row, number)
     }
 }
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-    SeatState { Free = "free", Held = "held", Sold = "sold" }
+    SeatState {
+        Free = "free",
+        Held = "held",
+        Sold = "sold",
+    }
 }
 
+/// What happened to an order, a hold, a payment or a seat.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct Trace {
     pub verdict: String,
     pub timeline: Vec<Step>,
 }
 
+/// One event in a [`Trace`].
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Step {
     pub at: Instant,

@@ -5,6 +5,9 @@ use std::{fmt, str::FromStr};
 use serde::{Deserialize, Serialize};
 use uuid::Uuid;
 
+/// PostgreSQL would cut a longer schema name short.
+const LONGEST_NAMESPACE: usize = 63;
+
 /// Picks the PostgreSQL schema, and prefixes Waypost's own keys, channels, topics, groups and
 /// indices.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,13 +24,15 @@ impl FromStr for Namespace {
     type Err = String;
 
     fn from_str(name: &str) -> Result<Self, String> {
-        let legal = name.starts_with(|c: char| c.is_ascii_lowercase())
-            && name
-                .chars()
-                .all(|c| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_');
-        if !legal || name.len() > 63 || name.starts_with("pg_") {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '_';
+        let is_plain =
+            name.starts_with(|c: char| c.is_ascii_lowercase()) && name.chars().all(is_allowed);
+        // PostgreSQL keeps these schema names for itself.
+        let is_reserved = name.starts_with("pg_");
+        if !is_plain || is_reserved || name.len() > LONGEST_NAMESPACE {
             return Err(format!(
-                "{name:?} is not a namespace: use [a-z][a-z0-9_]*, up to 63 characters, and not pg_…"
+                "{name:?} is not a namespace: \
+                 use [a-z][a-z0-9_]*, up to {LONGEST_NAMESPACE} characters, and not pg_…"
             ));
         }
         Ok(Self(name.into()))
@@ -48,6 +53,7 @@ impl fmt::Display for Namespace {
     }
 }
 
+// Names a hold. A doc comment here would be published in the OpenAPI document.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct HoldId(pub Uuid);
@@ -78,6 +84,7 @@ impl SourceName {
         Self::from("main")
     }
 
+    /// The name as settings and commands give it.
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,4 +1,6 @@
 //! A search and its results.
+//!
+//! Doc comments on the types with an `openapi` derive are published in the OpenAPI document.
 
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
@@ -7,17 +9,29 @@ use crate::named_enum;
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-    Category { Lodging = "lodging", Food = "food", Activity = "activity", Performance = "performance" }
+    Category {
+        Lodging = "lodging",
+        Food = "food",
+        Activity = "activity",
+        Performance = "performance",
+    }
 }
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-    Sort { Relevance = "relevance", Date = "date" }
+    Sort {
+        Relevance = "relevance",
+        Date = "date",
+    }
 }
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
-    Ranking { Hybrid = "hybrid", Words = "words", Vectors = "vectors" }
+    Ranking {
+        Hybrid = "hybrid",
+        Words = "words",
+        Vectors = "vectors",
+    }
 }
 
 #[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]

@@ -2,6 +2,10 @@
 
 use crate::Won;
 
+const MINUTE: i64 = 60;
+const HOUR: i64 = 60 * MINUTE;
+const DAY: i64 = 24 * HOUR;
+
 /// `1234567` as `1,234,567`.
 pub fn grouped(number: i64) -> String {
     let digits = number.unsigned_abs().to_string();
@@ -15,6 +19,7 @@ pub fn grouped(number: i64) -> String {
     text
 }
 
+/// `612000` as `₩612,000`.
 pub fn won(amount: Won) -> String {
     format!("₩{}", grouped(amount))
 }
@@ -22,10 +27,10 @@ pub fn won(amount: Won) -> String {
 /// Seconds in their two largest units, such as `14m05s`.
 pub fn span(seconds: i64) -> String {
     match seconds.max(0) {
-        s @ ..60 => format!("{s}s"),
-        s @ ..3600 => format!("{}m{:02}s", s / 60, s % 60),
-        s @ ..86_400 => format!("{}h{:02}m", s / 3600, s % 3600 / 60),
-        s => format!("{}d{:02}h", s / 86_400, s % 86_400 / 3600),
+        s @ ..MINUTE => format!("{s}s"),
+        s @ ..HOUR => format!("{}m{:02}s", s / MINUTE, s % MINUTE),
+        s @ ..DAY => format!("{}h{:02}m", s / HOUR, s % HOUR / MINUTE),
+        s => format!("{}d{:02}h", s / DAY, s % DAY / HOUR),
     }
 }
 
@@ -34,6 +39,7 @@ pub fn harmless(text: &str) -> String {
     let visible = |c| match c {
         '\n' | '\r' | '\t' => ' ',
         '\u{1b}' => '␛',
+        // These set the direction of the text that follows.
         '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '�',
         c if c.is_control() => '�',
         c => c,

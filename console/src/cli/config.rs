@@ -1,6 +1,11 @@
 //! Where to connect: flags, then the environment, then a TOML file with named contexts.
 
-use std::{collections::BTreeMap, path::PathBuf, time::Duration};
+use std::{
+    collections::BTreeMap,
+    env,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use figment::{
     Figment,
@@ -9,8 +14,10 @@ use figment::{
 use serde::Deserialize;
 use waypost_shared::ids::Namespace;
 
+use super::exit::Stop;
 use crate::{args::Options, link::Link};
 
+/// The settings file, or one of the contexts in it.
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Context {
@@ -20,70 +27,89 @@ struct Context {
     contexts: BTreeMap<String, Context>,
 }
 
-fn read(options: &Options) -> Result<Context, String> {
-    let folder = std::env::var_os("XDG_CONFIG_HOME")
-        .map(PathBuf::from)
-        .or_else(|| Some(std::env::home_dir()?.join(".config")));
-    let usual = folder
-        .map(|folder| folder.join("waypost/console.toml"))
-        .filter(|path| path.exists());
-    let Some(path) = options.config.clone().or(usual) else {
-        return Ok(Context::default());
+/// Where to connect, and in whose name.
+pub struct Place {
+    redis_url: Option<String>,
+    pub namespace: Namespace,
+    actor: String,
+}
+
+/// A link to the place that the options name.
+pub fn link(options: &Options) -> Result<Link, Stop> {
+    let place = place(options)?;
+    let Some(url) = place.redis_url else {
+        return Err(Stop::bad_setting(
+            "setting redis_url (WAYPOST_REDIS_URL): it is not set; \
+             expected something like redis://host:6379",
+        ));
     };
-    Figment::from(Toml::file_exact(&path))
-        .extract()
-        .map_err(|error| {
-            // A syntax error goes on to quote the line, which may hold a password.
-            let cause = error.kind.to_string();
-            format!(
-                "settings file {}: {} {}",
-                path.display(),
-                error.path.join("."),
-                cause.lines().next().unwrap_or_default()
-            )
-        })
+    let patience = Duration::from_secs(options.timeout);
+    Link::new(&url, place.namespace, place.actor, patience).map_err(Stop::bad_setting)
 }
 
 /// A context named outright is a choice of where to connect, so it outranks the environment.
-pub fn place(options: &Options) -> Result<(Option<String>, Namespace, String), String> {
-    let mut file = read(options)?;
-    let known = file.contexts.keys().cloned().collect::<Vec<_>>();
-    let named = |name: &String| {
-        file.contexts
-            .remove(name)
-            .ok_or_else(|| format!("there is no context {name:?}; the settings file has {known:?}"))
+pub fn place(options: &Options) -> Result<Place, Stop> {
+    let mut file = match options.config.clone().or_else(usual_file) {
+        Some(path) => read(&path)?,
+        None => Context::default(),
     };
-    let context = options
-        .context
-        .as_ref()
-        .map(named)
-        .transpose()?
-        .unwrap_or_default();
+    let context = match &options.context {
+        Some(name) => file.take_context(name)?,
+        None => Context::default(),
+    };
+
+    let redis_url = context
+        .redis_url
+        .or(options.redis_url.clone())
+        .or(file.redis_url);
+    let namespace = if options.namespace_is_flag {
+        options.namespace.clone()
+    } else {
+        context.namespace.or(options.namespace.clone())
+    };
     let actor = options
         .actor
         .clone()
         .or(context.actor)
         .or(file.actor)
-        .or_else(|| std::env::var("USER").ok())
+        .or_else(|| env::var("USER").ok())
         .filter(|name| !name.is_empty());
-    Ok((
-        context
-            .redis_url
-            .or(options.redis_url.clone())
-            .or(file.redis_url),
-        context
-            .namespace
-            .filter(|_| !options.namespace_is_flag)
-            .or(options.namespace.clone())
-            .or(file.namespace)
-            .unwrap_or_default(),
-        actor.unwrap_or_else(|| "unnamed".into()),
-    ))
+    Ok(Place {
+        redis_url,
+        namespace: namespace.or(file.namespace).unwrap_or_default(),
+        actor: actor.unwrap_or_else(|| "unnamed".into()),
+    })
 }
 
-pub fn link(options: &Options) -> Result<Link, String> {
-    let (url, namespace, actor) = place(options)?;
-    let url =
-        url.ok_or("setting redis_url (WAYPOST_REDIS_URL): it is not set; expected something like redis://host:6379")?;
-    Link::new(&url, namespace, actor, Duration::from_secs(options.timeout))
+impl Context {
+    fn take_context(&mut self, name: &str) -> Result<Self, Stop> {
+        self.contexts.remove(name).ok_or_else(|| {
+            let known: Vec<_> = self.contexts.keys().collect();
+            Stop::bad_setting(format!(
+                "there is no context {name:?}; the settings file has {known:?}"
+            ))
+        })
+    }
+}
+
+/// The file that is read when none is named, if it exists.
+fn usual_file() -> Option<PathBuf> {
+    let folder = match env::var_os("XDG_CONFIG_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => env::home_dir()?.join(".config"),
+    };
+    let path = folder.join("waypost/console.toml");
+    path.exists().then_some(path)
+}
+
+fn read(path: &Path) -> Result<Context, Stop> {
+    let file = Figment::from(Toml::file_exact(path));
+    file.extract().map_err(|error| {
+        let setting = error.path.join(".");
+        // A syntax error goes on to quote the line, which may hold a password.
+        let cause = error.kind.to_string();
+        let cause = cause.lines().next().unwrap_or_default();
+        let path = path.display();
+        Stop::bad_setting(format!("settings file {path}: {setting} {cause}"))
+    })
 }

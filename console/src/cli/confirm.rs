@@ -1,0 +1,60 @@
+//! Asks the user before a command that can do harm.
+
+use std::io::{self, IsTerminal};
+
+use waypost_shared::{command::Command, queues::DeadLetters, text::harmless};
+
+use super::exit::{Status, Stop};
+use crate::{
+    link::Link,
+    state::{question, typed_name},
+};
+
+/// ㅛ is the y key in Hangul mode.
+const YES: [&str; 3] = ["y", "yes", "ㅛ"];
+
+/// Succeeds if the user agrees to the command, or if it is not one to ask about.
+pub async fn confirm(link: &Link, command: &Command) -> Result<(), Stop> {
+    let letters = letters_touched(link, command).await?;
+    let Some(question) = question(command, letters) else {
+        return Ok(());
+    };
+    let question = harmless(&question);
+    if !io::stdin().is_terminal() {
+        let message = format!("{question} There is no terminal to ask on, so add --yes");
+        return Err(Stop::usage(message));
+    }
+
+    let is_agreed = match typed_name(command) {
+        Some(name) => name.is_typed(&prompt(&format!("{question} Type `{name}` to go on:"))),
+        None => is_yes(&prompt(&format!("{question} [y/N]"))),
+    };
+    if !is_agreed {
+        return Err(Stop::new(Status::Refused, "declined", "nothing was done"));
+    }
+    Ok(())
+}
+
+/// How many dead letters the command would touch, if it is about dead letters.
+async fn letters_touched(link: &Link, command: &Command) -> Result<Option<u64>, Stop> {
+    let (Command::Retry { filter } | Command::Discard { filter }) = command else {
+        return Ok(None);
+    };
+    let count = Command::DeadLetters {
+        filter: filter.clone(),
+        limit: 0,
+    };
+    let letters: DeadLetters = serde_json::from_value(link.ask(&count, None, drop).await?)?;
+    Ok(Some(letters.total))
+}
+
+/// The line that the user types. It is empty, which declines, if none can be read.
+fn prompt(question: &str) -> String {
+    eprint!("{question} ");
+    let line = io::stdin().lines().next();
+    line.and_then(Result::ok).unwrap_or_default()
+}
+
+fn is_yes(answer: &str) -> bool {
+    YES.contains(&answer.trim().to_lowercase().as_str())
+}
