@@ -18,7 +18,7 @@ mod terminal;
 mod wait;
 mod worker;
 
-use std::{io::Write, path::Path};
+use std::path::Path;
 
 pub use self::{
     api::{Api, Reply, client},
@@ -42,13 +42,4 @@ pub const DATE: &str = "2099-08-14";
 pub fn root() -> &'static Path {
     let worker = Path::new(env!("CARGO_MANIFEST_DIR")).parent().unwrap();
     worker.parent().unwrap()
-}
-
-/// Says past the test runner's capture that a test did not run.
-///
-/// The runner still counts that test as passed. [`needs`] has it counted as ignored.
-pub fn skip(why: &str) {
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or_default();
-    let _ = writeln!(std::io::stderr(), "SKIPPED {test}: {why}");
 }
