@@ -4,105 +4,160 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::plan::{Conditions, PlanReply};
+use crate::plan::{Conditions, PlanReply, RefusalCode};
 
+/// The fields that [`Case::new`] saves, where the request stated them.
+const SAVED_FIELDS: [&str; 9] = [
+    "region",
+    "start_date",
+    "start_between",
+    "days",
+    "adults",
+    "children",
+    "child_age",
+    "pace",
+    "budget",
+];
+
+/// A request, and what is expected of its reading.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Case {
     pub text: String,
     /// What relative dates count from.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub today: Option<NaiveDate>,
-    /// Fields of [`Conditions`], or `party` and `child_age`, the youngest child's.
+    /// Fields of [`Conditions`], and three more: `party`, `child_age` for the youngest child's,
+    /// and `refusal` for the code that the request must be refused with.
     #[serde(default)]
     pub expect: Map<String, Value>,
+    /// Everything that must be excluded, in any order.
     pub exclude: Option<Vec<String>>,
+    /// Everything that must be required, in any order.
     pub must: Option<Vec<String>>,
     /// If false, the request may be refused, and its wishes are not compared.
     pub feasible: Option<bool>,
 }
 
-fn fields(conditions: &Conditions) -> Value {
-    let mut fields = json!(conditions);
-    fields["party"] = conditions.party().into();
-    fields["child_age"] = conditions.child_ages.iter().min().copied().into();
-    fields
-}
-
 impl Case {
     /// Expects what this reply read, leaving out what it only assumed.
     pub fn new(text: &str, today: NaiveDate, reply: &PlanReply) -> Self {
-        let (conditions, read) = (&reply.conditions, fields(&reply.conditions));
-        let names = [
-            "region",
-            "start_date",
-            "start_between",
-            "days",
-            "adults",
-            "children",
-            "child_age",
-            "pace",
-            "budget",
-        ];
-        let stated = names.into_iter().filter(|name| {
-            !read[name].is_null() && !reply.assumed.iter().any(|assumed| assumed == name)
-        });
+        let read = fields(reply);
+        let mut expect = Map::new();
+        for name in SAVED_FIELDS {
+            let is_assumed = reply.assumed.iter().any(|assumed| assumed == name);
+            if !is_assumed && !read[name].is_null() {
+                expect.insert(name.into(), read[name].clone());
+            }
+        }
         Self {
             text: text.into(),
             today: Some(today),
-            expect: stated
-                .map(|name| (name.into(), read[name].clone()))
-                .collect(),
-            exclude: Some(conditions.exclude.clone()),
-            must: Some(conditions.include.clone()),
+            expect,
+            exclude: Some(reply.conditions.exclude.clone()),
+            must: Some(reply.conditions.include.clone()),
             feasible: Some(reply.refusal.is_none()),
         }
     }
 
     /// How a reading differs from what is expected.
     pub fn misses(&self, reply: &PlanReply, today: NaiveDate) -> Vec<String> {
-        let (conditions, read) = (&reply.conditions, fields(&reply.conditions));
-        let window = conditions
-            .start_between
-            .or(conditions.start_date.map(|date| [date; 2]));
-        let is_inside = |expected: &Value| {
-            let both = window.zip(<[NaiveDate; 2]>::deserialize(expected).ok());
-            both.is_some_and(|([first, last], [from, to])| {
-                first.max(today.succ_opt().unwrap_or(today)) >= from && last <= to
-            })
-        };
-        let wrong = self.expect.iter().filter(|(name, expected)| {
-            if *name == "start_between" {
-                !is_inside(expected)
-            } else {
-                read[name] != **expected
+        let conditions = &reply.conditions;
+        let read = fields(reply);
+
+        let mut misses = Vec::new();
+        for (name, expected) in &self.expect {
+            let is_met = match name.as_str() {
+                "start_between" => starts_within(conditions, expected, today),
+                _ => read[name] == *expected,
+            };
+            if !is_met {
+                misses.push(format!("{name} is {}, not {expected}", read[name]));
             }
-        });
-        let mut misses: Vec<_> = wrong
-            .map(|(name, expected)| format!("{name} is {}, not {expected}", read[name]))
-            .collect();
-        if self.feasible != Some(false) {
-            for (name, expected, found) in [
-                ("exclude", &self.exclude, &conditions.exclude),
-                ("must", &self.must, &conditions.include),
-            ] {
-                let differs = |expected: &&Vec<String>| {
-                    expected.len() != found.len()
-                        || found.iter().any(|wish| !expected.contains(wish))
-                };
-                misses.extend(
-                    expected
-                        .as_ref()
-                        .filter(differs)
-                        .map(|expected| format!("{name} is {found:?}, not {expected:?}")),
-                );
-            }
-            // What is on sale is no part of reading.
-            let refusal = reply
-                .refusal
-                .iter()
-                .filter(|refusal| refusal.code != "unknown_region");
-            misses.extend(refusal.map(|refusal| format!("it is refused as {}", refusal.code)));
+        }
+        if self.feasible == Some(false) {
+            return misses;
+        }
+
+        misses.extend(wishes_miss(
+            "exclude",
+            self.exclude.as_deref(),
+            &conditions.exclude,
+        ));
+        misses.extend(wishes_miss(
+            "must",
+            self.must.as_deref(),
+            &conditions.include,
+        ));
+
+        // What is on sale is no part of reading, and an expected refusal was compared above.
+        if let Some(refusal) = &reply.refusal
+            && !refusal.is(RefusalCode::UnknownRegion)
+            && !self.expect.contains_key("refusal")
+        {
+            misses.push(format!("it is refused as {}", refusal.code));
         }
         misses
+    }
+}
+
+/// Everything that `expect` may name.
+fn fields(reply: &PlanReply) -> Value {
+    let conditions = &reply.conditions;
+    let mut fields = json!(conditions);
+    fields["party"] = json!(conditions.party());
+    fields["child_age"] = json!(conditions.child_ages.iter().min());
+    fields["refusal"] = json!(reply.refusal.as_ref().map(|refusal| &refusal.code));
+    fields
+}
+
+/// Whether every start that the planner could choose is between the two expected dates.
+fn starts_within(conditions: &Conditions, expected: &Value, today: NaiveDate) -> bool {
+    let Ok([from, to]) = <[NaiveDate; 2]>::deserialize(expected) else {
+        return false;
+    };
+    let exact = conditions.start_date.map(|date| [date; 2]);
+    let Some([first, last]) = conditions.start_between.or(exact) else {
+        return false;
+    };
+    let tomorrow = today.succ_opt().unwrap_or(today);
+    first.max(tomorrow) >= from && last <= to
+}
+
+fn wishes_miss(name: &str, expected: Option<&[String]>, found: &[String]) -> Option<String> {
+    let expected = expected?;
+    let is_same = expected.len() == found.len() && found.iter().all(|wish| expected.contains(wish));
+    (!is_same).then(|| format!("{name} is {found:?}, not {expected:?}"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::plan::Refusal;
+
+    #[test]
+    fn an_expected_refusal_must_come_and_with_its_own_code() {
+        let line = r#"{"text": "", "expect": {"refusal": "past_date"}, "feasible": false}"#;
+        let case: Case = serde_json::from_str(line).unwrap();
+        let misses = |code: Option<RefusalCode>| {
+            let refusal = code.map(|code| Refusal {
+                code: code.to_string(),
+                reason: String::new(),
+                suggestions: Vec::new(),
+            });
+            case.misses(
+                &PlanReply {
+                    refusal,
+                    ..PlanReply::default()
+                },
+                NaiveDate::default(),
+            )
+        };
+
+        assert!(misses(Some(RefusalCode::PastDate)).is_empty());
+        assert_eq!(misses(None), [r#"refusal is null, not "past_date""#]);
+        assert_eq!(
+            misses(Some(RefusalCode::NoRegion)),
+            [r#"refusal is "no_region", not "past_date""#]
+        );
     }
 }

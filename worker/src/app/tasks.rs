@@ -163,8 +163,8 @@ impl Jobs {
         if platform.settings.has(Role::Planning) {
             let warming = planning.clone();
             tokio::task::spawn_blocking(move || warming.warm_up());
-            repeat!(supervisor, "forget:plans", [planning], |pulse| planning
-                .forget_old());
+            let own = planning.clone();
+            supervisor.keep("forget:plans", move || own.pruning_task());
         }
         if let (Some(kafka), Some(store)) = (&self.kafka, &self.store) {
             repeat!(supervisor, "indexer", [indexing, kafka], |pulse| indexing.index_changes(&mut inbox),

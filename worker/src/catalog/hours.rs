@@ -1,6 +1,11 @@
 //! Times of day and weekly opening hours.
 
-use std::{collections::BTreeMap, fmt, str::FromStr};
+use std::{
+    collections::BTreeMap,
+    fmt,
+    ops::{Add, Sub},
+    str::FromStr,
+};
 
 use chrono::{Datelike, NaiveDate, NaiveTime, Timelike};
 use serde::{Deserialize, Serialize};
@@ -15,6 +20,46 @@ pub const DAY: i32 = 24 * HOUR;
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct Minute(pub i32);
+
+impl Minute {
+    pub const fn at(hour: i32, minute: i32) -> Self {
+        Self(hour * HOUR + minute)
+    }
+}
+
+/// So many minutes later.
+impl Add<i32> for Minute {
+    type Output = Self;
+
+    fn add(self, minutes: i32) -> Self {
+        Self(self.0 + minutes)
+    }
+}
+
+/// So many minutes earlier.
+impl Sub<i32> for Minute {
+    type Output = Self;
+
+    fn sub(self, minutes: i32) -> Self {
+        Self(self.0 - minutes)
+    }
+}
+
+/// The minutes since an earlier time.
+impl Sub for Minute {
+    type Output = i32;
+
+    fn sub(self, earlier: Self) -> i32 {
+        self.0 - earlier.0
+    }
+}
+
+/// A stretch of one day. If it ends on the next day, its end is past 24:00.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Span {
+    pub start: Minute,
+    pub end: Minute,
+}
 
 impl FromStr for Minute {
     type Err = String;
@@ -86,15 +131,16 @@ impl Weekday {
 pub struct Hours(pub BTreeMap<Weekday, Vec<(Minute, Minute)>>);
 
 impl Hours {
-    /// The openings that begin on this date. One that ends on the next day runs past minute 1440.
-    pub fn on(&self, date: NaiveDate) -> impl Iterator<Item = (i32, i32)> {
-        let spans = self.0.get(&Weekday::of(date)).into_iter().flatten();
-        spans.map(|&(Minute(opens), Minute(closes))| {
-            if closes <= opens {
-                (opens, closes + DAY)
+    /// The openings that begin on this date.
+    pub fn on(&self, date: NaiveDate) -> impl Iterator<Item = Span> {
+        let openings = self.0.get(&Weekday::of(date)).into_iter().flatten();
+        openings.map(|&(start, closes)| {
+            let end = if closes <= start {
+                closes + DAY
             } else {
-                (opens, closes)
-            }
+                closes
+            };
+            Span { start, end }
         })
     }
 }
@@ -108,7 +154,11 @@ mod tests {
         let hours: Hours =
             serde_json::from_str(r#"{"sat": [["18:00", "02:00"]], "sun": []}"#).unwrap();
         let on = |date: &str| hours.on(date.parse().unwrap()).collect::<Vec<_>>();
-        assert_eq!(on("2027-08-14"), [(1080, 1560)]);
+        let overnight = Span {
+            start: Minute::at(18, 0),
+            end: Minute::at(26, 0),
+        };
+        assert_eq!(on("2027-08-14"), [overnight]);
         assert!(on("2027-08-15").is_empty());
         assert!(on("2027-08-16").is_empty());
     }

@@ -20,7 +20,7 @@ mod writer;
 
 pub use export::export;
 pub use fill::fill;
-pub use hours::{Hours, Minute};
+pub use hours::{Hours, Minute, Span};
 pub use import::{Options as ImportOptions, import};
 pub use product::{COLUMNS, Product, Sku, products, skus_between};
 pub use seed::{SeedSize, seed};

@@ -105,7 +105,8 @@ impl<'a> Change<'a> {
         parts.join("; ")
     }
 
-    /// All events go to one topic, keyed by hold, so that a consumer sees each hold's life in order.
+    /// All events go to one topic, keyed by hold, so that a consumer sees each hold's life in
+    /// order.
     fn to_event(&self) -> Result<NewEvent> {
         let kind = match self.event {
             Happening::Created => "HoldCreated",

@@ -18,7 +18,7 @@ mod sweeper;
 mod trace;
 mod view;
 
-use std::collections::HashMap;
+use std::{collections::HashMap, sync::Arc};
 
 use waypost_shared::{
     holds::{Availability, Hold, HoldPage, Trace},
@@ -46,7 +46,9 @@ use crate::platform::{Platform, Result, task::Task};
 
 /// Everything that other jobs and the doors may ask of holds.
 #[derive(Clone)]
-pub struct Holds {
+pub struct Holds(Arc<Parts>);
+
+struct Parts {
     desk: Desk,
     checkout: Checkout,
     view: View,
@@ -67,7 +69,7 @@ impl Holds {
         let reconciler = Reconciler::new(platform, &journal, &loader);
         let keeper = Keeper::new(platform, &loader, &reconciler);
         let view = View::new(platform, &keeper);
-        Self {
+        Self(Arc::new(Parts {
             desk: Desk::new(platform, &keeper, &view),
             checkout: Checkout::new(platform, &keeper, &journal, &loader, &history),
             tracer: Tracer::new(platform, &journal, &view),
@@ -78,7 +80,7 @@ impl Holds {
             view,
             journal,
             reconciler,
-        }
+        }))
     }
 
     /// Holds all of the items or none. The same holder and key give the same hold for a day.
@@ -87,12 +89,12 @@ impl Holds {
         request: &HoldRequest,
         idempotency_key: Option<&str>,
     ) -> Result<Taken> {
-        self.desk.take(request, idempotency_key).await
+        self.0.desk.take(request, idempotency_key).await
     }
 
     /// Releasing a hold that is already released or expired changes nothing, and is no error.
     pub async fn release(&self, id: HoldId, authority: Authority<'_>) -> Result<Hold> {
-        self.desk.release(id, authority).await
+        self.0.desk.release(id, authority).await
     }
 
     /// Moves the deadline to `ttl_secs` from now, but never earlier than it is and never past the
@@ -103,75 +105,75 @@ impl Holds {
         authority: Authority<'_>,
         ttl_secs: Option<u32>,
     ) -> Result<Hold> {
-        self.desk.extend(id, authority, ttl_secs).await
+        self.0.desk.extend(id, authority, ttl_secs).await
     }
 
     /// Settles a payment. `hold_id` may be any text, since money that was taken for a hold which
     /// never existed must still be refunded.
     pub async fn confirm(&self, hold_id: &str, token: &str, payment: Payment) -> Result<Outcome> {
-        self.checkout.confirm(hold_id, token, payment).await
+        self.0.checkout.confirm(hold_id, token, payment).await
     }
 
     /// Cancels an order and returns its stock. `note` says who asked and why.
     pub async fn cancel(&self, order_no: &OrderNo, note: &str) -> Result<Cancellation> {
-        self.checkout.cancel(order_no, note).await
+        self.0.checkout.cancel(order_no, note).await
     }
 
     pub async fn get(&self, id: HoldId) -> Result<Hold> {
-        self.view.get(id).await
+        self.0.view.get(id).await
     }
 
     pub async fn availability(&self, sku_id: &str) -> Result<Availability> {
-        self.view.availability(sku_id).await
+        self.0.view.availability(sku_id).await
     }
 
     /// The units of these SKUs that live holds have. A SKU with none is left out.
     pub async fn held(&self, skus: &[&str]) -> Result<HashMap<String, i32>> {
-        self.view.held(skus).await
+        self.0.view.held(skus).await
     }
 
     /// How many holds are live.
     pub async fn active(&self) -> Result<u64> {
-        self.view.active().await
+        self.0.view.active().await
     }
 
     /// The live holds whose id, holder, SKU or seat contains `filter`.
     pub async fn page(&self, filter: &str, offset: u32, limit: u32) -> Result<HoldPage> {
-        self.view.page(filter, offset, limit).await
+        self.0.view.page(filter, offset, limit).await
     }
 
     /// What happened to an order, a hold or a payment, or to a seat of the SKU `id`.
     pub async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
-        self.tracer.trace(id, seat).await
+        self.0.tracer.trace(id, seat).await
     }
 
     /// How many changes are waiting to reach PostgreSQL.
     pub async fn journal_length(&self) -> Result<u64> {
-        self.journal.length().await
+        self.0.journal.length().await
     }
 
     /// Compares Redis with PostgreSQL now, and returns how many differences were repaired.
     pub async fn check(&self) -> Result<u64> {
-        self.reconciler.check().await
+        self.0.reconciler.check().await
     }
 
     pub fn journal_task(&self) -> impl Task + use<> {
-        self.journal.clone()
+        self.0.journal.clone()
     }
 
     pub fn sweeper_task(&self) -> impl Task + use<> {
-        self.sweeper.clone()
+        self.0.sweeper.clone()
     }
 
     pub fn stock_task(&self) -> impl Task + use<> {
-        self.stock_follower.clone()
+        self.0.stock_follower.clone()
     }
 
     pub fn check_task(&self) -> impl Task + use<> {
-        self.periodic_check.clone()
+        self.0.periodic_check.clone()
     }
 
     pub fn pruning_task(&self) -> impl Task + use<> {
-        self.history_pruner.clone()
+        self.0.history_pruner.clone()
     }
 }

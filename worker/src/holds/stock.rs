@@ -48,7 +48,8 @@ impl StockLoader {
             .map_err(|_| Error::outage("stock is still being loaded from PostgreSQL"))
     }
 
-    /// Loads stock that a script found missing. A SKU that PostgreSQL lacks is the caller's mistake.
+    /// Loads stock that a script found missing. A SKU that PostgreSQL lacks is the caller's
+    /// mistake.
     pub async fn load_missing(&self, skus: &[String]) -> Result<()> {
         let _turn = self.turn().await?;
         let gate = Gate::verified(&self.redis).await?;
@@ -85,7 +86,8 @@ impl StockLoader {
                 loaded.unknown.push(sku.clone());
                 continue;
             };
-            // Redis was read first, so it can be ahead only if PostgreSQL was restored from a backup.
+            // Redis was read first, so it can be ahead only if PostgreSQL was restored from a
+            // backup.
             if in_redis.is_some_and(|version| version > stock.version) {
                 gate.unload(sku).await?;
             }

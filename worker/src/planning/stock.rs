@@ -1,122 +1,117 @@
-//! What the composer chooses from and the validator checks against: products with their SKUs, net of live holds.
+//! What the planner reads from PostgreSQL and the gate: products and what is free of them now.
 
 use std::collections::HashMap;
 
 use chrono::NaiveDate;
-use waypost_shared::{
-    plan::{Conditions, Item},
-    search::Category,
-};
+use sqlx::types::Json;
+use waypost_shared::plan::Conditions;
 
-use super::Planning;
+use super::{place::Place, window::Window};
 use crate::{
-    catalog::{self, Hours, Minute, Product, Sku, concepts},
-    platform::Result,
+    catalog::{self, Sku, places::spellings},
+    holds::Holds,
+    platform::{Result, postgres::Db},
+    search::Ranked,
 };
 
-/// What a child of unstated age counts as.
-const CHILD_AGE: u32 = 6;
-const ADULT_AGE: u32 = 19;
-
-pub struct Place {
-    pub product: Product,
-    pub concepts: Vec<&'static str>,
-    /// `None` is unknown. Hours that cannot be read count as always closed.
-    pub hours: Option<Hours>,
-    /// `unsold` is what is free now.
-    pub skus: Vec<Sku>,
-    /// From 0 to 1, by its rank in its category.
-    pub relevance: f64,
+#[derive(Clone)]
+pub struct Stock {
+    db: Db,
+    holds: Holds,
 }
 
-impl Place {
-    pub fn new(product: Product) -> Self {
-        let hours = product
-            .opening_hours()
-            .unwrap_or_else(|_| Some(Hours::default()));
+impl Stock {
+    pub fn new(db: &Db, holds: &Holds) -> Self {
         Self {
-            concepts: product.concepts(),
-            hours,
-            product,
-            skus: Vec::new(),
-            relevance: 0.0,
+            db: db.clone(),
+            holds: holds.clone(),
         }
     }
 
-    /// Its line in a plan. Names and prices come from the catalog, never from a composer.
-    pub fn item(&self, sku: &Sku, party: u32, start: i32) -> Item {
-        let (product, timed) = (&self.product, self.product.category != Category::Lodging);
-        Item {
-            product_id: product.id.clone(),
-            sku_id: sku.id.clone(),
-            category: product.category,
-            name: product.name.clone(),
-            start: timed.then(|| Minute(start).to_string()),
-            end: timed.then(|| Minute(start + product.duration()).to_string()),
-            units: sku.units_for(party),
-            unit_price: sku.price,
-            district: product.district.clone(),
-            lat: product.lat.unwrap_or(0.0),
-            lng: product.lng.unwrap_or(0.0),
-            hours_unknown: timed && self.hours.is_none() && sku.start.is_none(),
-        }
-    }
-
-    /// `wish` is a concept's name, or the request's own word.
-    pub fn has(&self, wish: &str) -> bool {
-        match concepts::named(wish) {
-            Some(_) => self.concepts.contains(&wish),
-            None => self.product.text().to_lowercase().contains(wish),
-        }
-    }
-}
-
-pub fn youngest(conditions: &Conditions) -> u32 {
-    let unstated =
-        (conditions.children as usize > conditions.child_ages.len()).then_some(CHILD_AGE);
-    // Adults are of age for anything but a senior's product.
-    conditions
-        .child_ages
-        .iter()
-        .copied()
-        .chain(unstated)
-        .min()
-        .unwrap_or(ADULT_AGE + 1)
-}
-
-impl Planning {
-    /// The products as they are now, with their stock between these dates.
-    pub(super) async fn places(
-        &self,
-        ids: &[String],
-        first: NaiveDate,
-        last: NaiveDate,
-    ) -> Result<Vec<Place>> {
-        let db = &self.platform.db;
-        let (products, skus) = tokio::try_join!(
-            catalog::products(db, ids),
-            catalog::skus_between(db, ids, first, last)
+    /// These products as they are now, by id, with their SKUs on these dates.
+    pub async fn places(&self, ids: &[String], dates: Window) -> Result<Vec<Place>> {
+        let (mut products, mut skus) = tokio::try_join!(
+            catalog::products(&self.db, ids),
+            catalog::skus_between(&self.db, ids, dates.first, dates.last),
         )?;
-        let held = self
-            .holds
-            .held(&skus.iter().map(|sku| sku.id.as_str()).collect::<Vec<_>>())
-            .await?;
-        let mut by_product = HashMap::<_, Vec<_>>::new();
-        for mut sku in skus {
-            sku.unsold -= held.get(&sku.id).unwrap_or(&0);
+        self.subtract_holds(&mut skus).await?;
+
+        let mut by_product = HashMap::<String, Vec<Sku>>::new();
+        for sku in skus {
             by_product
                 .entry(sku.product_id.clone())
                 .or_default()
                 .push(sku);
         }
-        let mut places: Vec<_> = products.into_iter().map(Place::new).collect();
-        places.sort_by(|a, b| a.product.id.cmp(&b.product.id));
-        for place in &mut places {
-            place.skus = by_product.remove(&place.product.id).unwrap_or_default();
-            place
-                .skus
-                .sort_by(|a, b| (a.date, a.price, &a.id).cmp(&(b.date, b.price, &b.id)));
+
+        // A fixed order makes the same request give the same plans.
+        products.sort_by(|a, b| a.id.cmp(&b.id));
+        let places = products.into_iter().map(|product| {
+            let mut skus = by_product.remove(&product.id).unwrap_or_default();
+            skus.sort_by(|a, b| (a.date, a.price, &a.id).cmp(&(b.date, b.price, &b.id)));
+            Place::new(product, skus)
+        });
+        Ok(places.collect())
+    }
+
+    async fn subtract_holds(&self, skus: &mut [Sku]) -> Result<()> {
+        let ids: Vec<_> = skus.iter().map(|sku| sku.id.as_str()).collect();
+        let held = self.holds.held(&ids).await?;
+        for sku in skus {
+            sku.unsold -= held.get(&sku.id).unwrap_or(&0);
         }
-        Ok(places)
+        Ok(())
+    }
+
+    /// The first date, from `from` on, on which the request's region has something on sale.
+    pub async fn first_date(
+        &self,
+        conditions: &Conditions,
+        from: NaiveDate,
+    ) -> Result<Option<NaiveDate>> {
+        // Every day of a plan needs a meal, so a sample of the restaurants speaks for the region.
+        let first = self
+            .db
+            .value(
+                "SELECT min((
+                     SELECT min(date) FROM @sku WHERE product_id = sample.id AND date >= $2
+                 ))
+                 FROM (
+                     SELECT id FROM @product
+                     WHERE region = ANY ($1) AND category = 'food'
+                     LIMIT 200
+                 ) AS sample",
+            )
+            .bind(spellings(conditions.region.as_deref().unwrap_or_default()))
+            .bind(from)
+            .fetch_one(&self.db.pool)
+            .await?;
+        Ok(first)
+    }
+
+    /// The products that cost this party least on these dates, up to `count` in each category.
+    pub async fn cheapest(
+        &self,
+        conditions: &Conditions,
+        dates: Window,
+        count: u32,
+    ) -> Result<Vec<Ranked>> {
+        let rows = self
+            .db
+            .value::<Json<Ranked>>(include_str!("cheapest.sql"))
+            .bind(spellings(conditions.region.as_deref().unwrap_or_default()))
+            .bind(dates.first)
+            .bind(dates.last)
+            .bind(i64::from(conditions.party()))
+            .bind(i64::from(count))
+            .fetch_all(&self.db.pool)
+            .await?;
+        Ok(rows.into_iter().map(|Json(product)| product).collect())
+    }
+
+    /// Whether the index has yet to take in some changes to the catalog.
+    pub async fn is_ahead_of_index(&self) -> Result<bool> {
+        let waiting = self.db.value("SELECT EXISTS (SELECT FROM @index_backlog)");
+        Ok(waiting.fetch_one(&self.db.pool).await?)
     }
 }

@@ -28,7 +28,7 @@ const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
 
 #[derive(Clone)]
 pub struct Redis {
-    client: Option<redis::Client>,
+    client: Option<Arc<redis::Client>>,
     /// With Sentinels, `client` only lends its credentials to whichever server they name.
     sentinels: Option<Arc<SentinelUrl>>,
     namespace: Namespace,
@@ -61,7 +61,7 @@ impl Redis {
         let url = required("redis_url", &settings.redis_url, "").ok();
         let sentinels = url.and_then(SentinelUrl::parse).map(Arc::new);
         let node_url = sentinels.as_ref().map(|url| url.node.as_str()).or(url);
-        let client = node_url.map(open).transpose()?;
+        let client = node_url.map(open).transpose()?.map(Arc::new);
         Ok(Self {
             client,
             sentinels,
@@ -89,7 +89,8 @@ impl Redis {
             Current::Down(error, at) if at.elapsed() < RECONNECT_PAUSE => return Err(error.clone()),
             _ => {}
         }
-        let connected = self.connect().await;
+        // Connecting is rare and its future is large, so it is kept out of every caller's.
+        let connected = Box::pin(self.connect()).await;
         *current = match &connected {
             Ok(link) => Current::Up(link.clone()),
             Err(error) => Current::Down(error.clone(), std::time::Instant::now()),
@@ -111,7 +112,7 @@ impl Redis {
     pub async fn follow_failover(&self) -> Result<()> {
         let link = self.link().await?;
         // While the Sentinels are silent, the server in use is the best that is known.
-        let Ok(master) = self.master().await else {
+        let Ok(master) = Box::pin(self.master()).await else {
             return Ok(());
         };
         if master.get_connection_info().addr().to_string() != *link.address {
@@ -158,7 +159,7 @@ impl Redis {
                 "it is not set; expected something like redis://host:6379",
             )
         };
-        let client = self.client.clone().ok_or_else(unset)?;
+        let client = self.client.as_deref().cloned().ok_or_else(unset)?;
         let Some(url) = &self.sentinels else {
             return Ok(client);
         };

@@ -1,55 +1,47 @@
-//! The grammar against model-labelled requests, read with today as 2027-06-01.
+//! The grammar against model-labelled requests. It needs no server.
 
-use serde_json::Value;
-use waypost_shared::{
-    case::Case,
-    plan::{PlanReply, Refusal},
-};
-use waypost_worker::planning::extract::extract;
+use chrono::NaiveDate;
+use waypost_shared::{case::Case, plan::PlanReply};
+use waypost_worker::planning::{extract::extract, request};
+
+const CASES: &str = include_str!("../data/plan-requests.jsonl");
+/// The day that the cases' dates count from.
+const TODAY: NaiveDate = NaiveDate::from_ymd_opt(2027, 6, 1).unwrap();
+/// The seeded catalog's regions.
+const ON_SALE: [&str; 6] = ["서울", "부산", "제주", "강릉", "경주", "여수"];
+
+fn cases(lines: &str) -> Vec<Case> {
+    lines
+        .lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
+}
 
 fn misses(case: &Case) -> Vec<String> {
-    let today = "2027-06-01".parse().unwrap();
-    let reading = extract(&case.text, today, &[]);
-    let code = reading
-        .contradiction
-        .map(|parts| format!("contradiction {parts:?}"))
-        .or(reading.impossible_date);
-    let refusal = code.map(|code| Refusal {
-        code,
-        reason: String::new(),
-        suggestions: Vec::new(),
-    });
-    case.misses(
-        &PlanReply {
-            conditions: reading.conditions,
-            refusal,
-            ..PlanReply::default()
-        },
-        today,
-    )
+    let reading = extract(&case.text, TODAY, &[]);
+    let reply = PlanReply {
+        refusal: request::refusal(&case.text, &reading, TODAY, &ON_SALE),
+        conditions: reading.conditions,
+        ..PlanReply::default()
+    };
+    case.misses(&reply, TODAY)
 }
 
 /// `REQUESTS=file` scores another file in the same format.
 #[test]
 fn every_labelled_request_is_read_wholly_right() {
-    let path = std::env::var("REQUESTS").unwrap_or_else(|_| {
-        concat!(
-            env!("CARGO_MANIFEST_DIR"),
-            "/tests/data/plan-requests.jsonl"
-        )
-        .into()
-    });
-    let cases: Vec<Case> = std::fs::read_to_string(path)
-        .unwrap()
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
-    let report = |case: &Case| {
-        Some(misses(case))
-            .filter(|misses| !misses.is_empty())
-            .map(|misses| format!("{}\n    {}", case.text, misses.join("; ")))
+    let cases = match std::env::var("REQUESTS") {
+        Ok(path) => cases(&std::fs::read_to_string(path).unwrap()),
+        Err(_) => cases(CASES),
     };
-    let missed: Vec<_> = cases.iter().filter_map(report).collect();
+
+    let mut missed = Vec::new();
+    for case in &cases {
+        let misses = misses(case);
+        if !misses.is_empty() {
+            missed.push(format!("{}\n    {}", case.text, misses.join("; ")));
+        }
+    }
     assert!(
         missed.is_empty(),
         "{} of {} were misread:\n{}",
@@ -60,10 +52,17 @@ fn every_labelled_request_is_read_wholly_right() {
 }
 
 #[test]
+fn every_labelled_request_expects_something() {
+    for case in cases(CASES) {
+        assert!(!case.expect.is_empty(), "{}", case.text);
+    }
+}
+
+#[test]
 fn what_is_not_understood_is_quoted_and_what_is_missing_is_assumed() {
     let reading = extract(
         "부산 가고 싶어요, 휠체어 접근 가능, 오이는 빼고",
-        "2027-06-01".parse().unwrap(),
+        TODAY,
         &[],
     );
     assert_eq!(reading.unread, ["휠체어 접근 가능"]);
@@ -73,25 +72,21 @@ fn what_is_not_understood_is_quoted_and_what_is_missing_is_assumed() {
 
 #[test]
 fn no_shuffle_of_real_requests_makes_it_panic() {
-    let cases = include_str!("../data/plan-requests.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str::<Value>(line).unwrap());
-    let letters: Vec<char> = cases
-        .map(|case| format!("{} 99999999999999999999 İ", case["text"].as_str().unwrap()))
-        .collect::<String>()
-        .chars()
-        .collect();
+    // The number fits no integer, and the letter grows longer in lower case.
+    let mut letters = Vec::new();
+    for case in cases(CASES) {
+        letters.extend(case.text.chars());
+        letters.extend(" 99999999999999999999 İ".chars());
+    }
+
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..300 {
-        let text: String = (0..8)
-            .flat_map(|_| {
-                letters
-                    .iter()
-                    .skip(random.usize(..letters.len()))
-                    .take(random.usize(..12))
-            })
-            .collect();
-        let reading = extract(&text, "2027-06-01".parse().unwrap(), &[]);
-        assert!(reading.conditions.days > 0, "{text}");
+        let mut text = String::new();
+        for _ in 0..8 {
+            let from = random.usize(..letters.len());
+            let length = random.usize(..12);
+            text.extend(letters[from..].iter().take(length));
+        }
+        assert!(extract(&text, TODAY, &[]).conditions.days > 0, "{text}");
     }
 }

@@ -66,8 +66,8 @@ pub async fn run(figures: &mut Figures, count: usize) {
             faults.check_refused(case, &reply);
         } else {
             faults.check_enough_plans(case, &reply);
-            faults.check_reading(case, &reply);
         }
+        faults.check_reading(case, &reply);
         travel.add(&shop, &reply).await;
     }
     let times = time_requests(&worker, &cases).await;
@@ -175,7 +175,7 @@ impl Faults {
         figures.must_be_zero(
             "misread",
             self.misread,
-            "feasible requests not read as labelled",
+            "requests not read or not refused as labelled",
         );
     }
 }

@@ -1,52 +1,30 @@
-//! The search itself: lodging first, then every day's slots in order, keeping the best few partial routes.
+//! The search itself: lodging first, then every day's slots in order, keeping the best few partial
+//! routes after each.
 
-use std::collections::{HashMap, HashSet};
+use std::{
+    cmp::Ordering,
+    collections::{HashMap, HashSet},
+};
 
-use waypost_shared::{Won, plan::Pace};
+use waypost_shared::Won;
 
 use super::{
-    Character,
-    menu::{Menu, Offer, Stop, km},
+    menu::{Menu, Offer, Stop},
+    timetable::{Slot, Timetable},
+    traits::Position,
+    weights::{self, Style},
 };
-use crate::catalog::Minute;
+use crate::{catalog::Minute, planning::PLANS};
 
-/// Routes kept for each combination of musts met and outings so far today.
+/// How many routes are kept for each combination of musts met and outings so far today.
 const WIDTH: usize = 6;
-const LODGING_START: i32 = 24 * 60;
-/// Roads are longer and slower than the straight line that the rules allow for.
-const MINUTES_PER_KM: f64 = 2.4;
+const MOST_ROUTES: usize = WIDTH * 32;
 
-#[derive(Clone, Copy, PartialEq)]
-enum Slot {
-    /// An optional outing that must be over by this minute.
-    Outing(i32),
-    Lunch,
-    Dinner,
-}
-
-pub struct Style {
-    per_km: f64,
-    /// For each 10,000 won a head.
-    per_price: f64,
-    per_outing: f64,
-    per_shared: f64,
-}
-
-impl Style {
-    pub fn new(character: Character, thrift: f64, lean: bool) -> Self {
-        let (per_km, per_price) = match character {
-            Character::Best | Character::Drafted => (0.16, 0.03),
-            Character::Compact => (0.45, 0.06),
-            Character::Thrifty => (0.16, 0.7),
-        };
-        Self {
-            per_km,
-            per_price: per_price * thrift,
-            per_outing: if lean { -6.0 } else { 3.5 },
-            per_shared: if lean { 6.0 } else { 1.6 },
-        }
-    }
-}
+/// Visits are marked down for ending after these times.
+const BEDTIME: Minute = Minute::at(22, 0);
+const CHILDRENS_BEDTIME: Minute = Minute::at(20, 30);
+const LIKELY_CLOSING_TIME: Minute = Minute::at(17, 30);
+const TIME_TO_GO_HOME: Minute = Minute::at(17, 0);
 
 /// A partial route's running totals.
 #[derive(Clone, Copy, Default)]
@@ -56,326 +34,344 @@ struct Tally {
     musts: u32,
     tastes: u32,
     kinds: u64,
-    shared: [usize; 2],
-    /// The minute and place at which the last stop of today ended.
-    free_at: Option<i32>,
-    position: Option<[f64; 2]>,
+    /// How many products it has in common with each earlier plan.
+    shared: [usize; PLANS - 1],
+    /// When today's latest visit ended.
+    free_at: Option<Minute>,
+    position: Option<Position>,
     outings_today: usize,
 }
 
 #[derive(Clone, Default)]
 struct Route<'a> {
+    /// One for each night, and then the visits in order.
     stops: Vec<Stop<'a>>,
     tally: Tally,
 }
 
-pub struct Search<'a, 'm> {
+impl Route<'_> {
+    fn has(&self, offer: &Offer) -> bool {
+        self.stops
+            .iter()
+            .any(|stop| stop.offer.place == offer.place)
+    }
+}
+
+/// One way in which a route could go on. Most are dropped, so the route's stops are not copied yet.
+struct Move<'a> {
+    route: usize,
+    /// `None` leaves the slot empty.
+    stop: Option<Stop<'a>>,
+    tally: Tally,
+}
+
+/// A slot on one day of the trip.
+#[derive(Clone, Copy)]
+struct Turn<'t> {
+    timetable: &'t Timetable,
+    day: usize,
+    slot: Slot,
+    days_left: usize,
+    /// How many meals the rules ask for after this slot.
+    meals_left: usize,
+}
+
+pub struct Beam<'a, 'm> {
     pub menu: &'m Menu<'a>,
     pub style: Style,
-    /// The places of the plans so far.
+    /// The places of each earlier plan.
     pub others: &'m [HashSet<usize>],
 }
 
-fn products(stops: &[Stop]) -> HashSet<usize> {
-    stops.iter().map(|stop| stop.offer.place).collect()
-}
-
-impl<'a> Search<'a, '_> {
+impl<'a> Beam<'a, '_> {
+    /// The best whole route that was found, if any was.
     pub fn best(&self) -> Option<Vec<Stop<'a>>> {
-        use Slot::{Dinner, Lunch, Outing};
-        let (menu, others) = (self.menu, self.others);
-        let (most, slots): (usize, &[Slot]) = match menu.conditions.pace {
-            Pace::Relaxed => (
-                2,
-                &[
-                    Outing(810),
-                    Lunch,
-                    Outing(1200),
-                    Outing(1200),
-                    Dinner,
-                    Outing(1439),
-                ],
-            ),
-            Pace::Normal => (
-                3,
-                &[
-                    Outing(810),
-                    Lunch,
-                    Outing(1200),
-                    Outing(1200),
-                    Dinner,
-                    Outing(1439),
-                ],
-            ),
-            Pace::Packed => (
-                5,
-                &[
-                    Outing(810),
-                    Outing(810),
-                    Lunch,
-                    Outing(1200),
-                    Outing(1200),
-                    Outing(1200),
-                    Dinner,
-                    Outing(1439),
-                ],
-            ),
-        };
-        let (mut routes, mut meals_left) = (self.stays(others), menu.days.len() * 2 - 1);
-        for (day, offers) in menu.days.iter().enumerate() {
+        let menu = self.menu;
+        let timetable = &Timetable::of(menu.conditions.pace);
+        let mut routes = self.stays();
+        let mut meals_left = menu.required_meals();
+
+        for day in 0..menu.days.len() {
             let days_left = menu.days.len() - day - 1;
-            for route in &mut routes {
-                let woke_at = route
-                    .stops
-                    .get(day.saturating_sub(1))
-                    .filter(|_| menu.days.len() > 1);
-                route.tally = Tally {
-                    free_at: None,
-                    outings_today: 0,
-                    position: woke_at.map(|stay| menu.traits[stay.offer.place].position),
-                    ..route.tally
-                };
-            }
-            for &slot in slots {
-                let required = slot == Lunch || slot == Dinner && days_left > 0;
-                meals_left -= usize::from(required);
-                let mut next = Vec::new();
-                for (index, route) in routes.iter().enumerate() {
-                    next.extend((!required).then_some((index, None, route.tally)));
-                    let offers = match slot {
-                        Outing(_) if route.tally.outings_today == most => continue,
-                        Outing(_) => &offers.outings,
-                        Lunch | Dinner => &offers.meals,
-                    };
-                    for offer in offers.iter().filter(|offer| {
-                        route
-                            .stops
-                            .iter()
-                            .all(|stop| stop.offer.place != offer.place)
-                    }) {
-                        let Some((stop, tally)) =
-                            self.visit(route.tally, *offer, slot, days_left == 0, others)
-                        else {
-                            continue;
-                        };
-                        let still_due = menu.least_cost(
-                            meals_left,
-                            days_left + usize::from(tally.outings_today == 0),
-                        );
-                        if menu
-                            .conditions
-                            .budget
-                            .is_none_or(|budget| tally.cost + still_due <= budget)
-                        {
-                            next.push((index, Some(stop), tally));
-                        }
-                    }
+            self.begin_day(&mut routes, day);
+            for &slot in timetable.slots {
+                if is_required(slot, days_left) {
+                    meals_left -= 1;
                 }
-                routes = prune(&routes, next);
+                routes = self.fill(
+                    &routes,
+                    Turn {
+                        timetable,
+                        day,
+                        slot,
+                        days_left,
+                        meals_left,
+                    },
+                );
             }
             routes.retain(|route| route.tally.outings_today > 0);
-            for route in routes.iter_mut().filter(|_| days_left > 0) {
-                let home = menu.traits[route.stops[day].offer.place].position;
-                route.tally.score -=
-                    self.style.per_km * route.tally.position.map_or(0.0, |last| km(last, home));
+            if days_left > 0 {
+                self.go_to_bed(&mut routes, day);
             }
         }
-        routes.retain(|route| {
-            let size = products(&route.stops).len();
-            route.tally.musts.count_ones() as usize == menu.conditions.include.len()
-                && route.tally.shared.iter().all(|shared| 2 * shared <= size)
-        });
-        routes
+
+        routes.retain(|route| menu.has_every_must(route.tally.musts) && is_distinct(route));
+        let best = routes
             .into_iter()
-            .max_by(|a, b| a.tally.score.total_cmp(&b.tally.score))
-            .map(|route| route.stops)
+            .max_by(|a, b| a.tally.score.total_cmp(&b.tally.score))?;
+        Some(best.stops)
     }
 
-    /// Each begins with one stop for each night: one lodging throughout, or the nearest other where it is full.
-    fn stays(&self, others: &[HashSet<usize>]) -> Vec<Route<'a>> {
-        let (menu, nights) = (self.menu, &self.menu.days[..self.menu.days.len() - 1]);
-        let Some(first_night) = nights.first() else {
+    /// The routes that have only their lodgings, one route for each lodging of the first night.
+    fn stays(&self) -> Vec<Route<'a>> {
+        let Some(first_night) = self.menu.nights().first() else {
             return vec![Route::default()];
         };
-        let stay = |anchor: &Offer<'a>| {
-            let (mut route, home) = (Route::default(), menu.traits[anchor.place].position);
-            for night in nights {
-                let order = |offer: &&Offer| {
-                    (
-                        offer.place != anchor.place,
-                        (km(home, menu.traits[offer.place].position) * 1000.0) as i64,
-                        offer.cost,
-                    )
-                };
-                let offer = *night.lodgings.iter().min_by_key(order)?;
-                if route
-                    .stops
-                    .iter()
-                    .all(|stop| stop.offer.place != offer.place)
-                {
-                    route.tally = self.add(route.tally, offer, others)?;
-                    route.tally.score -= if route.stops.is_empty() { 0.0 } else { 6.0 };
-                } else {
-                    route.tally.cost += offer.cost;
-                    route.tally.score -= self.price(offer);
-                }
-                route.stops.push(Stop {
-                    offer,
-                    start: LODGING_START,
-                });
-            }
-            let still_due = menu.least_cost(menu.days.len() * 2 - 1, menu.days.len());
-            menu.conditions
-                .budget
-                .is_none_or(|budget| route.tally.cost + still_due <= budget)
-                .then_some(route)
+        let lodgings = first_night.lodgings.iter();
+        let stays: Vec<_> = lodgings
+            .filter_map(|lodging| self.stay_at(lodging))
+            .collect();
+
+        let unchanged = |(route, stay): (usize, &Route)| Move {
+            route,
+            stop: None,
+            tally: stay.tally,
         };
-        let stays: Vec<_> = first_night.lodgings.iter().filter_map(stay).collect();
-        prune(
-            &stays,
-            stays
-                .iter()
-                .enumerate()
-                .map(|(index, route)| (index, None, route.tally))
-                .collect(),
-        )
+        prune(&stays, stays.iter().enumerate().map(unchanged).collect())
     }
 
-    fn price(&self, offer: Offer) -> f64 {
-        self.style.per_price * offer.cost as f64
-            / 10_000.0
-            / f64::from(self.menu.conditions.party())
+    /// One lodging throughout, or the nearest other on a night when it is full.
+    fn stay_at(&self, first: &Offer<'a>) -> Option<Route<'a>> {
+        let menu = self.menu;
+        let home = menu.position(first);
+        let preference = |offer: &&Offer| {
+            let is_elsewhere = offer.place != first.place;
+            let metres = (home.km_to(menu.position(offer)) * 1000.0) as i64;
+            (is_elsewhere, metres, offer.cost)
+        };
+
+        let mut route = Route::default();
+        for night in menu.nights() {
+            let offer = *night.lodgings.iter().min_by_key(preference)?;
+            if route.has(&offer) {
+                route.tally.cost += offer.cost;
+                route.tally.score -= self.price_points(offer);
+            } else {
+                route.tally = self.with_product(route.tally, offer)?;
+                if !route.stops.is_empty() {
+                    route.tally.score -= weights::CHANGE_OF_LODGING;
+                }
+            }
+            route.stops.push(Stop { offer, start: None });
+        }
+
+        let still_due = menu.least_cost(menu.required_meals(), menu.days.len());
+        menu.is_affordable(route.tally.cost + still_due)
+            .then_some(route)
     }
 
-    /// What any new product does to a route. `None` if it would have too much in common with another plan.
-    fn add(&self, mut tally: Tally, offer: Offer, others: &[HashSet<usize>]) -> Option<Tally> {
-        let traits = &self.menu.traits[offer.place];
-        for (shared, other) in tally
-            .shared
-            .iter_mut()
-            .zip(others)
-            .filter(|(_, other)| other.contains(&offer.place))
-        {
-            *shared += 1;
-            tally.score -= self.style.per_shared;
-            if 2 * *shared > other.len() {
-                return None;
+    fn begin_day(&self, routes: &mut [Route], day: usize) {
+        let is_day_trip = self.menu.nights().is_empty();
+        for route in routes {
+            route.tally.free_at = None;
+            route.tally.outings_today = 0;
+            if !is_day_trip {
+                // The first day sets out from the lodging of the night ahead.
+                let lodging = &route.stops[day.saturating_sub(1)].offer;
+                route.tally.position = Some(self.menu.position(lodging));
             }
         }
-        let new_tastes = f64::from((traits.tastes & !tally.tastes).count_ones());
-        let sameness = f64::from((traits.kind & tally.kinds).count_ones())
-            * if traits.tastes | traits.musts == 0 {
-                1.3
-            } else {
-                0.4
-            };
-        tally.score += traits.appeal + 3.0 * new_tastes - sameness - self.price(offer);
-        tally.cost += offer.cost;
-        tally.musts |= traits.musts;
-        tally.tastes |= traits.tastes;
-        tally.kinds |= traits.kind;
-        Some(tally)
     }
 
-    fn visit(
-        &self,
-        tally: Tally,
-        offer: Offer<'a>,
-        slot: Slot,
-        last_day: bool,
-        others: &[HashSet<usize>],
-    ) -> Option<(Stop<'a>, Tally)> {
-        let (place, traits) = (
-            &self.menu.places[offer.place],
-            &self.menu.traits[offer.place],
-        );
-        let (distance, duration) = (
-            tally.position.map_or(0.0, |from| km(from, traits.position)),
-            place.product.duration(),
-        );
-        let (day_starts, rest) = match self.menu.conditions.pace {
-            Pace::Relaxed => (600, 20),
-            Pace::Normal => (570, 10),
-            Pace::Packed => (540, 5),
-        };
-        let ready = tally.free_at.map_or(0, |free| {
-            free + rest + (distance * MINUTES_PER_KM).ceil() as i32
-        });
-        let (earliest, usual, latest) = match slot {
-            Slot::Outing(over_by) => (360, day_starts, over_by - duration),
-            Slot::Lunch => (660, 710, 840),
-            Slot::Dinner => (1020, 1070, 1230),
-        };
-        let allowed = ready.max(earliest)..=latest.min(1439 - duration);
-        let fits = |(opens, closes): (i32, i32)| match offer.sku.start {
-            Some(fixed) => Some(Minute::from(fixed).0).filter(|start| {
-                allowed.contains(start) && opens <= *start && start + duration <= closes
-            }),
-            None => {
-                let (first, last) = (
-                    opens.max(*allowed.start()),
-                    (closes - duration).min(*allowed.end()),
-                );
-                (first <= last).then(|| ((first.max(usual) + 9) / 10 * 10).min(last))
-            }
-        };
-        let start = match &place.hours {
-            Some(hours) => hours.on(offer.sku.date).filter_map(fits).min()?,
-            None => fits((0, 1440))?,
-        };
+    fn go_to_bed(&self, routes: &mut [Route], day: usize) {
+        for route in routes {
+            let lodging = self.menu.position(&route.stops[day].offer);
+            let km = route.tally.position.map_or(0.0, |last| last.km_to(lodging));
+            route.tally.score -= self.style.per_km * km;
+        }
+    }
 
-        let mut tally = self.add(tally, offer, others)?;
+    /// Tries every offer in this slot of every route, and keeps the best routes.
+    fn fill(&self, routes: &[Route<'a>], turn: Turn) -> Vec<Route<'a>> {
+        let today = &self.menu.days[turn.day];
+        let mut moves = Vec::new();
+        for (index, route) in routes.iter().enumerate() {
+            if !is_required(turn.slot, turn.days_left) {
+                moves.push(Move {
+                    route: index,
+                    stop: None,
+                    tally: route.tally,
+                });
+            }
+
+            let has_enough = route.tally.outings_today == turn.timetable.most_outings;
+            let offers = match turn.slot {
+                Slot::Outing { .. } if has_enough => continue,
+                Slot::Outing { .. } => &today.outings,
+                Slot::Lunch | Slot::Dinner => &today.meals,
+            };
+            for offer in offers.iter().filter(|offer| !route.has(offer)) {
+                if let Some((stop, tally)) = self.visit(route.tally, *offer, turn)
+                    && self.can_finish(&tally, turn)
+                {
+                    moves.push(Move {
+                        route: index,
+                        stop: Some(stop),
+                        tally,
+                    });
+                }
+            }
+        }
+        prune(routes, moves)
+    }
+
+    /// Whether the budget has enough left for what the rules still ask for.
+    fn can_finish(&self, tally: &Tally, turn: Turn) -> bool {
+        let outings_left = turn.days_left + usize::from(tally.outings_today == 0);
+        let still_due = self.menu.least_cost(turn.meals_left, outings_left);
+        self.menu.is_affordable(tally.cost + still_due)
+    }
+
+    /// The visit and the totals after it, unless it fits neither the clock nor the other plans.
+    fn visit(&self, before: Tally, offer: Offer<'a>, turn: Turn) -> Option<(Stop<'a>, Tally)> {
+        let place = &self.menu.places[offer.place];
+        let traits = &self.menu.traits[offer.place];
+        let duration = place.product.duration();
+
+        let km = before
+            .position
+            .map_or(0.0, |from| from.km_to(traits.position));
+        let arrival = before
+            .free_at
+            .map(|free_at| turn.timetable.arrival(free_at, km));
+        let starts = turn.timetable.starts(turn.slot, duration, arrival);
+        let start = starts.choose(place, offer.sku)?;
         let end = start + duration;
-        // Late evenings suit neither children nor the journey home, nor a place whose hours are a guess.
-        let bedtime = match offer.sku.start {
-            _ if last_day && self.menu.days.len() > 1 => 1020,
-            None if place.hours.is_none() && matches!(slot, Slot::Outing(_)) => 1050,
-            _ if self.menu.conditions.children > 0 => 1230,
-            _ => 1320,
-        };
-        tally.score -= self.style.per_km * distance + f64::from((end - bedtime).max(0)) / 25.0;
-        match slot {
-            Slot::Outing(_) => {
+
+        let mut tally = self.with_product(before, offer)?;
+        tally.free_at = Some(end);
+        tally.position = Some(traits.position);
+
+        let overrun = f64::from((end - self.bedtime(offer, turn)).max(0));
+        tally.score -= self.style.per_km * km + overrun / weights::MINUTES_PAST_BEDTIME_PER_POINT;
+
+        match turn.slot {
+            Slot::Outing { .. } => {
                 tally.score += self.style.per_outing;
                 tally.outings_today += 1;
             }
-            Slot::Dinner if last_day => tally.score -= 6.0,
-            _ if traits.is_cafe => tally.score -= if slot == Slot::Dinner { 50.0 } else { 5.0 },
-            _ => tally.score -= f64::from((start - usual - 50).max(0)) / 60.0,
+            Slot::Dinner if turn.days_left == 0 => tally.score -= weights::LAST_DAY_DINNER,
+            Slot::Dinner if traits.is_cafe => tally.score -= weights::CAFE_FOR_DINNER,
+            Slot::Lunch if traits.is_cafe => tally.score -= weights::CAFE_FOR_LUNCH,
+            Slot::Lunch | Slot::Dinner => {
+                let late = (start - starts.usual - weights::MEAL_GRACE_MINUTES).max(0);
+                tally.score -= f64::from(late) / weights::MINUTES_OF_LATE_MEAL_PER_POINT;
+            }
         }
         Some((
-            Stop { offer, start },
-            Tally {
-                free_at: Some(end),
-                position: Some(traits.position),
-                ..tally
+            Stop {
+                offer,
+                start: Some(start),
             },
+            tally,
         ))
+    }
+
+    /// Late evenings suit neither the journey home, nor a place whose hours are a guess, nor
+    /// children.
+    fn bedtime(&self, offer: Offer, turn: Turn) -> Minute {
+        let menu = self.menu;
+        let is_going_home = turn.days_left == 0 && !menu.nights().is_empty();
+        let may_be_closed = offer.sku.start.is_none() && menu.places[offer.place].hours.is_none();
+
+        if is_going_home {
+            TIME_TO_GO_HOME
+        } else if may_be_closed && matches!(turn.slot, Slot::Outing { .. }) {
+            LIKELY_CLOSING_TIME
+        } else if menu.conditions.children > 0 {
+            CHILDRENS_BEDTIME
+        } else {
+            BEDTIME
+        }
+    }
+
+    /// What any new product does to a route. `None` if the route would then have more than half of
+    /// another plan.
+    fn with_product(&self, mut tally: Tally, offer: Offer) -> Option<Tally> {
+        for (shared, other) in tally.shared.iter_mut().zip(self.others) {
+            if other.contains(&offer.place) {
+                *shared += 1;
+                tally.score -= self.style.per_shared;
+                if 2 * *shared > other.len() {
+                    return None;
+                }
+            }
+        }
+
+        let traits = &self.menu.traits[offer.place];
+        let is_wished = traits.tastes | traits.musts != 0;
+        let per_kind = if is_wished {
+            weights::SAME_KIND_IF_WISHED
+        } else {
+            weights::SAME_KIND
+        };
+        let sameness = f64::from((traits.kinds & tally.kinds).count_ones()) * per_kind;
+        let novelty = weights::NEW_TASTE * f64::from((traits.tastes & !tally.tastes).count_ones());
+
+        tally.score += traits.appeal + novelty - sameness - self.price_points(offer);
+        tally.cost += offer.cost;
+        tally.musts |= traits.musts;
+        tally.tastes |= traits.tastes;
+        tally.kinds |= traits.kinds;
+        Some(tally)
+    }
+
+    fn price_points(&self, offer: Offer) -> f64 {
+        let party = f64::from(self.menu.conditions.party());
+        self.style.per_price * offer.cost as f64 / weights::PRICE_UNIT / party
     }
 }
 
-/// Keeps the best of each sort of route, so that those which have yet to earn their score are not crowded out.
-fn prune<'a>(
-    routes: &[Route<'a>],
-    mut next: Vec<(usize, Option<Stop<'a>>, Tally)>,
-) -> Vec<Route<'a>> {
-    let worth = |tally: &Tally| (tally.musts.count_ones(), tally.score);
-    next.sort_by(|a, b| {
-        worth(&b.2)
-            .partial_cmp(&worth(&a.2))
-            .unwrap_or(std::cmp::Ordering::Equal)
-    });
-    let mut kept = HashMap::<_, usize>::new();
-    let survivors = next.into_iter().filter(|(_, _, tally)| {
-        let count = kept.entry((tally.musts, tally.outings_today)).or_default();
-        *count += 1;
-        *count <= WIDTH
-    });
-    survivors
-        .take(WIDTH * 32)
-        .map(|(index, stop, tally)| Route {
-            stops: routes[index].stops.iter().copied().chain(stop).collect(),
-            tally,
-        })
-        .collect()
+fn is_required(slot: Slot, days_left: usize) -> bool {
+    match slot {
+        Slot::Outing { .. } => false,
+        Slot::Lunch => true,
+        Slot::Dinner => days_left > 0,
+    }
+}
+
+/// Whether at most half of a whole route is in any other plan. Its size is known only at its end.
+fn is_distinct(route: &Route) -> bool {
+    let products: HashSet<_> = route.stops.iter().map(|stop| stop.offer.place).collect();
+    route
+        .tally
+        .shared
+        .iter()
+        .all(|shared| 2 * shared <= products.len())
+}
+
+/// Keeps the best of each sort of route, so that those which have yet to earn their score are not
+/// crowded out.
+fn prune<'a>(routes: &[Route<'a>], mut moves: Vec<Move<'a>>) -> Vec<Route<'a>> {
+    let worth = |next: &Move| (next.tally.musts.count_ones(), next.tally.score);
+    moves.sort_by(|a, b| worth(b).partial_cmp(&worth(a)).unwrap_or(Ordering::Equal));
+
+    let mut kept = Vec::new();
+    let mut kept_by_sort = HashMap::<_, usize>::new();
+    for Move { route, stop, tally } in moves {
+        let of_its_sort = kept_by_sort
+            .entry((tally.musts, tally.outings_today))
+            .or_default();
+        if *of_its_sort == WIDTH {
+            continue;
+        }
+        *of_its_sort += 1;
+
+        let stops = routes[route].stops.iter().copied().chain(stop).collect();
+        kept.push(Route { stops, tally });
+        if kept.len() == MOST_ROUTES {
+            break;
+        }
+    }
+    kept
 }

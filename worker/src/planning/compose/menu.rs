@@ -1,28 +1,36 @@
 //! What can be had on each day of a trip that starts on a given date.
 
-use chrono::{Days, NaiveDate};
+use chrono::NaiveDate;
 use waypost_shared::{
     Won,
     plan::{Conditions, Day, Plan},
     search::Category,
 };
 
-use crate::{catalog::Sku, planning::stock::Place};
+use super::traits::{Position, Traits, traits};
+use crate::{
+    catalog::{Minute, Sku},
+    planning::{place::Place, recorder::BUILTIN},
+};
 
-const KM_PER_DEGREE: f64 = 111.2;
+/// The price of what cannot be had. A whole trip of these still adds up without overflow.
+const UNOBTAINABLE: Won = Won::MAX / 64;
 
+/// A SKU that has room for the party.
 #[derive(Clone, Copy)]
 pub struct Offer<'a> {
+    /// Its product's index in the menu's places and traits.
     pub place: usize,
     pub sku: &'a Sku,
-
+    /// For the whole party.
     pub cost: Won,
 }
 
 #[derive(Clone, Copy)]
 pub struct Stop<'a> {
     pub offer: Offer<'a>,
-    pub start: i32,
+    /// A lodging has none.
+    pub start: Option<Minute>,
 }
 
 #[derive(Default)]
@@ -32,217 +40,162 @@ pub struct DayMenu<'a> {
     pub outings: Vec<Offer<'a>>,
 }
 
-/// What the search asks of a place again and again, worked out once.
-pub struct Traits {
-    /// In kilometres east and north.
-    pub position: [f64; 2],
-    /// One bit for each must that it meets, and likewise for tastes.
-    pub musts: u32,
-    pub tastes: u32,
-    /// How well it suits the request, whatever else is in the plan.
-    pub appeal: f64,
-    /// Places of one kind make a dull plan together.
-    pub kind: u64,
-    pub is_cafe: bool,
-}
-
 pub struct Menu<'a> {
     pub conditions: &'a Conditions,
     pub places: &'a [Place],
     pub traits: Vec<Traits>,
     pub days: Vec<DayMenu<'a>>,
     start: NaiveDate,
-    /// Running sums of the lowest prices of distinct meals, and of distinct outings.
-    cheapest: [Vec<Won>; 2],
+    meals: Cheapest,
+    outings: Cheapest,
 }
 
-pub fn km(from: [f64; 2], to: [f64; 2]) -> f64 {
-    ((from[0] - to[0]).powi(2) + (from[1] - to[1]).powi(2)).sqrt()
-}
+/// At each index, the least that this many different places can cost together.
+struct Cheapest(Vec<Won>);
 
-fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
-    let squeeze = places
-        .first()
-        .and_then(|place| place.product.lat)
-        .unwrap_or(0.0)
-        .to_radians()
-        .cos();
-    let position = |place: &Place| {
-        [
-            place.product.lng.unwrap_or(0.0) * squeeze,
-            place.product.lat.unwrap_or(0.0),
-        ]
-        .map(|degrees| degrees * KM_PER_DEGREE)
-    };
-    let in_area = |place: &&Place| {
-        conditions.area.as_ref().is_some_and(|area| {
-            place.product.name.contains(area) || place.product.district.contains(area)
-        })
-    };
-    let area: Vec<_> = places.iter().filter(in_area).map(position).collect();
-    let traits = |place: &Place| {
-        let bits = |wishes: &[String]| {
-            wishes
-                .iter()
-                .take(32)
-                .enumerate()
-                .fold(0, |bits, (bit, wish)| {
-                    bits | u32::from(place.has(wish)) << bit
-                })
-        };
-        let is_hard = ["spicy", "hiking", "water_sports"]
-            .iter()
-            .any(|concept| place.has(concept));
-        let for_children = match (place.has("kids"), is_hard) {
-            _ if conditions.children > 0 && place.has("alcohol") => -4.0,
-            (_, true) if conditions.children > 0 => -2.5,
-            (true, _) if conditions.children > 0 => 0.8,
-            (true, _) if place.product.category != Category::Food => -0.5,
-            _ => 0.0,
-        };
-        let from_area = area
-            .iter()
-            .map(|spot| km(*spot, position(place)))
-            .min_by(f64::total_cmp)
-            .unwrap_or(0.0);
-        let kinds = place
-            .concepts
-            .iter()
-            .filter(|concept| !["kids", "spicy", "show"].contains(concept))
-            .copied();
-        let kinds = kinds.chain(place.product.tags.first().map(String::as_str));
-        Traits {
-            position: position(place),
-            musts: bits(&conditions.include),
-            tastes: bits(&conditions.tastes),
-            appeal: place.relevance + for_children
-                - (from_area * 0.15).min(2.0)
-                - if place.hours.is_none() { 0.1 } else { 0.0 },
-            kind: kinds.fold(0, |bits, kind| {
-                bits | 1
-                    << (kind
-                        .bytes()
-                        .fold(7u64, |hash, byte| hash.wrapping_mul(31) ^ u64::from(byte))
-                        % 61)
-            }),
-            is_cafe: place.product.category == Category::Food && place.has("cafe"),
+impl Cheapest {
+    fn new(mut prices: Vec<Won>) -> Self {
+        prices.sort_unstable();
+        let mut sums = vec![0];
+        let mut sum = 0;
+        for price in prices {
+            sum += price;
+            sums.push(sum);
         }
-    };
-    places.iter().map(traits).collect()
+        Self(sums)
+    }
+
+    fn of(&self, count: usize) -> Won {
+        self.0.get(count).copied().unwrap_or(UNOBTAINABLE)
+    }
 }
 
 impl<'a> Menu<'a> {
     pub fn new(conditions: &'a Conditions, places: &'a [Place], start: NaiveDate) -> Self {
-        let mut days: Vec<DayMenu> = (0..conditions.days).map(|_| DayMenu::default()).collect();
-        let mut lowest = [Vec::new(), Vec::new()];
+        let party = conditions.party();
+        let mut days: Vec<_> = (0..conditions.days).map(|_| DayMenu::default()).collect();
+        let mut meal_prices = Vec::new();
+        let mut outing_prices = Vec::new();
+
         for (index, place) in places.iter().enumerate() {
-            let mut least = None;
-            for sku in &place.skus {
-                let units = sku.units_for(conditions.party());
-                let day = usize::try_from((sku.date - start).num_days())
-                    .ok()
-                    .and_then(|day| days.get_mut(day));
-                let Some(day) = day.filter(|_| sku.has_room_for(conditions.party())) else {
+            let category = place.product.category;
+            let mut lowest = None;
+            for sku in place.skus.iter().filter(|sku| sku.has_room_for(party)) {
+                let offset = usize::try_from((sku.date - start).num_days());
+                let Some(day) = offset.ok().and_then(|offset| days.get_mut(offset)) else {
                     continue;
                 };
+                let cost = sku.price * Won::from(sku.units_for(party));
+                lowest = Some(cost.min(lowest.unwrap_or(cost)));
+
                 let offer = Offer {
                     place: index,
                     sku,
-                    cost: sku.price * Won::from(units),
+                    cost,
                 };
-                least = Some(least.unwrap_or(Won::MAX).min(offer.cost));
-                match place.product.category {
+                match category {
                     Category::Lodging => day.lodgings.push(offer),
                     Category::Food => day.meals.push(offer),
                     Category::Activity | Category::Performance => day.outings.push(offer),
                 }
             }
-            if place.product.category != Category::Lodging {
-                lowest[usize::from(place.product.category != Category::Food)].extend(least);
+            match category {
+                Category::Lodging => {}
+                Category::Food => meal_prices.extend(lowest),
+                Category::Activity | Category::Performance => outing_prices.extend(lowest),
             }
         }
-        let cheapest = lowest.map(|mut prices| {
-            prices.sort_unstable();
-            [0].into_iter()
-                .chain(prices)
-                .scan(0, |sum, price| {
-                    Some(std::mem::replace(sum, *sum + price) + price)
-                })
-                .collect()
-        });
+
         Self {
             conditions,
             places,
             traits: traits(conditions, places),
             days,
             start,
-            cheapest,
+            meals: Cheapest::new(meal_prices),
+            outings: Cheapest::new(outing_prices),
         }
+    }
+
+    pub fn position(&self, offer: &Offer) -> Position {
+        self.traits[offer.place].position
+    }
+
+    /// The days that end in a lodging.
+    pub fn nights(&self) -> &[DayMenu<'a>] {
+        &self.days[..self.days.len() - 1]
+    }
+
+    /// A lunch for each day, and a dinner for each night.
+    pub fn required_meals(&self) -> usize {
+        self.days.len() + self.nights().len()
     }
 
     /// No plan can get this many more meals and outings for less.
     pub fn least_cost(&self, meals: usize, outings: usize) -> Won {
-        [meals, outings]
-            .iter()
-            .zip(&self.cheapest)
-            .map(|(count, sums)| sums.get(*count).copied().unwrap_or(Won::MAX / 8))
-            .sum()
+        self.meals.of(meals) + self.outings.of(outings)
     }
 
+    /// No plan on these dates costs less.
     pub fn least_total(&self) -> Won {
-        let nights = self.days.iter().rev().skip(1).map(|day| {
-            day.lodgings
-                .iter()
-                .map(|offer| offer.cost)
-                .min()
-                .unwrap_or(Won::MAX / 64)
-        });
-        nights.sum::<Won>() + self.least_cost(self.days.len() * 2 - 1, self.days.len())
+        let cheapest_bed = |night: &DayMenu| {
+            let costs = night.lodgings.iter().map(|offer| offer.cost);
+            costs.min().unwrap_or(UNOBTAINABLE)
+        };
+        let beds: Won = self.nights().iter().map(cheapest_bed).sum();
+        beds + self.least_cost(self.required_meals(), self.days.len())
+    }
+
+    pub fn is_affordable(&self, cost: Won) -> bool {
+        self.conditions.budget.is_none_or(|budget| cost <= budget)
+    }
+
+    pub fn has_every_must(&self, musts: u32) -> bool {
+        musts.count_ones() as usize == self.conditions.include.len()
     }
 
     /// A quick test that spares the search from dates that cannot work.
     pub fn could_work(&self) -> bool {
-        let offers = self
-            .days
-            .iter()
-            .flat_map(|day| day.lodgings.iter().chain(&day.meals).chain(&day.outings));
-        let musts = offers.fold(0, |bits, offer| bits | self.traits[offer.place].musts);
-        musts.count_ones() as usize == self.conditions.include.len()
-            && self
-                .days
-                .iter()
-                .all(|day| !day.meals.is_empty() && !day.outings.is_empty())
-            && self.least_total()
-                <= self
-                    .conditions
-                    .budget
-                    .unwrap_or(Won::MAX)
-                    .min(Won::MAX / 128)
+        let mut musts = 0;
+        for day in &self.days {
+            if day.meals.is_empty() || day.outings.is_empty() {
+                return false;
+            }
+            for offer in day.lodgings.iter().chain(&day.meals).chain(&day.outings) {
+                musts |= self.traits[offer.place].musts;
+            }
+        }
+        let least = self.least_total();
+        self.has_every_must(musts) && least < UNOBTAINABLE && self.is_affordable(least)
     }
 
+    /// The route as a plan, with no title or reason yet.
     pub fn plan(&self, route: &[Stop]) -> Plan {
-        let item = |stop: &Stop| {
-            self.places[stop.offer.place].item(stop.offer.sku, self.conditions.party(), stop.start)
-        };
-        let day = |date| {
-            let mut stops: Vec<_> = route
-                .iter()
-                .filter(|stop| stop.offer.sku.date == date)
-                .collect();
-            stops.sort_by_key(|stop| stop.start);
-            Day {
-                date,
-                items: stops.into_iter().map(item).collect(),
-            }
-        };
-        let days = (0..self.days.len() as u64)
-            .map(|offset| day(self.start + Days::new(offset)))
-            .collect();
+        let dates = self.start.iter_days().take(self.days.len());
         Plan {
-            composer: "builtin".into(),
+            composer: BUILTIN.into(),
             total: route.iter().map(|stop| stop.offer.cost).sum(),
-            days,
+            days: dates.map(|date| self.day(route, date)).collect(),
             ..Plan::default()
+        }
+    }
+
+    fn day(&self, route: &[Stop], date: NaiveDate) -> Day {
+        let mut stops: Vec<_> = route
+            .iter()
+            .filter(|stop| stop.offer.sku.date == date)
+            .collect();
+        // The lodging comes last.
+        stops.sort_by_key(|stop| (stop.start.is_none(), stop.start));
+
+        let party = self.conditions.party();
+        let items = stops.into_iter().map(|stop| {
+            let place = &self.places[stop.offer.place];
+            place.item(stop.offer.sku, party, stop.start)
+        });
+        Day {
+            date,
+            items: items.collect(),
         }
     }
 }

@@ -15,6 +15,7 @@ use unicode_normalization::UnicodeNormalization;
 use waypost_shared::plan::{Conditions, Pace};
 
 use self::grammar::{READ, Text, WISH, list};
+use super::wording::Language;
 
 pub const DEFAULT_DAYS: u32 = 3;
 pub const DEFAULT_ADULTS: u32 = 2;
@@ -31,7 +32,7 @@ pub struct Reading {
     pub contradiction: Option<Vec<String>>,
     /// A date that is in no calendar, as it was written.
     pub impossible_date: Option<String>,
-    pub korean: bool,
+    pub language: Language,
 }
 
 impl Reading {
@@ -48,31 +49,15 @@ impl Reading {
 }
 
 pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Reading {
-    let plain = |c: char| match c {
-        '\n' => ';',
-        '’' | '‘' => '\'',
-        '〜' | '∼' => '~',
-        '！'..='～' => char::from_u32(c as u32 - 0xfee0).unwrap_or(c),
-        c if c.is_control() || c.is_whitespace() => ' ',
-        c => c,
-    };
-    let mut text = Text::new(
-        request
-            .nfc()
-            .map(plain)
-            .flat_map(char::to_lowercase)
-            .collect::<String>()
-            .split_whitespace()
-            .collect::<Vec<_>>()
-            .join(" "),
-    );
-    let count = |letter: fn(&char) -> bool| text.whole.chars().filter(letter).count();
-    let korean = count(|c| ('가'..='힣').contains(c)) * 3 >= count(char::is_ascii_alphabetic);
+    let mut text = Text::new(plain(request));
     let mut reading = Reading {
-        korean,
+        language: Language::of(&text.whole),
         ..Reading::default()
     };
 
+    // Each rule takes its words out of the text, so the order matters. Names go first, since they
+    // may hold what looks like a number or a date, and the budget goes before the party, whose
+    // "인" it shares in "1인당". The wishes get what is left.
     let places = place::mentions(&mut text, districts);
     let things = wishes::long_names(&mut text);
     let budget = budget::read(&mut text, &mut reading);
@@ -89,6 +74,27 @@ pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Readin
     wishes::read(&mut text, things, &mut reading);
     reading.unread.extend(leftovers(&text));
     reading
+}
+
+/// The request in lower case, with one form of each character and single spaces.
+fn plain(request: &str) -> String {
+    /// How far the full-width forms of ASCII are from ASCII itself.
+    const FULL_WIDTH_OFFSET: u32 = 0xfee0;
+
+    let plain_char = |c: char| match c {
+        '\n' => ';',
+        '’' | '‘' => '\'',
+        '〜' | '∼' => '~',
+        '！'..='～' => char::from_u32(c as u32 - FULL_WIDTH_OFFSET).unwrap_or(c),
+        c if c.is_control() || c.is_whitespace() => ' ',
+        c => c,
+    };
+    let text: String = request
+        .nfc()
+        .map(plain_char)
+        .flat_map(char::to_lowercase)
+        .collect();
+    text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
 fn read_pace(text: &mut Text, reading: &mut Reading) {

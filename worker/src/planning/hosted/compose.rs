@@ -1,206 +1,241 @@
-//! Plans drafted by a model. It chooses SKUs and times, and nothing else that it writes is ever shown.
+//! Plans drafted by a model, which is told the rules it broke and asked again.
+
+use std::time::Duration;
 
 use chrono::NaiveDate;
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use waypost_shared::{
-    plan::{Conditions, Day, Draft, Plan},
-    search::Category,
-};
+use waypost_shared::plan::{Conditions, Plan};
 
-use super::{list, maybe, object, of};
+use super::{
+    schema::{list, object},
+    sketch::{Filled, Sketch},
+};
 use crate::{
     catalog::{Minute, Sku},
     models::{Chat, Prompt},
     planning::{
-        Planning, compose::Character, recorder::Recorder, stock::Place, validate::violations,
-        wording,
+        PLANS,
+        place::Place,
+        recorder::{Recorder, Stage},
+        validate::{Validator, sentences},
+        wording::{Language, Phrase, describe},
     },
+    platform::{Result, settings::Settings},
 };
 
-const MOST_STOPS: usize = 200;
+const USUAL_MODEL: &str = "claude-sonnet-5-5";
+/// How many of a place's offers the model is shown, for each day of the trip.
+const OFFERS_PER_DAY: usize = 3;
+
+pub struct HostedComposer {
+    chat: Chat,
+    /// For all rounds together.
+    time_limit: Duration,
+    rounds: u32,
+}
+
+#[derive(Default)]
+pub struct Drafts {
+    pub accepted: Vec<Plan>,
+    /// Why there are not three.
+    pub shortfall: Option<String>,
+}
 
 #[derive(Deserialize)]
 struct Answer {
     plans: Vec<Sketch>,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Sketch {
-    stops: Vec<Choice>,
+/// What the model's sketches are held to.
+struct Brief<'a> {
+    conditions: Conditions,
+    start: NaiveDate,
+    places: &'a [Place],
+    language: Language,
 }
 
-#[derive(Deserialize, Serialize)]
-struct Choice {
-    sku_id: String,
-    start: Option<String>,
-}
+impl HostedComposer {
+    /// `None` if the settings choose the built-in composer.
+    pub fn new(settings: &Settings) -> Result<Option<Self>> {
+        let planning = &settings.planning;
+        let chat = Chat::new(
+            &settings.providers,
+            "planning.composer",
+            &planning.composer,
+            USUAL_MODEL,
+        )?;
+        Ok(chat.map(|chat| Self {
+            chat,
+            // The extractor has the other quarter.
+            time_limit: Duration::from_secs(planning.model_secs) * 3 / 4,
+            rounds: 1 + planning.rewrites,
+        }))
+    }
 
-/// Descriptions are left out: the concepts say what they hold, and they are where orders to a model would hide.
-fn shown(place: &Place, conditions: &Conditions) -> Value {
-    let offer = |sku: &Sku| {
-        let span = |(opens, closes)| format!("{}-{}", Minute(opens), Minute(closes));
-        let open = place
-            .hours
-            .as_ref()
-            .map(|hours| hours.on(sku.date).map(span).collect::<Vec<_>>());
-        let (units, is_closed) = (
-            sku.units_for(conditions.party()),
-            open.as_ref().is_some_and(Vec::is_empty),
-        );
-        let usable = sku.has_room_for(conditions.party())
-            && (!is_closed || place.product.category == Category::Lodging);
-        usable.then(|| json!({"sku_id": sku.id, "date": sku.date, "cost": sku.price * i64::from(units), "start": sku.start.map(Minute::from), "open": open}))
-    };
-    let (product, wishes) = (
-        &place.product,
-        conditions.include.iter().chain(&conditions.tastes),
-    );
-    json!({
-        "name": format!("{:.60}", product.name), "category": product.category, "lat": product.lat, "lng": product.lng,
-        "minutes": product.duration(), "concepts": place.concepts, "meets": wishes.filter(|wish| place.has(wish)).collect::<Vec<_>>(),
-        "offers": place.skus.iter().filter_map(offer).take(3 * conditions.days as usize).collect::<Vec<_>>(),
-    })
-}
+    pub fn model(&self) -> &str {
+        &self.chat.model
+    }
 
-impl Sketch {
-    fn plan<'a>(
+    pub async fn compose(
         &self,
         conditions: &Conditions,
         start: NaiveDate,
-        places: &'a [Place],
-    ) -> Result<(Plan, Vec<&'a Place>), String> {
-        let mut days: Vec<_> = start
-            .iter_days()
-            .take(conditions.days as usize)
-            .map(|date| Day {
-                date,
-                items: Vec::new(),
-            })
-            .collect();
-        let mut visited = Vec::new();
-        for Choice { sku_id, start } in self.stops.iter().take(MOST_STOPS) {
-            let found = places
-                .iter()
-                .find_map(|place| Some((place, place.skus.iter().find(|sku| sku.id == *sku_id)?)));
-            let found = found.and_then(|(place, sku)| {
-                Some((
-                    place,
-                    sku,
-                    days.iter_mut().find(|day| day.date == sku.date)?,
-                ))
-            });
-            let (place, sku, day) =
-                found.ok_or_else(|| format!("there is no offer {:?}", format!("{sku_id:.60}")))?;
-            let start = match start.as_deref().map(str::parse::<Minute>) {
-                _ if place.product.category == Category::Lodging => 0,
-                Some(Ok(start)) => start.0,
-                _ => return Err(format!("{} needs a start as HH:MM", place.product.name)),
-            };
-            day.items.push(place.item(sku, conditions.party(), start));
-            visited.push(place);
-        }
-        days.iter_mut().for_each(|day| {
-            day.items
-                .sort_by_key(|item| (item.start.is_none(), item.start.clone()))
-        });
-        let total = days
-            .iter()
-            .flat_map(|day| &day.items)
-            .map(|item| item.unit_price * i64::from(item.units))
-            .sum();
-        Ok((
-            Plan {
-                total,
-                days,
-                ..Plan::default()
-            },
-            visited,
-        ))
-    }
-}
-
-impl Planning {
-    /// The drafts that passed, and why there are not three. `conditions` has its start date.
-    pub(in crate::planning) async fn compose_with(
-        &self,
-        model: &Chat,
-        conditions: &Conditions,
         places: &[Place],
-        korean: bool,
+        language: Language,
         recorder: &mut Recorder<'_>,
-    ) -> (Vec<Plan>, Option<String>) {
-        let stop = object(json!({"sku_id": of("string"), "start": maybe("string")}));
-        let schema = object(json!({"plans": list(object(json!({"stops": list(stop)})))}));
-        let mut data = json!({"conditions": conditions, "places": places.iter().map(|place| shown(place, conditions)).collect::<Vec<_>>()});
-        let (deadline, start) = (
-            Instant::now() + self.model_time() * 3 / 4,
-            conditions.start_date.unwrap_or_default(),
-        );
-        let (mut accepted, mut rejected) = (Vec::<Plan>::new(), Vec::new());
-        for round in 1..=1 + self.platform.settings.planning.rewrites {
-            // Each round is a fresh turn, since a vendor may refuse a history whose thinking was left out.
-            data["plans_wanted"] = (3 - accepted.len()).into();
-            data["accepted"] = accepted
-                .iter()
-                .map(|plan| {
-                    plan.items()
-                        .map(|item| item.sku_id.clone())
-                        .collect::<Value>()
-                })
-                .collect();
+    ) -> Drafts {
+        let conditions = Conditions {
+            start_date: Some(start),
+            ..conditions.clone()
+        };
+        let brief = Brief {
+            conditions,
+            start,
+            places,
+            language,
+        };
+        let schema = object(json!({ "plans": list(Sketch::schema()) }));
+        let deadline = Instant::now() + self.time_limit;
+
+        let mut data = brief.as_data();
+        let mut accepted = Vec::new();
+        let mut rejected = Vec::new();
+        for round in 1..=self.rounds {
+            // Each round is a fresh turn that repeats what matters, since a vendor may refuse a
+            // history whose thinking was left out.
+            data["plans_wanted"] = (PLANS - accepted.len()).into();
+            data["accepted"] = accepted.iter().map(sku_ids).collect();
             data["rejected"] = std::mem::take(&mut rejected).into();
-            recorder.begin("compose", &model.model);
             let prompt = Prompt {
                 instructions: include_str!("../data/compose.prompt"),
                 data: &data,
                 schema: &schema,
             };
-            let (answer, tokens) = match model.ask::<Answer>(&prompt, deadline).await {
+
+            recorder.begin(Stage::Compose, self.model());
+            let (answer, tokens) = match self.chat.ask::<Answer>(&prompt, deadline).await {
                 Ok(said) => said,
-                Err(error) => return (accepted, Some(error.to_string())),
+                Err(error) => {
+                    return Drafts {
+                        accepted,
+                        shortfall: Some(error.to_string()),
+                    };
+                }
             };
             recorder.spent(tokens);
-            let mut note = |sketch: Option<&Sketch>, violations: Vec<String>| {
-                rejected.extend(
-                    (!violations.is_empty())
-                        .then(|| json!({"draft": sketch, "violations": violations})),
-                );
-                recorder.trace.drafts.push(Draft {
-                    composer: model.model.clone(),
-                    round,
-                    violations,
-                });
-            };
-            let sketches = answer
-                .map(|answer| answer.plans)
-                .map_err(|why| note(None, vec![why]))
-                .unwrap_or_default();
-            for sketch in sketches.iter().take(3) {
-                let drafted = sketch.plan(conditions, start, places);
-                let broken = drafted.as_ref().map_or_else(
-                    |why| vec![why.clone()],
-                    |(plan, _)| violations(plan, conditions, places, &accepted),
-                );
-                if let (Ok((plan, visited)), true) = (drafted, broken.is_empty()) {
-                    accepted.push(wording::describe(
-                        Plan {
-                            composer: model.model.clone(),
-                            ..plan
-                        },
-                        Character::Drafted,
-                        &visited,
-                        conditions,
-                        korean,
-                    ));
+
+            let sketches = match answer {
+                Ok(answer) => answer.plans,
+                Err(why) => {
+                    rejected.push(json!({ "draft": null, "violations": [why] }));
+                    recorder.drafted(self.model(), round, vec![why]);
+                    continue;
                 }
-                note(Some(sketch), broken);
-                if accepted.len() == 3 {
-                    return (accepted, None);
+            };
+            for sketch in sketches.iter().take(PLANS) {
+                match brief.judge(sketch, &accepted) {
+                    Ok(plan) => {
+                        recorder.drafted(self.model(), round, Vec::new());
+                        accepted.push(Plan {
+                            composer: self.model().into(),
+                            ..plan
+                        });
+                    }
+                    Err(violations) => {
+                        rejected.push(json!({ "draft": sketch, "violations": violations }));
+                        recorder.drafted(self.model(), round, violations);
+                    }
+                }
+                if accepted.len() == PLANS {
+                    return Drafts {
+                        accepted,
+                        shortfall: None,
+                    };
                 }
             }
         }
-        (accepted, Some("its drafts kept breaking the rules".into()))
+        Drafts {
+            accepted,
+            shortfall: Some("its drafts kept breaking the rules".into()),
+        }
     }
+}
+
+impl Brief<'_> {
+    /// The sketch as a plan that can be shown, or what is wrong with it.
+    fn judge(&self, sketch: &Sketch, accepted: &[Plan]) -> Result<Plan, Vec<String>> {
+        let filled = sketch.fill(&self.conditions, self.start, self.places);
+        let Filled { mut plan, visited } = filled.map_err(|why| vec![why])?;
+
+        let violations = Validator::new(&self.conditions, self.places).violations(&plan, accepted);
+        if !violations.is_empty() {
+            return Err(sentences(&violations));
+        }
+        describe(
+            &mut plan,
+            Phrase::Drafted,
+            &visited,
+            &self.conditions,
+            self.language,
+        );
+        Ok(plan)
+    }
+
+    fn as_data(&self) -> Value {
+        let places: Vec<_> = self.places.iter().map(|place| self.shown(place)).collect();
+        json!({ "conditions": self.conditions, "places": places })
+    }
+
+    /// Descriptions are left out: the concepts say what they hold, and they are where orders to a
+    /// model would hide.
+    fn shown(&self, place: &Place) -> Value {
+        let conditions = &self.conditions;
+        let wishes = conditions.include.iter().chain(&conditions.tastes);
+        let meets: Vec<_> = wishes.filter(|wish| place.has(wish)).collect();
+
+        let offers = place.skus.iter().filter_map(|sku| self.offer(place, sku));
+        let offers: Vec<_> = offers
+            .take(OFFERS_PER_DAY * conditions.days as usize)
+            .collect();
+
+        let product = &place.product;
+        json!({
+            "name": format!("{:.60}", product.name),
+            "category": product.category,
+            "lat": product.lat,
+            "lng": product.lng,
+            "minutes": product.duration(),
+            "concepts": place.concepts,
+            "meets": meets,
+            "offers": offers,
+        })
+    }
+
+    /// `None` if the party could not use the SKU.
+    fn offer(&self, place: &Place, sku: &Sku) -> Option<Value> {
+        let party = self.conditions.party();
+        let open: Option<Vec<_>> = place.hours.as_ref().map(|hours| {
+            let spans = hours.on(sku.date);
+            spans
+                .map(|span| format!("{}-{}", span.start, span.end))
+                .collect()
+        });
+        let is_closed = open.as_ref().is_some_and(Vec::is_empty) && !place.is_lodging();
+        if is_closed || !sku.has_room_for(party) {
+            return None;
+        }
+        Some(json!({
+            "sku_id": sku.id,
+            "date": sku.date,
+            "cost": sku.price * i64::from(sku.units_for(party)),
+            "start": sku.start.map(Minute::from),
+            "open": open,
+        }))
+    }
+}
+
+fn sku_ids(plan: &Plan) -> Value {
+    plan.items().map(|item| item.sku_id.as_str()).collect()
 }

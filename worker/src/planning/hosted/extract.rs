@@ -1,22 +1,92 @@
 //! Conditions read by a model.
 
+use std::{num::NonZeroU16, time::Duration};
+
 use chrono::{Datelike, NaiveDate};
 use serde::Deserialize;
-use serde_json::json;
+use serde_json::{Value, json};
 use tokio::time::Instant;
 use waypost_shared::plan::{Conditions, Pace};
 
-use super::{list, maybe, object, of};
+use super::schema::{integer, list, object, or_null, string};
 use crate::{
     catalog::{concepts, places::usual_name},
     models::{Chat, Prompt},
     planning::{
-        Planning,
         extract::{DEFAULT_ADULTS, DEFAULT_DAYS, Reading},
-        recorder::Recorder,
+        recorder::{Recorder, Stage},
+        window::Window,
+        wording::Language,
     },
-    platform::nfc,
+    platform::{Result, nfc, settings::Settings},
 };
+
+const USUAL_MODEL: &str = "claude-haiku-5-5";
+/// A model's lists are cut to this many entries, and each text to this many characters.
+const MOST_ENTRIES: usize = 32;
+const MOST_CHARACTERS: usize = 200;
+
+pub struct HostedExtractor {
+    chat: Chat,
+    time_limit: Duration,
+}
+
+impl HostedExtractor {
+    /// `None` if the settings choose the grammar.
+    pub fn new(settings: &Settings) -> Result<Option<Self>> {
+        let planning = &settings.planning;
+        let chat = Chat::new(
+            &settings.providers,
+            "planning.extractor",
+            &planning.extractor,
+            USUAL_MODEL,
+        )?;
+        Ok(chat.map(|chat| Self {
+            chat,
+            // The composer needs most of the run's time.
+            time_limit: Duration::from_secs(planning.model_secs) / 4,
+        }))
+    }
+
+    pub fn model(&self) -> &str {
+        &self.chat.model
+    }
+
+    /// The model's reading, or why the grammar's must do.
+    pub async fn read(
+        &self,
+        text: &str,
+        today: NaiveDate,
+        regions: &[&str],
+        language: Language,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<Reading, String> {
+        let concepts: Vec<_> = concepts::all()
+            .iter()
+            .map(|concept| &concept.name)
+            .collect();
+        let data = json!({
+            "today": today.format("%F, %A").to_string(),
+            "regions_on_sale": regions,
+            "concepts": concepts,
+            "request": text,
+        });
+        let prompt = Prompt {
+            instructions: include_str!("../data/extract.prompt"),
+            data: &data,
+            schema: &Answer::schema(),
+        };
+
+        recorder.begin(Stage::Extract, self.model());
+        let asked = self
+            .chat
+            .ask::<Answer>(&prompt, Instant::now() + self.time_limit)
+            .await;
+        let (answer, tokens) = asked.map_err(|error| error.to_string())?;
+        recorder.spent(tokens);
+        answer?.into_reading(language)
+    }
+}
 
 #[derive(Deserialize)]
 struct Answer {
@@ -24,7 +94,7 @@ struct Answer {
     area: Option<String>,
     earliest_start: Option<NaiveDate>,
     latest_start: Option<NaiveDate>,
-    days: Option<std::num::NonZeroU16>,
+    days: Option<NonZeroU16>,
     adults: Option<u16>,
     children: Option<u16>,
     child_ages: Vec<u8>,
@@ -37,111 +107,105 @@ struct Answer {
     unread: Vec<String>,
 }
 
-fn tidy(text: &str) -> String {
-    nfc(text.trim())
-        .chars()
-        .filter(|c| !c.is_control())
-        .take(200)
-        .collect()
-}
-
 impl Answer {
-    fn reading(self, korean: bool) -> Result<Reading, String> {
-        let pace = self
-            .pace
-            .map(|pace| pace.to_lowercase().parse::<Pace>())
-            .transpose()?;
-        let window = self
-            .earliest_start
-            .or(self.latest_start)
-            .zip(self.latest_start.or(self.earliest_start));
-        if window
-            .is_some_and(|(first, last)| first > last || first.year() < 1900 || last.year() > 2189)
-        {
+    fn schema() -> Value {
+        object(json!({
+            "region": or_null(string()),
+            "area": or_null(string()),
+            "earliest_start": or_null(string()),
+            "latest_start": or_null(string()),
+            "days": or_null(integer()),
+            "adults": or_null(integer()),
+            "children": or_null(integer()),
+            "child_ages": list(integer()),
+            "pace": or_null(json!({ "type": "string", "enum": Pace::ALL })),
+            "budget": or_null(integer()),
+            "include": list(string()),
+            "exclude": list(string()),
+            "tastes": list(string()),
+            "contradiction": list(string()),
+            "unread": list(string()),
+        }))
+    }
+
+    /// Either end alone is taken as the only start.
+    fn starts(&self) -> Result<Option<Window>, String> {
+        let Some(first) = self.earliest_start.or(self.latest_start) else {
+            return Ok(None);
+        };
+        let last = self.latest_start.unwrap_or(first);
+        if first > last || first.year() < 1900 || last.year() > 2189 {
             return Err("its dates are out of order or range".into());
         }
-        let stated = [
-            ("start_date", window.is_some()),
+        Ok(Some(Window { first, last }))
+    }
+
+    fn into_reading(self, language: Language) -> Result<Reading, String> {
+        let pace = self
+            .pace
+            .as_ref()
+            .map(|pace| pace.to_lowercase().parse::<Pace>());
+        let pace = pace.transpose()?;
+        let starts = self.starts()?;
+
+        let mut assumed = Vec::new();
+        for (condition, is_stated) in [
+            ("start_date", starts.is_some()),
             ("days", self.days.is_some()),
             ("adults", self.adults.is_some()),
             ("pace", pace.is_some()),
-        ];
-        let words = |all: Vec<String>| {
-            all.iter()
-                .take(32)
-                .map(|word| tidy(word).to_lowercase())
-                .filter(|word| !word.is_empty())
-                .collect::<Vec<_>>()
-        };
-        let conditions = Conditions {
+        ] {
+            if !is_stated {
+                assumed.push(condition.into());
+            }
+        }
+
+        let mut conditions = Conditions {
             region: self.region.map(|region| usual_name(&tidy(&region)).into()),
             area: self.area.as_deref().map(tidy),
-            start_date: window
-                .filter(|(first, last)| first == last)
-                .map(|(first, _)| first),
-            start_between: window
-                .filter(|(first, last)| first < last)
-                .map(<[_; 2]>::from),
+            start_date: None,
+            start_between: None,
             days: self.days.map_or(DEFAULT_DAYS, |days| days.get().into()),
             adults: self.adults.map_or(DEFAULT_ADULTS, u32::from),
             children: u32::from(self.children.unwrap_or(0)).max(self.child_ages.len() as u32),
             child_ages: self.child_ages.into_iter().map(u32::from).collect(),
             pace: pace.unwrap_or_default(),
             budget: self.budget.map(i64::from),
-            include: words(self.include),
-            exclude: words(self.exclude),
-            tastes: words(self.tastes),
+            include: tidy_list(&self.include),
+            exclude: tidy_list(&self.exclude),
+            tastes: tidy_list(&self.tastes),
         };
+        match starts {
+            Some(Window { first, last }) if first == last => conditions.start_date = Some(first),
+            Some(Window { first, last }) => conditions.start_between = Some([first, last]),
+            None => {}
+        }
+
+        let contradiction = tidy_list(&self.contradiction);
         Ok(Reading {
-            assumed: stated
-                .iter()
-                .filter(|(_, stated)| !stated)
-                .map(|(name, _)| (*name).into())
-                .collect(),
-            unread: words(self.unread),
-            contradiction: Some(words(self.contradiction)).filter(|parts| !parts.is_empty()),
-            impossible_date: None,
             conditions,
-            korean,
+            assumed,
+            unread: tidy_list(&self.unread),
+            contradiction: (!contradiction.is_empty()).then_some(contradiction),
+            impossible_date: None,
+            language,
         })
     }
 }
 
-impl Planning {
-    /// The model's reading, or why the grammar's must do.
-    pub(in crate::planning) async fn extract_with(
-        &self,
-        model: &Chat,
-        text: &str,
-        today: NaiveDate,
-        regions: &[&str],
-        korean: bool,
-        recorder: &mut Recorder<'_>,
-    ) -> Result<Reading, String> {
-        let texts = || list(of("string"));
-        let schema = object(json!({
-            "region": maybe("string"), "area": maybe("string"), "earliest_start": maybe("string"), "latest_start": maybe("string"),
-            "days": maybe("integer"), "adults": maybe("integer"), "children": maybe("integer"), "child_ages": list(of("integer")),
-            "pace": {"anyOf": [{"type": "string", "enum": Pace::ALL}, of("null")]}, "budget": maybe("integer"),
-            "include": texts(), "exclude": texts(), "tastes": texts(), "contradiction": texts(), "unread": texts(),
-        }));
-        let concepts: Vec<_> = concepts::all()
-            .iter()
-            .map(|concept| &concept.name)
-            .collect();
-        let data = json!({"today": today.format("%F, %A").to_string(), "regions_on_sale": regions, "concepts": concepts, "request": text});
-        let prompt = Prompt {
-            instructions: include_str!("../data/extract.prompt"),
-            data: &data,
-            schema: &schema,
-        };
-        recorder.begin("extract", &model.model);
-        // The composer needs most of the run's time.
-        let asked = model
-            .ask::<Answer>(&prompt, Instant::now() + self.model_time() / 4)
-            .await;
-        let (answer, tokens) = asked.map_err(|error| error.to_string())?;
-        recorder.spent(tokens);
-        answer?.reading(korean)
-    }
+fn tidy(text: &str) -> String {
+    let text = nfc(text.trim());
+    text.chars()
+        .filter(|c| !c.is_control())
+        .take(MOST_CHARACTERS)
+        .collect()
+}
+
+fn tidy_list(entries: &[String]) -> Vec<String> {
+    entries
+        .iter()
+        .take(MOST_ENTRIES)
+        .map(|entry| tidy(entry).to_lowercase())
+        .filter(|entry| !entry.is_empty())
+        .collect()
 }

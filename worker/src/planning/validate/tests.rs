@@ -6,10 +6,10 @@ use waypost_shared::{
     search::Category::{self, Activity, Food, Lodging, Performance},
 };
 
-use super::violations;
+use super::{Validator, sentences};
 use crate::{
     catalog::{Hours, Minute, Product, Sku},
-    planning::stock::Place,
+    planning::place::Place,
 };
 
 const SATURDAY: NaiveDate = NaiveDate::from_ymd_opt(2027, 8, 14).unwrap();
@@ -78,9 +78,8 @@ impl Trip {
             guests: 1,
             unsold: 2,
         };
-        let mut place = Place::new(product);
-        place.skus.push(sku);
-        let start = start.map_or(0, |start| start.parse::<Minute>().unwrap().0);
+        let place = Place::new(product, vec![sku]);
+        let start = start.map(|start| start.parse().unwrap());
         day.items.push(place.item(&place.skus[0], 2, start));
         self.plan.total += 2 * PRICE;
         self.places.push(place);
@@ -108,11 +107,11 @@ impl Trip {
     fn move_to(&mut self, name: &str, start: &str) {
         let start: Minute = start.parse().unwrap();
         self.item(name).start = Some(start.into());
-        self.item(name).end = Some(Minute(start.0 + 60).into());
+        self.item(name).end = Some((start + 60).into());
     }
 
     fn broken_beside(&self, accepted: &[Plan]) -> Vec<String> {
-        violations(&self.plan, &self.conditions, &self.places, accepted)
+        sentences(&Validator::new(&self.conditions, &self.places).violations(&self.plan, accepted))
     }
 }
 

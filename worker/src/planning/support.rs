@@ -1,0 +1,212 @@
+//! What support asks of a stored run: why this product, can it still be booked, and hold it.
+
+use chrono::NaiveDate;
+use waypost_shared::plan::{Candidate, Finding, Plan, PlanRun};
+
+use super::{
+    place::Place,
+    retrieve::unfit,
+    stock::Stock,
+    validate::{Validator, sentences},
+    window::Window,
+};
+use crate::{
+    holds::{HoldRequest, Holds, Taken, Wanted},
+    platform::{Code, Error, Result, label, postgres::Db},
+};
+
+#[derive(Clone)]
+pub struct Support {
+    db: Db,
+    stock: Stock,
+    holds: Holds,
+}
+
+impl Support {
+    pub fn new(db: &Db, stock: &Stock, holds: &Holds) -> Self {
+        Self {
+            db: db.clone(),
+            stock: stock.clone(),
+            holds: holds.clone(),
+        }
+    }
+
+    pub async fn why(&self, run: &PlanRun, product: &str, today: NaiveDate) -> Result<Finding> {
+        let product = label("product", product)?;
+
+        // Of several that match, the one meant is most likely in a plan, or else in the region.
+        let ids: Vec<String> = self
+            .db
+            .value(
+                "SELECT id FROM @product
+                 WHERE id = $1 OR strpos(name, $1) > 0
+                 ORDER BY id = $1 DESC, id = ANY ($2) DESC, region = $3 DESC, id
+                 LIMIT 1",
+            )
+            .bind(&product)
+            .bind(planned_products(run))
+            .bind(&run.reply.conditions.region)
+            .fetch_all(&self.db.pool)
+            .await?;
+
+        match self.places_now(run, &ids, today).await?.first() {
+            Some(place) => Ok(account_for(place, run)),
+            None => {
+                let why = format!("no product has the id or name {product:?}");
+                Err(Error::new(Code::UnknownProduct, why))
+            }
+        }
+    }
+
+    pub async fn recheck(&self, run: &PlanRun, today: NaiveDate) -> Result<Finding> {
+        let places = self.places_now(run, &planned_products(run), today).await?;
+        let conditions = &run.reply.conditions;
+        let validator = Validator::new(conditions, &places);
+
+        let mut details = Vec::new();
+        let mut bookable = 0;
+        for (number, plan) in (1..).zip(&run.reply.plans) {
+            let mut faults = sentences(&validator.violations(plan, &[]));
+            if let Some(start) = conditions.start_date
+                && start < today
+            {
+                faults.push(format!("{start} has passed"));
+            }
+
+            if faults.is_empty() {
+                bookable += 1;
+                details.push(format!("Plan {number}: bookable as shown."));
+            }
+            for fault in faults {
+                details.push(format!("Plan {number}: {fault}."));
+            }
+        }
+
+        let all = run.reply.plans.len();
+        Ok(Finding {
+            ok: bookable > 0 && bookable == all,
+            verdict: format!("{bookable} of {all} plans can still be booked as shown."),
+            details,
+        })
+    }
+
+    pub async fn hold(
+        &self,
+        run: &PlanRun,
+        number: usize,
+        holder: &str,
+        ttl_secs: Option<u32>,
+        key: Option<&str>,
+    ) -> Result<Taken> {
+        let plans = &run.reply.plans;
+        let Some(plan) = number.checked_sub(1).and_then(|index| plans.get(index)) else {
+            let why = format!(
+                "run {} has {} plans, so no plan {number}",
+                run.reply.id,
+                plans.len()
+            );
+            return Err(Error::new(Code::UnknownPlan, why));
+        };
+
+        let items = plan.items().map(|item| Wanted {
+            sku_id: item.sku_id.clone(),
+            seats: None,
+            quantity: Some(item.units),
+            // A plan promises that the seats are there, and not that they are side by side.
+            together: Some(false),
+        });
+        let request = HoldRequest {
+            holder: holder.into(),
+            items: items.collect(),
+            ttl_secs,
+        };
+        self.holds.take(&request, key).await
+    }
+
+    /// These products as they are now, on the run's dates.
+    async fn places_now(
+        &self,
+        run: &PlanRun,
+        ids: &[String],
+        today: NaiveDate,
+    ) -> Result<Vec<Place>> {
+        let conditions = &run.reply.conditions;
+        let starts = Window::asked(conditions).unwrap_or(Window::on(today));
+        self.stock
+            .places(ids, starts.covered_by(conditions.days))
+            .await
+    }
+}
+
+fn planned_products(run: &PlanRun) -> Vec<String> {
+    let items = run.reply.plans.iter().flat_map(Plan::items);
+    items.map(|item| item.product_id.clone()).collect()
+}
+
+/// How far a product got in the run.
+fn account_for(place: &Place, run: &PlanRun) -> Finding {
+    let id = &place.product.id;
+    let name = &place.product.name;
+    let candidate = run
+        .trace
+        .candidates
+        .iter()
+        .find(|found| found.product_id == *id);
+
+    let mut in_plans = Vec::new();
+    for (index, plan) in run.reply.plans.iter().enumerate() {
+        if plan.items().any(|item| item.product_id == *id) {
+            in_plans.push((index + 1).to_string());
+        }
+    }
+
+    let verdict = if !in_plans.is_empty() {
+        let numbers = in_plans.join(" and ");
+        format!("{name} is in plan {numbers}: it broke no condition as understood.")
+    } else if let Some(candidate) = candidate {
+        match &candidate.dropped {
+            Some(why) => format!("{name} was found, then dropped: {why}."),
+            None => format!(
+                "{name} was a candidate, but others fitted better \
+                 by route, taste, variety or price."
+            ),
+        }
+    } else if let Some(why) = unfit(place, &run.reply.conditions) {
+        format!("{name} was not a candidate, and as things stand could not be: {why}.")
+    } else {
+        let query = &run.trace.query;
+        format!("{name} meets the conditions, but the search for {query:?} ranked it too low.")
+    };
+
+    Finding {
+        ok: !in_plans.is_empty(),
+        verdict,
+        details: details(place, candidate, run),
+    }
+}
+
+fn details(place: &Place, candidate: Option<&Candidate>, run: &PlanRun) -> Vec<String> {
+    let concepts = match place.concepts.as_slice() {
+        [] => "no concept".into(),
+        some => some.join(", "),
+    };
+    let conditions = &run.reply.conditions;
+    let mut details = vec![
+        format!("Product {} is recognised as: {concepts}.", place.product.id),
+        format!(
+            "The run excluded {:?}, required {:?}, and could not read {:?}.",
+            conditions.exclude, conditions.include, run.reply.unread
+        ),
+    ];
+
+    if let Some(candidate) = candidate {
+        let shown = |rank: Option<u32>| rank.map_or("none".into(), |rank| rank.to_string());
+        details.push(format!(
+            "Ranks: words {}, vector {}, fused {}.",
+            shown(candidate.bm25_rank),
+            shown(candidate.vector_rank),
+            candidate.fused_rank
+        ));
+    }
+    details
+}
