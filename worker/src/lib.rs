@@ -1,6 +1,7 @@
 //! Waypost's worker. Each layer uses only those listed after it.
 //!
-//! The library exists for the binary, its tests and its benchmarks; it is not an interface to build on.
+//! The library exists for the binary, its tests and its benchmarks; it is not an interface to build
+//! on.
 
 pub mod app;
 

@@ -1,198 +1,237 @@
-//! `waypost-worker doctor`: one line for each thing that this worker's roles depend on, and how to mend it.
+//! `waypost-worker doctor`: a line for each thing that this worker depends on, and how to mend it.
 
-use std::process::ExitCode;
+use std::{fmt, process::ExitCode};
 
 use futures_util::future::join_all;
 use waypost_shared::{status::Role, text::harmless};
 
-use super::tasks::Jobs;
+use super::wiring::Worker;
 use crate::{
-    control::Dependency,
-    outbox,
+    control::{Dependency, Finding},
+    indexing::parts_topic,
+    outbox::{Aggregate, Source},
     platform::{Error, Platform, Result, schema, settings::Settings},
 };
 
-/// `Ok(Some(…))` is a warning.
-type Finding = Result<Option<String>>;
+const UNREACHABLE: &str =
+    "Check that it is running, and the address, password and certificate authority in the setting.";
 
-/// A name, what was found, and what to do unless all is well.
-type Line = (String, Finding, &'static str);
+/// One line of the report.
+struct Check {
+    name: String,
+    finding: Finding,
+    /// What to do unless all is well.
+    advice: &'static str,
+}
+
+impl fmt::Display for Check {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let name = &self.name;
+        match &self.finding {
+            Ok(None) => return write!(f, "ok       {name}"),
+            Ok(Some(warning)) => writeln!(f, "warning  {name}: {}", harmless(warning))?,
+            Err(error) => writeln!(f, "FAILED   {name}: {}", harmless(&error.to_string()))?,
+        }
+        write!(f, "         {}", self.advice)
+    }
+}
 
 pub async fn examine(settings: Settings) -> Result<ExitCode> {
-    let jobs = &Jobs::new(settings)?;
-    let others = jobs.control.sources.all().filter(|source| !source.is_own());
-    let advice =
-        "Check its database_url, and run what `waypost-worker outbox-sql --grant ROLE` prints.";
-    let sources = others.map(async |source| {
-        (
-            source.job().to_string(),
-            source.measure().await.map(|_| None),
-            advice,
-        )
-    });
-    let (dependencies, sources) = tokio::join!(
-        join_all(
-            jobs.dependencies()
-                .map(|dependency| lines(jobs, dependency))
-        ),
-        join_all(sources)
-    );
+    let worker = Worker::new(settings)?;
+    let servers = worker
+        .dependencies()
+        .map(|dependency| check_server(&worker, dependency));
+    let others = worker.jobs.sources.all().filter(|source| !source.is_own());
+    let sources = others.map(|source| check_source(source));
+    // All are asked at once, so that several dead servers cost one timeout.
+    let (servers, sources) = tokio::join!(join_all(servers), join_all(sources));
 
-    let mut code = ExitCode::SUCCESS;
-    for (name, finding, advice) in dependencies.into_iter().flatten().chain(sources) {
-        match finding {
-            Ok(None) => println!("ok       {name}"),
-            Ok(Some(warning)) => {
-                println!("warning  {name}: {}\n         {advice}", harmless(&warning))
-            }
-            Err(error) => {
-                code = ExitCode::FAILURE;
-                println!(
-                    "FAILED   {name}: {}\n         {advice}",
-                    harmless(&error.to_string())
-                );
-            }
+    let mut status = ExitCode::SUCCESS;
+    for check in servers.into_iter().flatten().chain(sources) {
+        println!("{check}");
+        if check.finding.is_err() {
+            status = ExitCode::FAILURE;
         }
     }
-    Ok(code)
+    Ok(status)
 }
 
-async fn lines(jobs: &Jobs, dependency: Dependency) -> Vec<Line> {
-    let (control, platform) = (&jobs.control, &jobs.control.platform);
-    let reached = if dependency == Dependency::Postgres {
-        platform.db.probe().await.map(|()| None)
-    } else {
-        control.probe(dependency).await
+async fn check_source(source: &Source) -> Check {
+    Check {
+        name: source.job().to_string(),
+        finding: source.measure().await.map(|_| None),
+        advice: "Check its database_url, and run what \
+                 `waypost-worker outbox-sql --grant ROLE` prints.",
+    }
+}
+
+/// Whether the server answers, and if it does, whether it is fit for use.
+async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
+    let finding = match dependency {
+        Dependency::Postgres => worker.platform.db.probe().await.map(|()| None),
+        _ => worker.control.probe(dependency).await,
     };
-    let advice = match (&reached, dependency) {
-        (Err(_), _) => {
-            "Check that it is running, and the address, password and certificate authority in the setting."
-        }
-        (_, Dependency::Redis) => "Set maxmemory-policy to noeviction.",
+    let name = dependency.to_string();
+    if finding.is_err() {
+        return vec![Check {
+            name,
+            finding,
+            advice: UNREACHABLE,
+        }];
+    }
+
+    // Only the probes of Redis and Kafka give warnings.
+    let advice = match dependency {
+        Dependency::Redis => "Set maxmemory-policy to noeviction.",
         _ => "Set kafka_brokers to a real cluster.",
     };
-    let is_up = reached.is_ok();
-    let mut lines = vec![(dependency.to_string(), reached, advice)];
-    let mut add =
-        |name: &str, finding, advice| lines.push((format!("{dependency} {name}"), finding, advice));
+    let mut checks = vec![Check {
+        name,
+        finding,
+        advice,
+    }];
     match dependency {
-        _ if !is_up => {}
-        Dependency::Postgres => {
-            add(
-                "permissions",
-                privileges(platform).await,
-                "Connect as the schema's owner, or grant SELECT, INSERT, UPDATE and DELETE on its tables.",
-            );
-            add(
-                "schema",
-                schema::check(&platform.db, &platform.settings)
-                    .await
-                    .map(|()| None),
-                "Stop the old workers, migrate, then start the new ones.",
-            );
-            add(
-                "durability",
-                durability(platform).await,
-                "Turn it on, or a crash can lose an order that was confirmed.",
-            );
-        }
-        Dependency::Redis => add(
-            "permissions",
-            scripts(platform).await,
-            "Give the worker's user every command but @admin, on the keys and channels NAMESPACE:*.",
-        ),
-        Dependency::Kafka => add(
-            "topics",
-            topics(jobs).await,
-            "Create them, or set kafka.create_topics.",
-        ),
-        Dependency::Search => {
-            add(
-                "vectors",
-                jobs.engine
-                    .new_layout(&platform.settings)
-                    .await
-                    .map(|layout| layout.warning()),
-                "Let this user read the engine's plugins, install k-NN if it is missing, and reindex.",
-            );
-            if let Some(store) = &jobs.store {
-                add(
-                    "snapshots",
-                    control.indexing.snapshot_warning().await,
-                    "Register a repository, and name it in indexing.snapshot_repository.",
-                );
-                add(
-                    "parts",
-                    store.probe().await.map(|()| None),
-                    "Make state_dir writable, or check the bucket and keys under indexing.s3.",
-                );
-            }
-        }
+        Dependency::Postgres => checks.extend(check_postgres(&worker.platform).await),
+        Dependency::Redis => checks.push(Check {
+            name: "redis permissions".into(),
+            finding: scripts(&worker.platform).await,
+            advice: "Give the worker's user every command but @admin, \
+                     on the keys and channels NAMESPACE:*.",
+        }),
+        Dependency::Kafka => checks.push(Check {
+            name: "kafka topics".into(),
+            finding: topics(worker).await,
+            advice: "Create them, or set kafka.create_topics.",
+        }),
+        Dependency::Search => checks.extend(check_search(worker).await),
     }
-    lines
+    checks
 }
 
-async fn privileges(Platform { db, settings, .. }: &Platform) -> Finding {
-    let denied = db.value::<String>(
-        "SELECT relname::text FROM pg_class JOIN pg_namespace AS n ON n.oid = relnamespace, unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS action
-         WHERE nspname = $1 AND relkind = 'r' AND NOT has_table_privilege(pg_class.oid, action) LIMIT 1",
-    );
-    let denied = denied
-        .bind(settings.namespace.to_string())
+async fn check_postgres(platform: &Platform) -> [Check; 3] {
+    [
+        Check {
+            name: "postgres permissions".into(),
+            finding: privileges(platform).await,
+            advice: "Connect as the schema's owner, \
+                     or grant SELECT, INSERT, UPDATE and DELETE on its tables.",
+        },
+        Check {
+            name: "postgres schema".into(),
+            finding: schema::check(&platform.db, &platform.settings)
+                .await
+                .map(|()| None),
+            advice: "Stop the old workers, migrate, then start the new ones.",
+        },
+        Check {
+            name: "postgres durability".into(),
+            finding: durability(platform).await,
+            advice: "Turn it on, or a crash can lose an order that was confirmed.",
+        },
+    ]
+}
+
+async fn check_search(worker: &Worker) -> Vec<Check> {
+    let layout = worker.engine.new_layout(&worker.platform.settings).await;
+    let mut checks = vec![Check {
+        name: "search vectors".into(),
+        finding: layout.map(|layout| layout.warning()),
+        advice: "Let this user read the engine's plugins, install k-NN if it is missing, \
+                 and reindex.",
+    }];
+    if let Some(store) = &worker.store {
+        checks.push(Check {
+            name: "search snapshots".into(),
+            finding: worker.jobs.indexing.snapshot_warning().await,
+            advice: "Register a repository, and name it in indexing.snapshot_repository.",
+        });
+        checks.push(Check {
+            name: "search parts".into(),
+            finding: store.probe().await.map(|()| None),
+            advice: "Make state_dir writable, or check the bucket and keys under indexing.s3.",
+        });
+    }
+    checks
+}
+
+async fn privileges(platform: &Platform) -> Finding {
+    let db = &platform.db;
+    let denied: Option<String> = db
+        .value(
+            "SELECT relname::text
+             FROM pg_class
+             JOIN pg_namespace ON pg_namespace.oid = relnamespace
+             CROSS JOIN unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS action
+             WHERE nspname = $1
+               AND relkind = 'r'
+               AND NOT has_table_privilege(pg_class.oid, action)
+             LIMIT 1",
+        )
+        .bind(platform.settings.namespace.to_string())
         .fetch_optional(&db.pool)
         .await?;
-    denied.map_or(Ok(None), |table| {
-        Err(Error::fault(format!(
+    match denied {
+        Some(table) => Err(Error::fault(format!(
             "this role may not read and write table {table}"
-        )))
-    })
+        ))),
+        None => Ok(None),
+    }
 }
 
-async fn durability(Platform { db, .. }: &Platform) -> Finding {
-    let off = db.value(
-        "SELECT name || ' is off' FROM pg_settings WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off'",
-    );
-    Ok(off.fetch_optional(&db.pool).await?)
+async fn durability(platform: &Platform) -> Finding {
+    let db = &platform.db;
+    let warning = db
+        .value(
+            "SELECT name || ' is off'
+             FROM pg_settings
+             WHERE name IN ('fsync', 'synchronous_commit') AND setting = 'off'",
+        )
+        .fetch_optional(&db.pool)
+        .await?;
+    Ok(warning)
 }
 
-async fn scripts(Platform { redis, .. }: &Platform) -> Finding {
+/// One script shows that the user may run scripts, write keys and publish.
+async fn scripts(platform: &Platform) -> Finding {
     let script = redis::Script::new(
-        "redis.call('SET', KEYS[1], 1, 'PX', 1000); return redis.call('PUBLISH', KEYS[1], 1)",
+        "redis.call('SET', KEYS[1], 1, 'PX', 1000)
+         return redis.call('PUBLISH', KEYS[1], 1)",
     );
-    script
-        .key(redis.key("doctor"))
-        .invoke_async::<()>(&mut redis.link().await?)
+    let mut link = platform.redis.link().await?;
+    let () = script
+        .key(platform.redis.key("doctor"))
+        .invoke_async(&mut link)
         .await?;
     Ok(None)
 }
 
-async fn topics(jobs: &Jobs) -> Finding {
-    let settings = &jobs.control.platform.settings;
-    let Some(kafka) = jobs
+/// A missing topic matters only if the worker may not create it.
+async fn topics(worker: &Worker) -> Finding {
+    let settings = &worker.platform.settings;
+    let Some(kafka) = worker
         .kafka
         .as_ref()
         .filter(|_| !settings.kafka.create_topics)
     else {
         return Ok(None);
     };
-    let (mut missing, parts) = (
-        Vec::new(),
-        settings
-            .has(Role::Indexing)
-            .then(|| jobs.control.indexing.parts_topic()),
-    );
-    for topic in [outbox::Aggregate::Product, outbox::Aggregate::Hold]
-        .map(|kind| kind.topic(&settings.namespace))
-        .into_iter()
-        .chain(parts)
-    {
+    let namespace = &settings.namespace;
+    let mut needed = vec![
+        Aggregate::Product.topic(namespace),
+        Aggregate::Hold.topic(namespace),
+    ];
+    if worker.has(Role::Indexing) {
+        needed.push(parts_topic(namespace));
+    }
+
+    let mut missing = Vec::new();
+    for topic in needed {
         if !kafka.has_topic(&topic).await? {
             missing.push(topic);
         }
     }
     if missing.is_empty() {
-        Ok(None)
-    } else {
-        Err(Error::fault(format!("missing: {}", missing.join(", "))))
+        return Ok(None);
     }
+    Err(Error::fault(format!("missing: {}", missing.join(", "))))
 }

@@ -1,21 +1,27 @@
-//! Start-up: the command line, the wiring of jobs to tasks, supervision and shutdown. It may use everything.
+//! Start-up: the command line, the wiring of jobs to tasks, supervision and shutdown.
+//!
+//! It may use everything.
 
 mod cli;
 mod doctor;
 mod files;
+mod roster;
 mod run;
+mod server;
 mod supervisor;
-mod tasks;
+mod systemd;
 mod traffic;
+mod wiring;
 
-use std::{io::IsTerminal, process::ExitCode};
+use std::{io::IsTerminal, path::Path, process::ExitCode};
 
+use chrono::NaiveDate;
 use clap::{CommandFactory, Parser};
 use tracing_subscriber::EnvFilter;
 use waypost_shared::text::{grouped, harmless};
 
 pub use self::cli::Cli;
-use self::cli::Command;
+use self::{cli::Command, wiring::Worker};
 use crate::{
     catalog::{self, SeedSize},
     http, outbox,
@@ -27,68 +33,52 @@ use crate::{
     },
 };
 
+const FAILED: u8 = 1;
+const WRONG_USE: u8 = 2;
 const REFUSED: u8 = 3;
 
 pub fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let result = tokio::runtime::Runtime::new()
-        .map_err(|error| Error::fault(error.to_string()))
-        .and_then(|runtime| {
-            let result = runtime.block_on(execute(cli));
-            // A blocking call into a dead server must not hold up the exit.
-            runtime.shutdown_background();
-            result
-        });
-    result.unwrap_or_else(|error| {
-        eprintln!("error: {}", harmless(&error.to_string()));
-        ExitCode::from(match error.kind() {
-            Kind::Invalid => 2,
-            Kind::Refused => REFUSED,
-            _ => 1,
-        })
+    let error = match execute_in_runtime(&Cli::parse()) {
+        Ok(status) => return status,
+        Err(error) => error,
+    };
+    eprintln!("error: {}", harmless(&error.to_string()));
+    ExitCode::from(match error.kind() {
+        Kind::Invalid => WRONG_USE,
+        Kind::Refused => REFUSED,
+        _ => FAILED,
     })
 }
 
-async fn execute(cli: Cli) -> Result<ExitCode> {
-    let settings = || {
-        let settings = Settings::load(cli.config.as_deref(), &cli.overrides())?;
-        start_logging(settings.log_format);
-        Ok::<_, Error>(settings)
-    };
+fn execute_in_runtime(cli: &Cli) -> Result<ExitCode> {
+    let runtime =
+        tokio::runtime::Runtime::new().map_err(|error| Error::fault_in("cannot start", error))?;
+    let result = runtime.block_on(execute(cli));
+    // A blocking call into a dead server must not hold up the exit.
+    runtime.shutdown_background();
+    result
+}
+
+async fn execute(cli: &Cli) -> Result<ExitCode> {
     match &cli.command {
-        Command::Migrate => {
-            let settings = settings()?;
-            schema::migrate(&Db::own(&settings)?, &settings).await?;
-            println!(
-                "Schema {} is at version {}.",
-                settings.namespace,
-                schema::latest()
-            );
+        Command::Run { .. } => run::run(configure(cli)?).await?,
+        Command::Doctor => return doctor::examine(configure(cli)?).await,
+        Command::Check => {
+            Worker::new(configure(cli)?)?;
+            println!("The settings are sound.");
         }
+        Command::Migrate => migrate(&configure(cli)?).await?,
         Command::Seed {
             regions,
             scale,
             days,
         } => {
-            let settings = settings()?;
             let size = SeedSize {
                 regions: regions.clone(),
                 scale: *scale,
                 days: *days,
             };
-            let (products, skus) =
-                catalog::seed(&migrated(&settings).await?, settings.today(), &size).await?;
-            println!(
-                "Added {} fictional products and {} SKUs.",
-                grouped(products as i64),
-                grouped(skus as i64)
-            );
-        }
-        Command::Import(options) => {
-            return files::import(&migrated(&settings()?).await?, options).await;
-        }
-        Command::Export { file } => {
-            files::export(&migrated(&settings()?).await?, file.as_deref()).await?
+            seed(&configure(cli)?, &size).await?;
         }
         Command::Stock {
             template,
@@ -96,58 +86,84 @@ async fn execute(cli: Cli) -> Result<ExitCode> {
             to,
             dry_run,
         } => {
-            let (products, skus) = catalog::fill(
-                &migrated(&settings()?).await?,
-                template,
-                *from,
-                *to,
-                *dry_run,
-            )
-            .await?;
-            let verb = if *dry_run { "Would add" } else { "Added" };
-            println!(
-                "{verb} {} generated SKUs to {} products.",
-                grouped(skus),
-                grouped(products)
-            );
+            stock(&configure(cli)?, template, *from, *to, *dry_run).await?;
         }
-        Command::Run { .. } => run::run(settings()?).await?,
-        Command::Doctor => return doctor::examine(settings()?).await,
-        Command::Check => {
-            tasks::Jobs::new(settings()?)?;
-            println!("The settings are sound.");
+        Command::Import(options) => {
+            let db = migrated(&configure(cli)?).await?;
+            return files::import(&db, options).await;
         }
-        Command::Completions { shell } => clap_complete::generate(
-            *shell,
-            &mut Cli::command(),
-            "waypost-worker",
-            &mut std::io::stdout(),
-        ),
+        Command::Export { file } => {
+            let db = migrated(&configure(cli)?).await?;
+            files::export(&db, file.as_deref()).await?;
+        }
+        Command::Traffic => traffic::simulate(&configure(cli)?).await?,
+
+        // These need no settings, and must work where there are none.
+        Command::Completions { shell } => {
+            let mut out = std::io::stdout();
+            clap_complete::generate(*shell, &mut Cli::command(), "waypost-worker", &mut out);
+        }
         Command::Manual { folder } => clap_mangen::generate_to(Cli::command(), folder)
-            .map_err(|error| Error::fault(format!("{}: {error}", folder.display())))?,
-        Command::Traffic => traffic::simulate(&settings()?).await?,
+            .map_err(|error| Error::fault_in(folder.display(), error))?,
         Command::OutboxSql { table, grant } => {
-            print!("{}", outbox::setup_sql(table, grant.as_deref())?)
+            print!("{}", outbox::setup_sql(table, grant.as_deref())?);
         }
         Command::Openapi => println!("{}", http::openapi().to_pretty_json()?),
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn migrated(settings: &Settings) -> Result<Db> {
-    let db = Db::own(settings)?;
-    schema::check(&db, settings).await.map(|()| db)
-}
-
-fn start_logging(format: LogFormat) {
+/// Loads the settings, and starts logging as they say.
+fn configure(cli: &Cli) -> Result<Settings> {
+    let settings = Settings::load(cli.config.as_deref(), &cli.overrides())?;
     let filter = EnvFilter::try_from_env("WAYPOST_LOG")
         .unwrap_or_else(|_| EnvFilter::new("warn,waypost_worker=info"));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)
         .with_target(false);
-    match format {
+    match settings.log_format {
         LogFormat::Text => logs.with_ansi(std::io::stderr().is_terminal()).init(),
         LogFormat::Json => logs.json().init(),
     }
+    Ok(settings)
+}
+
+/// The namespace's database, if its schema is this release's.
+async fn migrated(settings: &Settings) -> Result<Db> {
+    let db = Db::own(settings)?;
+    schema::check(&db, settings).await?;
+    Ok(db)
+}
+
+async fn migrate(settings: &Settings) -> Result<()> {
+    schema::migrate(&Db::own(settings)?, settings).await?;
+    let version = schema::latest();
+    println!("Schema {} is at version {version}.", settings.namespace);
+    Ok(())
+}
+
+async fn seed(settings: &Settings, size: &SeedSize) -> Result<()> {
+    let db = migrated(settings).await?;
+    let (products, skus) = catalog::seed(&db, settings.today(), size).await?;
+    let products = grouped(products as i64);
+    let skus = grouped(skus as i64);
+    println!("Added {products} fictional products and {skus} SKUs.");
+    Ok(())
+}
+
+async fn stock(
+    settings: &Settings,
+    template: &Path,
+    from: NaiveDate,
+    to: NaiveDate,
+    dry_run: bool,
+) -> Result<()> {
+    let db = migrated(settings).await?;
+    let (products, skus) = catalog::fill(&db, template, from, to, dry_run).await?;
+    let verb = if dry_run { "Would add" } else { "Added" };
+    let products = grouped(products);
+    let skus = grouped(skus);
+    println!("{verb} {skus} generated SKUs to {products} products.");
+    Ok(())
 }

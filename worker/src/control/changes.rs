@@ -1,273 +1,185 @@
-//! Commands that change something. Each is audited, and its id commits with it, so a resend gets the first answer.
+//! Audits the commands that change something, and makes each act once.
+//!
+//! A request's id commits together with its change, so a resend finds the first receipt.
+
+use std::sync::Arc;
 
 use serde_json::{Value, json};
 use tokio::sync::Semaphore;
-use waypost_shared::{
-    command::{Command, Receipt, Request},
-    ids::JobName,
+use uuid::Uuid;
+use waypost_shared::command::{Command, Receipt, Request};
+
+use super::actions::Actions;
+use crate::platform::{
+    Code, Error, Platform, Result, label,
+    postgres::{Db, Tx},
 };
 
-use super::{Control, PAUSABLE};
-use crate::{
-    holds::{Authority, Cancellation, OrderNo},
-    platform::{Code, Error, Result, label, lock, postgres::Tx},
-};
+/// A change holds one connection while it uses another, so a crowd could take the whole pool.
+const MOST_AT_ONCE: usize = 3;
 
-impl Control {
-    pub(super) async fn change(&self, request: &Request, command: &Command) -> Result<Value> {
-        let (db, actor) = (&self.platform.db, label("actor", &request.actor)?);
-        let reason = request
-            .reason
-            .as_deref()
-            .filter(|reason| !reason.trim().is_empty())
-            .map(|reason| label("reason", reason))
-            .transpose()?;
-        if command.needs_reason() && reason.is_none() {
-            return Err(Error::invalid(
-                "reason",
-                "this action needs one, for the audit",
-            ));
-        }
-        // A change holds one connection while it uses another, so a crowd of them could take the whole pool.
-        static TURNS: Semaphore = Semaphore::const_new(3);
-        let _turn = TURNS.acquire().await;
-        let mut tx = db.begin_patiently().await?;
-        // A resend that arrives while the first is at work waits here for its row.
-        let claim =
-            db.query("INSERT INTO @audit (id, actor, action, reason) VALUES ($1, $2, $3, $4) ON CONFLICT DO NOTHING");
-        if claim
-            .bind(request.id)
-            .bind(&actor)
-            .bind(describe(command))
-            .bind(&reason)
-            .execute(&mut *tx)
-            .await?
-            .rows_affected()
-            == 0
-        {
-            let first: Value = db
-                .value("SELECT receipt FROM @audit WHERE id = $1")
-                .bind(request.id)
-                .fetch_one(&mut *tx)
-                .await?;
-            // Anyone can read a request's id in the audit, so a token is never given out twice.
-            if let (Command::HoldPlan { .. }, Some(hold)) = (command, first["id"].as_str()) {
-                return Err(Error::new(
-                    Code::TokenLost,
-                    format!("hold {hold} was taken, but the reply with its token was lost"),
+#[derive(Clone)]
+pub struct Changes {
+    db: Db,
+    actions: Actions,
+    turns: Arc<Semaphore>,
+}
+
+/// A change's line in the audit, before its outcome is known.
+struct Line {
+    id: Uuid,
+    actor: String,
+    action: String,
+    reason: Option<String>,
+}
+
+impl Line {
+    fn new(request: &Request, command: &Command) -> Result<Self> {
+        let actor = label("actor", &request.actor)?;
+        let reason = match request.reason.as_deref() {
+            Some(reason) if !reason.trim().is_empty() => Some(label("reason", reason)?),
+            _ if command.needs_reason() => {
+                return Err(Error::invalid(
+                    "reason",
+                    "this action needs one, for the audit",
                 ));
             }
-            return Ok(first);
-        }
-        let note = format!(
-            "by {actor}: {}",
-            reason.as_deref().unwrap_or("no reason given")
-        );
-        let receipt = self.act(&mut tx, request, command, &note).await?;
-        let stored = json!(Receipt {
-            token: None,
-            ..receipt.clone()
-        });
-        db.query("UPDATE @audit SET receipt = $2 WHERE id = $1")
-            .bind(request.id)
-            .bind(stored)
-            .execute(&mut *tx)
-            .await?;
-        tx.commit().await?;
-        tracing::info!(actor, action = describe(command), "{}", receipt.message);
-        Ok(json!(receipt))
-    }
-
-    /// What is not done through `tx`, because it lives in Redis or another database, is harmless to repeat.
-    async fn act(
-        &self,
-        tx: &mut Tx,
-        request: &Request,
-        command: &Command,
-        note: &str,
-    ) -> Result<Receipt> {
-        let Self {
-            holds,
-            indexing,
-            platform,
-            ..
-        } = self;
-        let started = |id: i64| Receipt {
-            id: Some(id.to_string()),
-            ..Receipt::new(format!("Rebuild {id} has been started."))
+            _ => None,
         };
-        Ok(match command {
-            Command::Pause { job } => self.pause(tx, job, true).await?,
-            Command::Resume { job } => self.pause(tx, job, false).await?,
-            Command::ReleaseLock { lock } if JobName::from(lock.as_str()).source().is_some() => {
-                return Err(Error::new(
-                    Code::LeaseNotReleasable,
-                    "a source's lease ends by itself 10 seconds after its holder stops renewing it",
-                ));
-            }
-            Command::ReleaseLock { lock } => {
-                match lock::force_release(&platform.redis, lock).await? {
-                    Some(owner) => Receipt::new(format!("{lock} was taken from {owner}.")),
-                    None => {
-                        return Err(Error::new(
-                            Code::UnknownLock,
-                            format!("nobody holds {lock:?}"),
-                        ));
-                    }
-                }
-            }
-            Command::ReleaseHold { hold_id } => Receipt::new(format!(
-                "Hold {hold_id} is {}.",
-                holds
-                    .release(*hold_id, Authority::Operator(note))
-                    .await?
-                    .state
-            )),
-            Command::ExtendHold { hold_id, ttl_secs } => {
-                let hold = holds
-                    .extend(*hold_id, Authority::Operator(note), Some(*ttl_secs))
-                    .await?;
-                Receipt::new(format!(
-                    "Hold {hold_id} lasts until {}.",
-                    platform.settings.local_time(hold.expires_at)
-                ))
-            }
-            Command::CancelOrder { order_no } => Receipt::new(
-                match holds.cancel(&OrderNo::parse(order_no)?, note).await? {
-                    Cancellation::StockReturned => {
-                        format!("Order {order_no} is cancelled, and its stock is back on sale.")
-                    }
-                    Cancellation::AlreadyCancelled => {
-                        format!("Order {order_no} was already cancelled.")
-                    }
-                },
-            ),
-            Command::CheckHolds => Receipt::counted(
-                holds.check().await?,
-                "differences between Redis and PostgreSQL were repaired.",
-            ),
-            Command::Retry { filter } | Command::Discard { filter } => {
-                let (is_retry, mut count) = (matches!(command, Command::Retry { .. }), 0);
-                let mut what = String::from(if is_retry {
-                    "dead letters will be tried again."
-                } else {
-                    "dead letters were discarded."
-                });
-                // What one queue has done must reach the audit even if the next is down.
-                for queue in self.queues(filter)? {
-                    match if is_retry {
-                        queue.retry(filter).await
-                    } else {
-                        queue.discard(filter).await
-                    } {
-                        Ok(taken) => count += taken,
-                        Err(error) if filter.queue.is_some() => return Err(error),
-                        Err(error) => {
-                            what += &format!(" {} was left as it is: {error}.", queue.name)
-                        }
-                    }
-                }
-                Receipt::counted(count, &what)
-            }
-            Command::Replay { source, from, to } => Receipt::counted(
-                crate::outbox::Ledger::of(self.sources.named(&source.as_str().into())?)
-                    .replay(*from, *to)
-                    .await?,
-                "events will be sent again.",
-            ),
-            Command::Reindex => started(indexing.request_rebuild(tx, &request.actor, None).await?),
-            Command::Restore { snapshot } => started(
-                indexing
-                    .request_rebuild(tx, &request.actor, Some(snapshot))
-                    .await?,
-            ),
-            Command::CancelRebuild => Receipt::new(format!(
-                "Rebuild {} is cancelled.",
-                indexing.cancel_rebuild(tx).await?
-            )),
-            Command::Rollback => {
-                Receipt::new(format!("{} is live again.", indexing.rollback(tx).await?))
-            }
-            Command::ReindexProduct { product_id } => {
-                Receipt::new(indexing.reindex_product(product_id).await?.verdict)
-            }
-            Command::Audit { repair } => {
-                let what = if *repair {
-                    "documents differed from the database, and were repaired."
-                } else {
-                    "documents differ from the database."
-                };
-                Receipt::counted(indexing.audit(*repair, || ()).await?, what)
-            }
-            Command::HoldPlan { id, number, holder } => {
-                let taken = self
-                    .planning
-                    .hold(*id, *number, holder, None, Some(&request.id.to_string()))
-                    .await?;
-                let (hold, total) = (&taken.hold, waypost_shared::text::won(taken.hold.total));
-                let message = format!(
-                    "Hold {} has all of plan {number}, for {total}, until {}.",
-                    hold.hold_id,
-                    platform.settings.local_time(hold.expires_at)
-                );
-                Receipt {
-                    id: Some(hold.hold_id.to_string()),
-                    token: Some(taken.token),
-                    ..Receipt::new(message)
-                }
-            }
-            other => return Err(Error::fault(format!("{other:?} is not a change"))),
+        Ok(Self {
+            id: request.id,
+            actor,
+            action: describe(command),
+            reason,
         })
     }
 
-    async fn pause(&self, tx: &mut Tx, job: &str, paused: bool) -> Result<Receipt> {
-        if let Some(source) = job.strip_prefix("outbox:") {
-            crate::outbox::Ledger::of(self.sources.named(&source.into())?)
-                .set_paused(paused)
-                .await?;
-        } else if PAUSABLE.contains(&job) {
-            let sql = if paused {
-                "INSERT INTO @paused_job VALUES ($1) ON CONFLICT DO NOTHING"
-            } else {
-                "DELETE FROM @paused_job WHERE name = $1"
-            };
-            self.platform
-                .db
-                .query(sql)
-                .bind(job)
-                .execute(&mut **tx)
-                .await?;
-        } else {
-            return Err(Error::invalid(
-                "job",
-                format!(
-                    "{job:?} cannot be paused; these can: outbox:SOURCE, {}",
-                    PAUSABLE.join(", ")
-                ),
-            ));
+    /// Who asked and why, for a hold's history.
+    fn note(&self) -> String {
+        let reason = self.reason.as_deref().unwrap_or("no reason given");
+        format!("by {}: {reason}", self.actor)
+    }
+}
+
+impl Changes {
+    pub fn new(platform: &Platform, actions: Actions) -> Self {
+        Self {
+            db: platform.db.clone(),
+            actions,
+            turns: Arc::new(Semaphore::new(MOST_AT_ONCE)),
         }
-        Ok(Receipt::new(format!(
-            "{job} is {}.",
-            if paused { "paused" } else { "running" }
-        )))
+    }
+
+    pub async fn make(&self, request: &Request, command: &Command) -> Result<Value> {
+        let line = Line::new(request, command)?;
+        let _turn = self.turns.acquire().await;
+        let mut tx = self.db.begin_patiently().await?;
+        if !self.claim(&mut tx, &line).await? {
+            return self.repeat(&mut tx, line.id, command).await;
+        }
+
+        let receipt = self
+            .actions
+            .act(&mut tx, request, command, &line.note())
+            .await?;
+        self.record(&mut tx, line.id, &receipt).await?;
+        tx.commit().await?;
+        tracing::info!(
+            actor = line.actor,
+            action = line.action,
+            "{}",
+            receipt.message
+        );
+        Ok(json!(receipt))
+    }
+
+    /// False for a resend. One that arrives while the first is at work waits here for its end.
+    async fn claim(&self, tx: &mut Tx, line: &Line) -> Result<bool> {
+        let inserted = self
+            .db
+            .query(
+                "INSERT INTO @audit (id, actor, action, reason)
+                 VALUES ($1, $2, $3, $4)
+                 ON CONFLICT DO NOTHING",
+            )
+            .bind(line.id)
+            .bind(&line.actor)
+            .bind(&line.action)
+            .bind(&line.reason)
+            .execute(&mut **tx)
+            .await?;
+        Ok(inserted.rows_affected() == 1)
+    }
+
+    /// Anyone can read a request's id in the audit, so a hold's token is never stored there.
+    async fn record(&self, tx: &mut Tx, id: Uuid, receipt: &Receipt) -> Result<()> {
+        let stored = Receipt {
+            token: None,
+            ..receipt.clone()
+        };
+        self.db
+            .query("UPDATE @audit SET receipt = $2 WHERE id = $1")
+            .bind(id)
+            .bind(json!(stored))
+            .execute(&mut **tx)
+            .await?;
+        Ok(())
+    }
+
+    /// The answer to a resend: the first receipt, unless that is useless without its token.
+    async fn repeat(&self, tx: &mut Tx, id: Uuid, command: &Command) -> Result<Value> {
+        let first: Value = self
+            .db
+            .value("SELECT receipt FROM @audit WHERE id = $1")
+            .bind(id)
+            .fetch_one(&mut **tx)
+            .await?;
+        if let Command::HoldPlan { .. } = command
+            && let Some(hold) = first["id"].as_str()
+        {
+            let message = format!("hold {hold} was taken, but the reply with its token was lost");
+            return Err(Error::new(Code::TokenLost, message));
+        }
+        Ok(first)
     }
 }
 
 /// The command's name and whatever it was given, such as `retry cause=too_large`.
 fn describe(command: &Command) -> String {
-    fn words(value: &Value, into: &mut Vec<String>) {
-        for (name, value) in value.as_object().into_iter().flatten() {
-            match value {
-                Value::Object(_) => words(value, into),
-                Value::String(text) if name == "name" => into.push(text.replace('_', " ")),
-                Value::String(text) => into.push(format!("{name}={text}")),
-                Value::Null => {}
-                Value::Array(items) if items.is_empty() => {}
-                other => into.push(format!("{name}={other}")),
-            }
+    let mut words = Vec::new();
+    add_words(&json!(command), &mut words);
+    words.join(" ")
+}
+
+fn add_words(object: &Value, words: &mut Vec<String>) {
+    for (field, value) in object.as_object().into_iter().flatten() {
+        match value {
+            Value::Null => {}
+            Value::Array(items) if items.is_empty() => {}
+            Value::Object(_) => add_words(value, words),
+            Value::String(name) if field == "name" => words.push(name.replace('_', " ")),
+            Value::String(text) => words.push(format!("{field}={text}")),
+            other => words.push(format!("{field}={other}")),
         }
     }
-    let mut all = Vec::new();
-    words(&json!(command), &mut all);
-    all.join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use waypost_shared::queues::LetterFilter;
+
+    use super::*;
+
+    #[test]
+    fn the_audit_names_a_command_and_only_what_it_was_given() {
+        let filter = LetterFilter {
+            cause: Some("too_large".into()),
+            ..LetterFilter::default()
+        };
+        assert_eq!(
+            describe(&Command::Retry { filter }),
+            "retry cause=too_large"
+        );
+        assert_eq!(describe(&Command::CancelRebuild), "cancel rebuild");
+    }
 }

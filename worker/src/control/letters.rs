@@ -1,93 +1,153 @@
 //! Dead letters across every queue that has them.
 
-use futures_util::future::join_all;
-use waypost_shared::queues::{DeadLetter, DeadLetters, LetterFilter};
+use std::cmp::Reverse;
 
-use super::Control;
-use crate::platform::{
-    Code, Error, Result,
-    letters::{Payloads, Queue},
+use futures_util::future::join_all;
+use waypost_shared::{
+    command::Receipt,
+    ids::JobName,
+    queues::{DeadLetter, DeadLetters, LetterFilter},
 };
 
-impl Control {
-    pub(super) fn queues(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
-        let all: Vec<_> = self
-            .sources
-            .all()
-            .map(|source| crate::outbox::Ledger::of(source).dead_letters())
-            .chain([self.indexing.dead_letters()])
-            .collect();
-        let Some(wanted) = &filter.queue else {
-            return Ok(all);
-        };
-        let names: Vec<_> = all.iter().map(|queue| queue.name.to_string()).collect();
-        let queue = all
-            .into_iter()
-            .find(|queue| queue.name == wanted.as_str().into());
-        Ok(vec![queue.ok_or_else(|| {
-            Error::new(
-                Code::UnknownQueue,
-                format!(
-                    "there is no queue {wanted:?}; there are: {}",
-                    names.join(", ")
-                ),
-            )
-        })?])
+use super::Jobs;
+use crate::{
+    indexing::Indexing,
+    outbox::{Ledger, Sources},
+    platform::{
+        Code, Error, Result,
+        letters::{Payloads, Queue},
+    },
+};
+
+const MOST_LISTED: u32 = 1000;
+
+/// How letters leave their queue.
+#[derive(Clone, Copy)]
+pub enum Disposal {
+    Retry,
+    Discard,
+}
+
+#[derive(Clone)]
+pub struct LetterQueues {
+    sources: Sources,
+    indexing: Indexing,
+}
+
+impl LetterQueues {
+    pub fn new(jobs: &Jobs) -> Self {
+        Self {
+            sources: jobs.sources.clone(),
+            indexing: jobs.indexing.clone(),
+        }
     }
 
-    pub(super) async fn dead_letters(
+    /// The letters that match, newest first. Of several queues, those that are down are named.
+    pub async fn list(
         &self,
         filter: &LetterFilter,
         limit: u32,
-        payloads: bool,
+        payloads: Payloads,
     ) -> Result<DeadLetters> {
-        let (queues, limit) = (self.queues(filter)?, limit.min(1000));
-        let payloads = if payloads {
-            Payloads::Included
-        } else {
-            Payloads::LeftOut
-        };
-        let read = |queue| async move {
-            let causes = Queue::causes(queue, filter).await?;
-            let letters = if causes.is_empty() {
-                Vec::new()
-            } else {
-                queue.list(filter, limit, payloads).await?
-            };
-            Result::<_>::Ok((causes, letters))
-        };
+        let queues = self.chosen_by(filter)?;
+        let limit = limit.min(MOST_LISTED);
+        let readings = queues
+            .iter()
+            .map(|queue| read(queue, filter, limit, payloads));
+        let readings = join_all(readings).await;
+
         let mut all = DeadLetters::default();
-        for (queue, result) in queues.iter().zip(join_all(queues.iter().map(read)).await) {
-            match result {
-                Ok((causes, letters)) => {
-                    all.causes.extend(causes);
-                    all.letters.extend(letters);
+        for (queue, reading) in queues.iter().zip(readings) {
+            match reading {
+                Ok(found) => {
+                    all.causes.extend(found.causes);
+                    all.letters.extend(found.letters);
                 }
                 Err(error) if queues.len() == 1 => return Err(error),
                 Err(_) => all.unreachable.push(queue.name.to_string()),
             }
         }
         all.total = all.causes.iter().map(|cause| cause.count).sum();
-        all.letters
-            .sort_by_key(|letter| std::cmp::Reverse(letter.parked_at));
+        all.letters.sort_by_key(|letter| Reverse(letter.parked_at));
         all.letters.truncate(limit as usize);
         Ok(all)
     }
 
-    pub(super) async fn dead_letter(&self, queue: String, id: String) -> Result<DeadLetter> {
-        let missing = Error::new(
-            Code::UnknownLetter,
-            format!("{queue} has no dead letter {id:?}"),
-        );
+    /// One letter, with its payload.
+    pub async fn get(&self, queue: &str, id: &str) -> Result<DeadLetter> {
         let filter = LetterFilter {
-            queue: Some(queue),
-            ids: vec![id],
+            queue: Some(queue.into()),
+            ids: vec![id.into()],
             ..LetterFilter::default()
         };
-        self.dead_letters(&filter, 1, true)
-            .await?
-            .letters
-            .pop()
-            .ok_or(missing)
+        let mut found = self.list(&filter, 1, Payloads::Included).await?;
+        found.letters.pop().ok_or_else(|| {
+            Error::new(
+                Code::UnknownLetter,
+                format!("{queue} has no dead letter {id:?}"),
+            )
+        })
     }
+
+    pub async fn dispose(&self, filter: &LetterFilter, disposal: Disposal) -> Result<Receipt> {
+        let mut count = 0;
+        let mut message = String::from(match disposal {
+            Disposal::Retry => "dead letters will be tried again.",
+            Disposal::Discard => "dead letters were discarded.",
+        });
+        for queue in self.chosen_by(filter)? {
+            let taken = match disposal {
+                Disposal::Retry => queue.retry(filter).await,
+                Disposal::Discard => queue.discard(filter).await,
+            };
+            match taken {
+                Ok(taken) => count += taken,
+                Err(error) if filter.queue.is_some() => return Err(error),
+                // What the other queues have done must still reach the audit.
+                Err(error) => message += &format!(" {} was left as it is: {error}.", queue.name),
+            }
+        }
+        Ok(Receipt::counted(count, &message))
+    }
+
+    /// The queue that the filter names, or else all of them.
+    fn chosen_by(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
+        let of_sources = self
+            .sources
+            .all()
+            .map(|source| Ledger::of(source).dead_letters());
+        let mut queues: Vec<_> = of_sources.collect();
+        queues.push(self.indexing.dead_letters());
+        let Some(wanted) = filter.queue.as_deref() else {
+            return Ok(queues);
+        };
+
+        let names: Vec<_> = queues.iter().map(|queue| queue.name.to_string()).collect();
+        queues.retain(|queue| queue.name == JobName::from(wanted));
+        if queues.is_empty() {
+            let message = format!(
+                "there is no queue {wanted:?}; there are: {}",
+                names.join(", ")
+            );
+            return Err(Error::new(Code::UnknownQueue, message));
+        }
+        Ok(queues)
+    }
+}
+
+async fn read(
+    queue: &Queue,
+    filter: &LetterFilter,
+    limit: u32,
+    payloads: Payloads,
+) -> Result<DeadLetters> {
+    let mut found = DeadLetters {
+        causes: queue.causes(filter).await?,
+        ..DeadLetters::default()
+    };
+    // Listing also counts the events held back, which is costly, so an empty queue is spared it.
+    if !found.causes.is_empty() {
+        found.letters = queue.list(filter, limit, payloads).await?;
+    }
+    Ok(found)
 }

@@ -3,26 +3,52 @@
 use serde_json::{Value, json};
 use waypost_shared::command::{Command, Request};
 
-use super::Control;
-use crate::platform::{Error, Result, audit, label};
+use super::{Jobs, letters::LetterQueues, summary::Summarizer};
+use crate::{
+    planning::Progress,
+    platform::{Error, Platform, Result, audit, label, letters::Payloads, postgres::Db},
+};
 
-impl Control {
-    pub(super) async fn query(
+#[derive(Clone)]
+pub struct Queries {
+    db: Db,
+    jobs: Jobs,
+    letters: LetterQueues,
+    summarizer: Summarizer,
+}
+
+impl Queries {
+    pub fn new(
+        platform: &Platform,
+        jobs: &Jobs,
+        letters: &LetterQueues,
+        summarizer: &Summarizer,
+    ) -> Self {
+        Self {
+            db: platform.db.clone(),
+            jobs: jobs.clone(),
+            letters: letters.clone(),
+            summarizer: summarizer.clone(),
+        }
+    }
+
+    pub async fn answer(
         &self,
         request: &Request,
         command: Command,
-        progress: &(dyn Fn(&str) + Sync),
+        progress: Progress<'_>,
     ) -> Result<Value> {
-        let Self {
+        let Jobs {
             holds,
             indexing,
             search,
             planning,
             ..
-        } = self;
+        } = &self.jobs;
         Ok(match command {
-            Command::Status => json!(self.fresh_summary().await?),
-            Command::Activity { limit } => json!(audit::recent(&self.platform.db, limit).await?),
+            Command::Status => json!(self.summarizer.fresh().await?),
+            Command::Activity { limit } => json!(audit::recent(&self.db, limit).await?),
+
             Command::Holds {
                 filter,
                 offset,
@@ -30,34 +56,28 @@ impl Control {
             } => json!(holds.page(&filter, offset, limit).await?),
             Command::Availability { sku_id } => json!(holds.availability(&sku_id).await?),
             Command::Trace { id, seat } => json!(holds.trace(&id, seat.as_deref()).await?),
+
             Command::DeadLetters { filter, limit } => {
-                json!(self.dead_letters(&filter, limit, false).await?)
+                json!(self.letters.list(&filter, limit, Payloads::LeftOut).await?)
             }
-            Command::DeadLetter { queue, id } => json!(self.dead_letter(queue, id).await?),
+            Command::DeadLetter { queue, id } => json!(self.letters.get(&queue, &id).await?),
+
             Command::Rebuilds { limit } => json!(indexing.rebuilds(limit).await?),
-            Command::CompareProduct { product_id } => {
-                json!(indexing.compare_named(&product_id).await?)
-            }
+            Command::CompareProduct { product_id } => json!(indexing.compare(&product_id).await?),
             Command::Search { query } => json!(search.search(&query).await?),
             Command::Suggest { prefix } => json!(search.suggest(&prefix).await?),
+
             Command::Plan { text, today } => {
-                json!(
-                    planning
-                        .plan(
-                            request.id,
-                            &label("actor", &request.actor)?,
-                            &text,
-                            today,
-                            progress
-                        )
-                        .await?
-                )
+                let actor = label("actor", &request.actor)?;
+                let planned = planning.plan(request.id, &actor, &text, today, progress);
+                json!(planned.await?)
             }
             Command::Understand { text, today } => json!(planning.understand(&text, today).await?),
             Command::Plans { limit } => json!(planning.history(limit).await?),
             Command::PlanRun { id } => json!(planning.stored(id).await?),
             Command::Why { id, product } => json!(planning.why(id, &product).await?),
             Command::Recheck { id } => json!(planning.recheck(id).await?),
+
             other => return Err(Error::fault(format!("{other:?} is not a query"))),
         })
     }

@@ -1,251 +1,180 @@
-//! Takes commands from their streams, checks them, and publishes the replies.
+//! The task that takes commands from their Redis streams.
+//!
+//! Each pair of a permission and a lane has a stream. Redis's access rules decide who may write to
+//! which, so the stream that a command came on is the proof of its sender's permission.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    collections::BTreeMap,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use redis::{
-    AsyncCommands,
-    streams::{StreamId, StreamReadOptions, StreamReadReply},
+    AsyncCommands, ValueType,
+    streams::{StreamId, StreamInfoStreamReply, StreamReadOptions, StreamReadReply},
 };
-use tokio::sync::{Semaphore, mpsc};
-use tracing::Instrument;
+use tokio::sync::Semaphore;
 use waypost_shared::{
-    PROTOCOL,
-    command::{Command, Failure, Lane, Permission, Reply, Request},
+    command::{Lane, Permission},
     keys,
     status::Role,
 };
 
-use super::Control;
+use super::responder::{Envelope, Origin, Responder};
 use crate::platform::{
-    Code, Error, Kind, Result,
+    Platform, Result,
     redis::{Link, Redis},
-    task::{Pulse, Step},
+    settings::Settings,
+    task::{Pulse, Step, Task},
 };
 
 const GROUP: &str = "workers";
-const MOST_RUNNING: usize = 128;
-const LARGEST_REQUEST: usize = 256 << 10;
+const MOST_RUNNING: u32 = 128;
+const MEND_EVERY: Duration = Duration::from_secs(2);
+/// An id that is further ahead of Redis's clock than this was not given by Redis.
+const CLOCK_SLACK_MS: i64 = 5000;
 
-impl Control {
-    fn streams(&self) -> Vec<(String, Permission, Lane)> {
-        let settings = &self.platform.settings;
-        let lanes = [
-            (Lane::General, true),
-            (Lane::Indexing, settings.has(Role::Indexing)),
-            (Lane::Search, settings.has(Role::Search)),
-            (Lane::Planning, settings.has(Role::Planning)),
-        ];
-        let pairs = lanes
-            .into_iter()
-            .filter(|(_, ours)| *ours)
-            .flat_map(|(lane, _)| Permission::ALL.iter().map(move |level| (*level, lane)));
-        pairs
-            .map(|(level, lane)| {
-                (
-                    keys::commands(&settings.namespace, level, lane),
-                    level,
-                    lane,
-                )
-            })
-            .collect()
-    }
+pub struct CommandStreams {
+    /// A connection of its own, since the read blocks it.
+    redis: Redis,
+    /// By key.
+    streams: BTreeMap<String, Origin>,
+    responder: Responder,
+    /// One permit for each command that is being answered.
+    running: Arc<Semaphore>,
+    mended_at: Option<Instant>,
+}
 
-    pub async fn serve(&self, mut pulse: Pulse) {
-        let (blocking, running) = (
-            self.platform.redis.separate(),
-            Arc::new(Semaphore::new(MOST_RUNNING)),
-        );
-        let mut checked_at = None;
-        loop {
-            let taken = pulse
-                .stop
-                .run_until_cancelled(self.take_commands(&blocking, &running, &mut checked_at))
-                .await;
-            let taken = taken
-                .unwrap_or(Ok(Step::Busy))
-                .inspect_err(|_| checked_at = None);
-            if !pulse.next(taken).await {
-                break;
-            }
+impl Task for CommandStreams {
+    async fn step(&mut self, pulse: &Pulse) -> Result<Step> {
+        let Some(result) = pulse.stop.run_until_cancelled(self.take_commands()).await else {
+            return Ok(Step::Busy);
+        };
+        if result.is_err() {
+            // The cause may be a stream that has gone, so the next step starts by mending them.
+            self.mended_at = None;
         }
-        let _all_done = running.acquire_many(MOST_RUNNING as u32).await;
+        result
     }
 
-    async fn take_commands(
-        &self,
-        blocking: &Redis,
-        running: &Arc<Semaphore>,
-        checked_at: &mut Option<std::time::Instant>,
-    ) -> Result<Step> {
-        let (streams, mut link) = (self.streams(), blocking.link().await?);
-        if checked_at.is_none_or(|at| at.elapsed() > Duration::from_secs(2)) {
-            for (key, ..) in &streams {
+    /// Waits for the commands that are being answered.
+    async fn finish(self) {
+        let _all = self.running.acquire_many(MOST_RUNNING).await;
+    }
+}
+
+impl CommandStreams {
+    pub fn new(platform: &Platform, responder: &Responder) -> Self {
+        Self {
+            redis: platform.redis.separate(),
+            streams: streams_of(&platform.settings),
+            responder: responder.clone(),
+            running: Arc::new(Semaphore::new(MOST_RUNNING as usize)),
+            mended_at: None,
+        }
+    }
+
+    async fn take_commands(&mut self) -> Result<Step> {
+        let mut link = self.redis.link().await?;
+        if self.mended_at.is_none_or(|at| at.elapsed() > MEND_EVERY) {
+            for key in self.streams.keys() {
                 mend(&mut link, key).await?;
             }
-            *checked_at = Some(std::time::Instant::now());
+            self.mended_at = Some(Instant::now());
         }
-        let names: Vec<_> = streams.iter().map(|(key, ..)| key).collect();
-        let options = StreamReadOptions::default()
-            .group(GROUP, "worker")
-            .noack()
-            .count(4)
-            .block(1000);
-        let read: Option<StreamReadReply> = link
-            .xread_options(&names, &vec![">"; names.len()], &options)
-            .await?;
-        let Some(read) = read else {
+
+        let Some(read) = self.read(&mut link).await? else {
             return Ok(Step::idle_ms(0));
         };
         for stream in read.keys {
-            let Some(&(_, level, lane)) = streams.iter().find(|(key, ..)| *key == stream.key)
-            else {
+            let Some(&origin) = self.streams.get(&stream.key) else {
                 continue;
             };
             for entry in stream.ids {
                 let () = link.xdel(&stream.key, &[&entry.id]).await?;
-                let (control, permit) = (self.clone(), running.clone().acquire_owned().await);
-                tokio::spawn(async move {
-                    if let Err(error) = control.answer(entry, level, lane).await {
-                        tracing::warn!("a command went unanswered: {error}");
-                    }
-                    drop(permit);
-                });
+                self.start_answering(&entry, origin).await;
             }
         }
         Ok(Step::Busy)
     }
 
-    async fn answer(&self, entry: StreamId, level: Permission, lane: Lane) -> Result<()> {
-        let json = entry
-            .get::<String>("request")
-            .filter(|json| json.len() <= LARGEST_REQUEST);
-        let request: Request = serde_json::from_str(&json.unwrap_or_default())?;
-        let sent_at = entry
-            .id
-            .split('-')
-            .next()
-            .and_then(|millis| millis.parse::<i64>().ok())
-            .unwrap_or(0);
-        let age = self
-            .platform
-            .redis
-            .link()
-            .await?
-            .now()
-            .await?
-            .timestamp_millis()
-            - sent_at;
-        // Its sender has given up, and may have been told that nothing happened.
-        if age.unsigned_abs() > request.timeout_ms {
-            return Ok(());
-        }
-
-        let (replies, mut queued) = mpsc::channel(64);
-        let channel = keys::replies(&self.platform.settings.namespace, level, request.id);
-        let span = tracing::info_span!("command", id = %request.id);
-        let work = async move {
-            let progress = |stage: &str| drop(replies.try_send(Reply::Progress(stage.into())));
-            let reply = match self.run(&request, level, lane, &progress).await {
-                Ok(value) => Reply::Done(value),
-                Err(error) => Reply::Failed(Failure {
-                    code: error.code().as_str().into(),
-                    message: error.to_string(),
-                    refused: matches!(error.kind(), Kind::Refused | Kind::Forbidden),
-                }),
-            };
-            let _ = replies.send(reply).await;
-        };
-        let publish = async {
-            // Saying the stage again keeps the console from sending a slow command, and paying a model, twice.
-            let mut stage = String::from("waiting");
-            while let Some(reply) = tokio::time::timeout(Duration::from_secs(2), queued.recv())
-                .await
-                .unwrap_or(Some(Reply::Progress(stage.clone())))
-            {
-                if let Reply::Progress(now) = &reply {
-                    stage.clone_from(now);
-                }
-                let () = self
-                    .platform
-                    .redis
-                    .link()
-                    .await?
-                    .publish(&channel, serde_json::to_string(&reply)?)
-                    .await?;
-            }
-            Ok(())
-        };
-        tokio::join!(work.instrument(span), publish).1
+    /// Nothing is acknowledged: a console sends a command again if it hears nothing.
+    async fn read(&self, link: &mut Link) -> Result<Option<StreamReadReply>> {
+        let keys: Vec<_> = self.streams.keys().collect();
+        let unread = vec![">"; keys.len()];
+        let options = StreamReadOptions::default()
+            .group(GROUP, "worker")
+            .noack()
+            .count(4)
+            .block(1000);
+        Ok(link.xread_options(&keys, &unread, &options).await?)
     }
 
-    async fn run(
-        &self,
-        request: &Request,
-        level: Permission,
-        lane: Lane,
-        progress: &(dyn Fn(&str) + Sync),
-    ) -> Result<serde_json::Value> {
-        let version = env!("CARGO_PKG_VERSION");
-        let mismatch = |message| Error::new(Code::VersionMismatch, message);
-        if request.protocol != PROTOCOL {
-            let older = if request.protocol < PROTOCOL {
-                "waypost"
-            } else {
-                "waypost-worker"
-            };
-            return Err(mismatch(format!(
-                "the console speaks protocol {} and the worker {PROTOCOL}: upgrade {older}",
-                request.protocol
-            )));
-        }
-        let command: Command =
-            serde_json::from_value(request.command.clone()).map_err(|error| {
-                mismatch(format!(
-                    "worker {version} cannot read this command ({:.80}); upgrade waypost-worker",
-                    error.to_string()
-                ))
-            })?;
-        if command.permission() > level || command.lane() != lane {
-            return Err(Error::new(
-                Code::Forbidden,
-                format!("this needs the {} permission", command.permission()),
-            ));
-        }
-        if command.is_change() {
-            self.change(request, &command).await
-        } else {
-            self.query(request, command, progress).await
-        }
+    async fn start_answering(&self, entry: &StreamId, origin: Origin) {
+        let envelope = Envelope {
+            origin,
+            sent_at_ms: millis_of(&entry.id).unwrap_or(0),
+            request: entry.get("request").unwrap_or_default(),
+        };
+        let responder = self.responder.clone();
+        let permit = self.running.clone().acquire_owned().await;
+        tokio::spawn(async move {
+            if let Err(error) = responder.answer(envelope).await {
+                tracing::warn!("a command went unanswered: {error}");
+            }
+            drop(permit);
+        });
     }
 }
 
-/// Makes the stream and its group exist. One that a client has given another type, or an id from the future that
-/// would misdate every later command, is made anew.
-async fn mend(link: &mut Link, key: &str) -> Result<()> {
-    let kind: String = redis::cmd("TYPE").arg(key).query_async(link).await?;
-    let broken = match kind.as_str() {
-        "none" => false,
-        "stream" => {
-            let info: redis::streams::StreamInfoStreamReply = link.xinfo_stream(key).await?;
-            let last = info
-                .last_generated_id
-                .split('-')
-                .next()
-                .and_then(|millis| millis.parse::<i64>().ok());
-            let now = link.now().await?.timestamp_millis();
-            last.is_none_or(|last| last > now + 5000)
-        }
-        _ => true,
+/// The streams of the lanes that this worker's roles can serve.
+fn streams_of(settings: &Settings) -> BTreeMap<String, Origin> {
+    let serves = |lane: &Lane| match lane {
+        Lane::General => true,
+        Lane::Indexing => settings.has(Role::Indexing),
+        Lane::Search => settings.has(Role::Search),
+        Lane::Planning => settings.has(Role::Planning),
     };
-    if broken {
+    let mut streams = BTreeMap::new();
+    for lane in Lane::ALL.iter().copied().filter(serves) {
+        for &permission in Permission::ALL {
+            let key = keys::commands(&settings.namespace, permission, lane);
+            streams.insert(key, Origin { permission, lane });
+        }
+    }
+    streams
+}
+
+/// The time in an entry's id, which is written `MILLIS-SEQUENCE`.
+fn millis_of(id: &str) -> Option<i64> {
+    let (millis, _sequence) = id.split_once('-')?;
+    millis.parse().ok()
+}
+
+/// Makes the stream and its group exist.
+async fn mend(link: &mut Link, key: &str) -> Result<()> {
+    if is_broken(link, key).await? {
         tracing::warn!(key, "a client broke this command stream; making it anew");
         let () = link.del(key).await?;
     }
-    match link
-        .xgroup_create_mkstream::<_, _, _, ()>(key, GROUP, "0")
-        .await
-    {
-        Err(error) if error.code() != Some("BUSYGROUP") => Err(error.into()),
-        _ => Ok(()),
+    match link.xgroup_create_mkstream(key, GROUP, "0").await {
+        Ok(()) => Ok(()),
+        Err(error) if error.code() == Some("BUSYGROUP") => Ok(()),
+        Err(error) => Err(error.into()),
+    }
+}
+
+/// Whether a client has given the key another type, or has added an id from the future, which
+/// would misdate every later command.
+async fn is_broken(link: &mut Link, key: &str) -> Result<bool> {
+    match link.key_type(key).await? {
+        ValueType::None => Ok(false),
+        ValueType::Stream => {
+            let info: StreamInfoStreamReply = link.xinfo_stream(key).await?;
+            let now = link.now().await?.timestamp_millis();
+            let last = millis_of(&info.last_generated_id);
+            Ok(last.is_none_or(|last| last > now + CLOCK_SLACK_MS))
+        }
+        _ => Ok(true),
     }
 }

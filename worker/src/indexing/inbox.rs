@@ -13,16 +13,37 @@ use crate::platform::{
     kafka::{Kafka, Quiet},
 };
 
+/// How long one call waits for a first message.
 const IDLE_WAIT: Duration = Duration::from_millis(500);
+const CLOSING_TIME: Duration = Duration::from_secs(3);
 
 pub struct Inbox {
     kafka: Kafka,
     group: &'static str,
     topic: String,
+    /// Made on first use, since the broker may be down when the task starts.
     consumer: Option<StreamConsumer<Quiet>>,
+    batch: Batch,
+}
+
+#[derive(Default)]
+struct Batch {
     keys: Vec<String>,
-    /// The batch's last offset in each partition.
+    /// The last offset read from each partition.
     offsets: HashMap<i32, i64>,
+}
+
+impl Batch {
+    fn add(&mut self, message: &impl Message) {
+        self.offsets.insert(message.partition(), message.offset());
+        // A key that PostgreSQL could not store names nothing, so its message is only passed over.
+        if let Some(Ok(key)) = message.key_view::<str>()
+            && !key.contains('\0')
+            && !self.keys.iter().any(|known| known == key)
+        {
+            self.keys.push(key.into());
+        }
+    }
 }
 
 impl Inbox {
@@ -32,62 +53,95 @@ impl Inbox {
             group,
             topic,
             consumer: None,
-            keys: Vec::new(),
-            offsets: HashMap::new(),
+            batch: Batch::default(),
         }
     }
 
-    /// The distinct keys of up to `most` messages, gathered for `linger` after the first.
-    pub(super) async fn batch(&mut self, most: usize, linger: Duration) -> Result<Vec<String>> {
+    /// Up to `most` distinct keys, gathered for `linger` after the first.
+    pub async fn keys(&mut self, most: usize, linger: Duration) -> Result<Vec<String>> {
+        if self.batch.offsets.is_empty() {
+            self.gather(most, linger).await?;
+        }
+        Ok(self.batch.keys.clone())
+    }
+
+    async fn gather(&mut self, most: usize, linger: Duration) -> Result<()> {
         let consumer = match &self.consumer {
             Some(consumer) => consumer,
-            None => self
-                .consumer
-                .insert(self.kafka.subscribe(self.group, &self.topic).await?),
-        };
-        if self.offsets.is_empty() {
-            let (mut deadline, mut failure) = (Instant::now() + IDLE_WAIT, None);
-            while self.keys.len() < most
-                && let Ok(message) = timeout_at(deadline, consumer.recv()).await
-            {
-                // An outage queues an error for each try to reconnect. Backing off for each would far outlast it.
-                let Ok(message) = message.map_err(|error| failure = Some(error)) else {
-                    continue;
-                };
-                deadline = deadline.min(Instant::now() + linger);
-                self.offsets.insert(message.partition(), message.offset());
-                let key = message
-                    .key_view::<str>()
-                    .and_then(Result::ok)
-                    .filter(|key| !key.contains('\0'));
-                self.keys.extend(
-                    key.filter(|key| !self.keys.iter().any(|known| known == key))
-                        .map(String::from),
-                );
+            None => {
+                let consumer = self.kafka.subscribe(self.group, &self.topic).await?;
+                self.consumer.insert(consumer)
             }
-            if let Some(error) = failure {
-                self.kafka.forget_topics();
-                self.kafka.ensure_topic(&self.topic).await?;
-                return Err(error.into());
+        };
+
+        let mut deadline = Instant::now() + IDLE_WAIT;
+        let mut failure = None;
+        while self.batch.keys.len() < most
+            && let Ok(received) = timeout_at(deadline, consumer.recv()).await
+        {
+            match received {
+                Ok(message) => {
+                    deadline = deadline.min(Instant::now() + linger);
+                    self.batch.add(&message);
+                }
+                // An outage queues an error for each try to reconnect. They are all read here,
+                // because backing off after each would far outlast the outage.
+                Err(error) => failure = Some(error),
             }
         }
-        Ok(self.keys.clone())
+
+        let Some(error) = failure else {
+            return Ok(());
+        };
+        // The cause may be that someone deleted the topic.
+        self.kafka.forget_topics();
+        self.kafka.ensure_topic(&self.topic).await?;
+        Err(error.into())
     }
 
-    pub(super) fn done(&mut self) {
-        self.keys.clear();
-        for (partition, offset) in self.offsets.drain() {
-            // It fails if the partition has gone to another worker, which will then repeat the work.
-            let _ = self
-                .consumer
-                .as_ref()
-                .map(|consumer| consumer.store_offset(&self.topic, partition, offset));
+    /// Lets the group move past the batch.
+    pub fn done(&mut self) {
+        let batch = std::mem::take(&mut self.batch);
+        let Some(consumer) = &self.consumer else {
+            return;
+        };
+        for (partition, offset) in batch.offsets {
+            // It fails if the partition has gone to another worker, which will repeat the work.
+            let _ = consumer.store_offset(&self.topic, partition, offset);
         }
     }
 
     /// Leaves the group. That blocks while the broker is down, so it is given only a moment.
     pub async fn close(self) {
         let closing = tokio::task::spawn_blocking(move || drop(self));
-        let _ = tokio::time::timeout(Duration::from_secs(3), closing).await;
+        let _ = tokio::time::timeout(CLOSING_TIME, closing).await;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rdkafka::{Timestamp, message::OwnedMessage};
+
+    use super::*;
+
+    #[test]
+    fn a_batch_has_each_usable_key_once_and_moves_past_every_message() {
+        let keys: [Option<&[u8]>; 5] = [Some(b"a"), Some(b"a"), Some(b"b\0"), Some(b"\xff"), None];
+        let mut batch = Batch::default();
+        for (offset, key) in (0..).zip(keys) {
+            let key = key.map(Vec::from);
+            let at = Timestamp::NotAvailable;
+            batch.add(&OwnedMessage::new(
+                None,
+                key,
+                "t".into(),
+                at,
+                3,
+                offset,
+                None,
+            ));
+        }
+        assert_eq!(batch.keys, ["a"]);
+        assert_eq!(batch.offsets, HashMap::from([(3, 4)]));
     }
 }

@@ -1,87 +1,119 @@
-//! How far the index is behind, and what its rebuilds have done.
+//! Which indices there are, and how far they are behind.
 
 use chrono::Utc;
-use serde_json::Value;
+use sqlx::FromRow;
 use waypost_shared::{
     Instant,
-    index::{Index, IndexStatus, Phase, Rebuild},
-    status::Queues,
+    index::{Index, IndexStatus},
 };
 
-use super::Indexing;
-use crate::platform::{Result, schedule::Schedule};
+use super::rebuild::Runs;
+use crate::platform::{Platform, Result, schedule::Schedule};
 
-impl Indexing {
-    /// Fills in the indexer's queues, and returns its number of dead letters with the status.
-    pub async fn status(&self, queues: &mut Queues) -> Result<(IndexStatus, u64)> {
-        let db = self.db();
-        // Text and vectors are counted in one snapshot, since products move from one backlog to the other.
-        let counts = db.rows::<(i64, i64, i64, i64, Option<Instant>)>(
-            "WITH text AS (SELECT product_id, since FROM @index_backlog LIMIT 100000),
-                  vector AS (SELECT product_id FROM @vector_backlog LIMIT 100000)
-             SELECT (SELECT count(*) FROM (SELECT product_id FROM text UNION TABLE vector) AS waiting), (SELECT count(*) FROM vector),
-                    (SELECT count(*) FROM (SELECT FROM @rebuild_queue LIMIT 100000) AS queued),
-                    (SELECT count(*) FROM @index_dead_letter), (SELECT min(since) FROM text)",
-        );
-        let (waiting, vectors, queued, parked, behind_since) = counts.fetch_one(&db.pool).await?;
-        (queues.indexing, queues.vectors, queues.rebuild) = (
-            Some(waiting as u64),
-            Some(vectors as u64),
-            Some(queued as u64),
-        );
-        let indices = db.rows::<(String, String, String, Instant, Option<Instant>)>(
-            "SELECT name, state, coalesce(layout #>> '{model,model}', 'no vectors') || ' (' || (layout ->> 'dialect') || ')',
-                    created_at, retire_at
-             FROM @search_index ORDER BY state = 'live' DESC, created_at DESC",
-        );
-        let indices = indices.fetch_all(&db.pool).await?.into_iter();
+pub struct Report {
+    pub status: IndexStatus,
+    pub backlog: Backlog,
+}
+
+/// What indexing has yet to do. Each backlog is counted up to 100,000.
+#[derive(FromRow)]
+pub struct Backlog {
+    /// The products whose text or vector is not searchable yet.
+    #[sqlx(try_from = "i64")]
+    pub products: u64,
+    /// Those of them that are owed a vector.
+    #[sqlx(try_from = "i64")]
+    pub vectors: u64,
+    /// The changes that wait for the index being built.
+    #[sqlx(try_from = "i64")]
+    pub for_rebuild: u64,
+    #[sqlx(try_from = "i64")]
+    pub parked: u64,
+    oldest_change: Option<Instant>,
+}
+
+#[derive(FromRow)]
+struct IndexRow {
+    name: String,
+    state: String,
+    model: Option<String>,
+    dialect: String,
+    created_at: Instant,
+    retire_at: Option<Instant>,
+}
+
+#[derive(Clone)]
+pub struct Reporter {
+    platform: Platform,
+    runs: Runs,
+}
+
+impl Reporter {
+    pub fn new(platform: &Platform, runs: &Runs) -> Self {
+        Self {
+            platform: platform.clone(),
+            runs: runs.clone(),
+        }
+    }
+
+    pub async fn report(&self) -> Result<Report> {
+        let backlog = self.backlog().await?;
+        let schedule = Schedule::of_rebuilds(&self.platform.settings)?;
         let status = IndexStatus {
-            indices: indices
-                .map(|(name, state, model, created_at, retire_at)| Index {
-                    name,
-                    state,
-                    model,
-                    created_at,
-                    retire_at,
-                })
-                .collect(),
-            rebuild: self.rebuilds(1).await?.pop(),
-            next_run: self.rebuild_schedule()?.next_after(Utc::now()),
-            behind_since,
+            indices: self.indices().await?,
+            rebuild: self.runs.latest(1).await?.pop(),
+            next_run: schedule.next_after(Utc::now()),
+            behind_since: backlog.oldest_change,
         };
-        Ok((status, parked as u64))
+        Ok(Report { status, backlog })
     }
 
-    pub(super) fn rebuild_schedule(&self) -> Result<Schedule> {
-        Schedule::new(
-            "indexing.rebuild_cron",
-            &self.settings().rebuild_cron,
-            self.platform.settings.time_zone,
-        )
+    async fn backlog(&self) -> Result<Backlog> {
+        // One statement counts both, since products move from the text's backlog to the vectors'.
+        let db = &self.platform.db;
+        let backlog = db
+            .rows(
+                "WITH text AS (SELECT product_id, since FROM @index_backlog LIMIT 100000),
+                      vector AS (SELECT product_id FROM @vector_backlog LIMIT 100000),
+                      queued AS (SELECT FROM @rebuild_queue LIMIT 100000),
+                      either AS (SELECT product_id FROM text UNION SELECT product_id FROM vector)
+                 SELECT (SELECT count(*) FROM either) AS products,
+                        (SELECT count(*) FROM vector) AS vectors,
+                        (SELECT count(*) FROM queued) AS for_rebuild,
+                        (SELECT count(*) FROM @index_dead_letter) AS parked,
+                        (SELECT min(since) FROM text) AS oldest_change",
+            )
+            .fetch_one(&db.pool)
+            .await?;
+        Ok(backlog)
     }
 
-    /// Newest first.
-    pub async fn rebuilds(&self, limit: u32) -> Result<Vec<Rebuild>> {
-        let rows = self.db().value::<Value>(
-            "SELECT to_jsonb(r) || to_jsonb(parts) || jsonb_build_object(
-                        'index', index_name, 'snapshot', CASE WHEN snapshot_state = 'taken' THEN snapshot END)
-             FROM @rebuild AS r, LATERAL (
-                 SELECT coalesce(sum(exported), 0) AS exported, coalesce(sum(loaded), 0) AS loaded, coalesce(sum(parked), 0) AS parked
-                 FROM @rebuild_part WHERE rebuild_id = r.id) AS parts
-             ORDER BY id DESC LIMIT $1",
-        );
-        let rebuild = |row| {
-            let mut run: Rebuild = serde_json::from_value(row)?;
-            let elapsed = (Utc::now() - run.started_at).num_seconds().max(0) as u64;
-            run.seconds_left = (run.phase <= Phase::Load && run.loaded > 0)
-                .then(|| elapsed * run.expected.saturating_sub(run.loaded) / run.loaded);
-            Ok(run)
-        };
-        rows.bind(i64::from(limit.min(500)))
-            .fetch_all(&self.db().pool)
-            .await?
-            .into_iter()
-            .map(rebuild)
-            .collect()
+    /// The live index first, and then the newest.
+    async fn indices(&self) -> Result<Vec<Index>> {
+        let db = &self.platform.db;
+        let rows: Vec<IndexRow> = db
+            .rows(
+                "SELECT name, state, created_at, retire_at,
+                        layout #>> '{model,model}' AS model,
+                        layout ->> 'dialect' AS dialect
+                 FROM @search_index
+                 ORDER BY state = 'live' DESC, created_at DESC",
+            )
+            .fetch_all(&db.pool)
+            .await?;
+        Ok(rows.into_iter().map(Index::from).collect())
+    }
+}
+
+impl From<IndexRow> for Index {
+    fn from(row: IndexRow) -> Self {
+        let model = row.model.as_deref().unwrap_or("no vectors");
+        Self {
+            model: format!("{model} ({})", row.dialect),
+            name: row.name,
+            state: row.state,
+            created_at: row.created_at,
+            retire_at: row.retire_at,
+        }
     }
 }

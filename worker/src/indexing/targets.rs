@@ -1,17 +1,30 @@
-//! The indices that changes are written to, and the alias that searches go through.
+//! The record, in PostgreSQL, of which indices exist and how changes reach each.
 
-use serde_json::{Value, json};
+use serde_json::json;
 use sqlx::{FromRow, PgExecutor};
 use waypost_shared::named_enum;
 
-use super::Indexing;
 use crate::{
-    platform::{Error, Result, postgres::Tx},
-    search::{Layout, Method},
+    platform::{
+        Error, Platform, Result,
+        postgres::{Db, Tx},
+    },
+    search::Layout,
 };
 
-named_enum!(State { Building = "building", Loaded = "loaded", Previous = "previous", Live = "live", Retired = "retired" });
+named_enum!(State {
+    /// A rebuild is loading it, and changes wait for it in `rebuild_queue`.
+    Building = "building",
+    /// It is loaded and takes changes directly, but is not searched yet.
+    Loaded = "loaded",
+    /// It was live, and goes on taking changes so that it can be rolled back to.
+    Previous = "previous",
+    Live = "live",
+    /// It takes no changes, and waits to be deleted.
+    Retired = "retired",
+});
 
+/// An index that changes must reach.
 #[derive(Debug, Clone, PartialEq, FromRow)]
 pub struct Target {
     pub name: String,
@@ -21,86 +34,77 @@ pub struct Target {
     pub layout: Layout,
 }
 
-/// Writes go through an alias of their own, which the engine will not create as it would an index.
-pub fn write_alias(index: &str) -> String {
-    format!("{index}-write")
+#[derive(Clone)]
+pub struct Targets {
+    db: Db,
 }
 
-impl Indexing {
-    /// The live index comes last, so the one that may replace it never lacks what a searcher has already seen.
-    pub(super) async fn targets(&self, executor: impl PgExecutor<'_>) -> Result<Vec<Target>> {
-        let targets = self.db().rows(
-            "SELECT * FROM @search_index WHERE state <> 'retired' ORDER BY state = 'live', name",
-        );
-        Ok(targets.fetch_all(executor).await?)
-    }
+/// The first index is made by the indexer, so its absence passes.
+pub fn no_live_index() -> Error {
+    Error::outage("there is no live index yet")
+}
 
-    pub(super) async fn target(&self, state: State) -> Result<Option<Target>> {
-        Ok(self
-            .targets(&self.db().pool)
-            .await?
-            .into_iter()
-            .find(|target| target.state == state))
-    }
-
-    pub(super) async fn live(&self) -> Result<Target> {
-        self.target(State::Live)
-            .await?
-            .ok_or_else(|| Error::outage("there is no live index yet"))
-    }
-
-    /// Until `tx` ends. Even a patient transaction is given a limit, or a worker frozen in one would stop every rebuild.
-    pub(super) async fn lock_alias(&self, tx: &mut Tx) -> Result<()> {
-        let limit = self.db().query(
-            "SELECT set_config(name, '60s', true) FROM (VALUES ('idle_in_transaction_session_timeout')) AS setting(name)
-             WHERE current_setting(name) = '0'",
-        );
-        limit.execute(&mut **tx).await?;
-        self.db().serialize(tx, "alias").await
-    }
-
-    /// Makes the namespace's first index, empty. The events that are waiting then fill it.
-    pub(super) async fn first_index(&self) -> Result<()> {
-        if self.target(State::Live).await?.is_some() {
-            return Ok(());
+impl Targets {
+    pub fn new(platform: &Platform) -> Self {
+        Self {
+            db: platform.db.clone(),
         }
-        let (db, layout) = (
-            self.db(),
-            self.engine.new_layout(&self.platform.settings).await?,
-        );
-        let mut tx = db.begin_patiently().await?;
-        self.lock_alias(&mut tx).await?;
-        if self
-            .targets(&mut *tx)
-            .await?
-            .iter()
-            .any(|target| target.state == State::Live)
-        {
-            return Ok(());
-        }
-        let name = format!("{}-0", self.engine.alias);
-        self.aliased().await?;
-        // One may be left from a crash at this step, or from a database that has since been dropped.
-        self.delete_index(&name).await?;
-        self.create_index(&name, &layout).await?;
-        self.open_for_search(&name).await?;
-        self.register(&mut tx, &name, State::Loaded, &layout)
+    }
+
+    /// Every index that is not retired.
+    ///
+    /// The live one comes last. Written in this order, an index that may replace it never lacks
+    /// what a searcher has already seen.
+    pub async fn all(&self, executor: impl PgExecutor<'_>) -> Result<Vec<Target>> {
+        let targets = self
+            .db
+            .rows(
+                "SELECT name, state, layout
+                 FROM @search_index
+                 WHERE state <> 'retired'
+                 ORDER BY state = 'live', name",
+            )
+            .fetch_all(executor)
             .await?;
-        self.make_live(&mut tx, &name).await?;
-        Ok(tx.commit().await?)
+        Ok(targets)
     }
 
-    pub(super) async fn register(
+    pub async fn find(
+        &self,
+        executor: impl PgExecutor<'_>,
+        state: State,
+    ) -> Result<Option<Target>> {
+        let targets = self.all(executor).await?;
+        Ok(targets.into_iter().find(|target| target.state == state))
+    }
+
+    pub async fn live(&self) -> Result<Target> {
+        let live = self.find(&self.db.pool, State::Live).await?;
+        live.ok_or_else(no_live_index)
+    }
+
+    /// A rebuild's new index, once it takes changes directly.
+    pub async fn loaded(&self, name: &str) -> Result<Target> {
+        let loaded = self.find(&self.db.pool, State::Loaded).await?;
+        loaded
+            .filter(|target| target.name == name)
+            .ok_or_else(|| Error::fault(format!("the new index {name} has gone")))
+    }
+
+    /// Registering an index again leaves it as it is.
+    pub async fn register(
         &self,
         tx: &mut Tx,
         name: &str,
         state: State,
         layout: &Layout,
     ) -> Result<()> {
-        let insert = self
-            .db()
-            .query("INSERT INTO @search_index (name, state, layout) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING");
-        insert
+        self.db
+            .query(
+                "INSERT INTO @search_index (name, state, layout)
+                 VALUES ($1, $2, $3)
+                 ON CONFLICT DO NOTHING",
+            )
             .bind(name)
             .bind(state.as_str())
             .bind(json!(layout))
@@ -109,106 +113,105 @@ impl Indexing {
         Ok(())
     }
 
-    pub(super) async fn retire(&self, executor: impl PgExecutor<'_>, name: &str) -> Result<()> {
-        let retire = self
-            .db()
-            .query("UPDATE @search_index SET state = 'retired', retire_at = now() WHERE name = $1 AND state <> 'live'");
-        retire.bind(name).execute(executor).await?;
-        Ok(())
-    }
-
-    pub(super) async fn create_index(&self, name: &str, layout: &Layout) -> Result<()> {
-        if self.engine.layout(name).await?.is_none() {
-            let mut definition = layout.definition(self.settings().shards);
-            definition["aliases"] = json!({write_alias(name): {}});
-            self.engine.call(Method::Put, name, &definition).await?;
-        }
-        Ok(())
-    }
-
-    /// Turns on what was left off to load it faster.
-    pub(super) async fn open_for_search(&self, name: &str) -> Result<()> {
-        let settings = match self.settings().replicas {
-            Some(replicas) => json!({"refresh_interval": "1s", "number_of_replicas": replicas}),
-            None => json!({"refresh_interval": "1s", "auto_expand_replicas": "0-1"}),
-        };
-        self.engine
-            .call(
-                Method::Put,
-                &format!("{name}/_settings"),
-                &json!({"index": settings}),
+    /// Has changes written to a building index directly from now on.
+    pub async fn mark_loaded(&self, tx: &mut Tx, name: &str) -> Result<()> {
+        self.db
+            .query(
+                "UPDATE @search_index SET state = 'loaded' WHERE name = $1 AND state = 'building'",
             )
-            .await
-            .map(drop)
-    }
-
-    pub(super) async fn delete_index(&self, name: &str) -> Result<()> {
-        self.engine
-            .call(
-                Method::Delete,
-                &format!("{name}?ignore_unavailable=true"),
-                &Value::Null,
-            )
-            .await
-            .map(drop)
-    }
-
-    /// The indices behind the search alias.
-    pub(super) async fn aliased(&self) -> Result<Vec<String>> {
-        let alias = &self.engine.alias;
-        let reply = self
-            .engine
-            .find(&format!("{alias}/_alias"))
-            .await?
-            .unwrap_or_default();
-        let indices: Vec<_> = reply
-            .as_object()
-            .into_iter()
-            .flat_map(|indices| indices.keys().cloned())
-            .collect();
-        if indices.contains(alias) {
-            return Err(Error::fault(format!(
-                "{alias} should be an alias but is a real index; delete it, then run `waypost reindex`"
-            )));
-        }
-        Ok(indices)
-    }
-
-    /// Moves the alias in one call, and records it in `tx`. Returns the index that was live.
-    pub(super) async fn make_live(&self, tx: &mut Tx, name: &str) -> Result<Option<String>> {
-        let (db, alias) = (self.db(), &self.engine.alias);
-        self.lock_alias(tx).await?;
-        let others = self
-            .aliased()
-            .await?
-            .into_iter()
-            .filter(|index| index != name);
-        let mut actions: Vec<_> = others
-            .map(|index| json!({"remove": {"index": index, "alias": alias, "must_exist": true}}))
-            .collect();
-        actions.push(json!({"add": {"index": name, "alias": alias}}));
-        self.engine
-            .call(Method::Post, "_aliases", &json!({"actions": actions}))
-            .await?;
-        crate::platform::crash::point("rebuild:after-alias");
-
-        let older = db.query(
-            "UPDATE @search_index SET state = 'retired', retire_at = now() WHERE state = 'previous' AND name <> $1",
-        );
-        older.bind(name).execute(&mut **tx).await?;
-        let replaced = db.value(
-            "UPDATE @search_index SET state = 'previous', retire_at = now() + make_interval(secs => $2)
-             WHERE state = 'live' AND name <> $1 RETURNING name",
-        );
-        let replaced = replaced
             .bind(name)
-            .bind(self.settings().keep_previous_hours * 3600.0)
+            .execute(&mut **tx)
+            .await?;
+        Ok(())
+    }
+
+    /// Records `name` as live, and returns the index that it replaced, which is kept for
+    /// `keep_secs`.
+    pub async fn promote(&self, tx: &mut Tx, name: &str, keep_secs: f64) -> Result<Option<String>> {
+        // Each step makes room for the next: one index is previous, and one is live.
+        self.db
+            .query(
+                "UPDATE @search_index
+                 SET state = 'retired', retire_at = now()
+                 WHERE state = 'previous' AND name <> $1",
+            )
+            .bind(name)
+            .execute(&mut **tx)
+            .await?;
+        let replaced = self
+            .db
+            .value(
+                "UPDATE @search_index
+                 SET state = 'previous', retire_at = now() + make_interval(secs => $2)
+                 WHERE state = 'live' AND name <> $1
+                 RETURNING name",
+            )
+            .bind(name)
+            .bind(keep_secs)
             .fetch_optional(&mut **tx)
             .await?;
-        db.query("UPDATE @search_index SET state = 'live', retire_at = NULL WHERE name = $1")
+        self.db
+            .query("UPDATE @search_index SET state = 'live', retire_at = NULL WHERE name = $1")
             .bind(name)
             .execute(&mut **tx)
             .await?;
         Ok(replaced)
+    }
+
+    /// Stops writing to an index. The live one is never retired.
+    pub async fn retire(&self, executor: impl PgExecutor<'_>, name: &str) -> Result<()> {
+        self.db
+            .query(
+                "UPDATE @search_index
+                 SET state = 'retired', retire_at = now()
+                 WHERE name = $1 AND state <> 'live'",
+            )
+            .bind(name)
+            .execute(executor)
+            .await?;
+        Ok(())
+    }
+
+    /// Retires the index of a rebuild that ended early, whether or not it was registered.
+    pub async fn discard(&self, tx: &mut Tx, name: &str) -> Result<()> {
+        // One that is not registered may be being created just now, so its deletion waits a little.
+        self.db
+            .query(
+                r#"INSERT INTO @search_index (name, state, layout, retire_at)
+                   VALUES ($1, 'retired', '{"dialect": "script"}', now() + interval '5 seconds')
+                   ON CONFLICT (name) DO UPDATE SET state = 'retired', retire_at = now()"#,
+            )
+            .bind(name)
+            .execute(&mut **tx)
+            .await?;
+        Ok(())
+    }
+
+    /// The indices whose time is up. One whose snapshot cannot be taken is kept a day longer.
+    pub async fn expired(&self) -> Result<Vec<String>> {
+        let names = self
+            .db
+            .value(
+                "SELECT name
+                 FROM @search_index
+                 WHERE state IN ('previous', 'retired')
+                   AND retire_at <= now()
+                   AND name NOT IN (
+                       SELECT replaced
+                       FROM @rebuild
+                       WHERE snapshot_state = 'wanted' AND retire_at > now() - interval '1 day')",
+            )
+            .fetch_all(&self.db.pool)
+            .await?;
+        Ok(names)
+    }
+
+    pub async fn forget(&self, name: &str) -> Result<()> {
+        self.db
+            .query("DELETE FROM @search_index WHERE name = $1")
+            .bind(name)
+            .execute(&self.db.pool)
+            .await?;
+        Ok(())
     }
 }

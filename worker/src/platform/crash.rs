@@ -1,6 +1,7 @@
 //! Named places where a test can kill or freeze the worker. Release builds have none.
 
-/// With `CRASH_AT=name` the process dies here at once; with `FREEZE_AT=name` it stops until it gets `SIGCONT`.
+/// With `CRASH_AT=name` the process dies here at once; with `FREEZE_AT=name` it stops until it gets
+/// `SIGCONT`.
 pub fn point(name: &str) {
     if !cfg!(debug_assertions) {
         return;

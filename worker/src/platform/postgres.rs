@@ -69,7 +69,8 @@ impl Db {
         })
     }
 
-    /// Connects once outside the pool, since the pool retries until its timeout and hides the cause.
+    /// Connects once outside the pool, since the pool retries until its timeout and hides the
+    /// cause.
     pub async fn probe(&self) -> Result<()> {
         let options = self.pool.options();
         let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {

@@ -44,7 +44,7 @@ impl Engine {
             });
         };
         let url = Url::parse(url.expose_secret());
-        let url = url.map_err(|error| bad_url(&error).caused_by(error))?;
+        let url = url.map_err(|error| bad_url(error).caused_by(error))?;
         let credentials = credentials(settings, &url);
         let url = without_credentials(url)?;
 

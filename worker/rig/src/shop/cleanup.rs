@@ -2,12 +2,16 @@
 //!
 //! Each step is tried whatever became of the others, since a test's own servers may be gone.
 
-use std::path::Path;
+use std::{path::Path, time::Duration};
 
 use serde_json::{Map, Value};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
 
 use crate::{Shop, client, kafka};
+
+/// A test that failed may have left the engine's address on a proxy of its own, which cannot answer
+/// while the test's thread waits here.
+const ENGINE_PATIENCE: Duration = Duration::from_secs(20);
 
 impl Drop for Shop {
     fn drop(&mut self) {
@@ -26,7 +30,8 @@ async fn remove(shop: &Shop) {
     let Shop { name, env, .. } = shop;
     let parts = Path::new(&env["WAYPOST_STATE_DIR"]).join("parts");
 
-    let _ = delete_indices(&env["WAYPOST_SEARCH_URL"], name).await;
+    let indices = delete_indices(&env["WAYPOST_SEARCH_URL"], name);
+    let _ = tokio::time::timeout(ENGINE_PATIENCE, indices).await;
     let _ = drop_schema(&env["WAYPOST_DATABASE_URL"], name).await;
     let _ = delete_keys(&env["WAYPOST_REDIS_URL"], name);
     let _ = std::fs::remove_dir_all(parts.join(name));

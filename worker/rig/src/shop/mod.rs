@@ -82,9 +82,11 @@ impl Shop {
     async fn download_model(&self) {
         static DONE: OnceCell<()> = OnceCell::const_new();
         let download = async || {
-            let worker = self.spawn("search", &[]);
-            let is_loaded = async || worker.log().contains("embedding model loaded");
-            until_within(PATIENCE * 12, "the model is downloaded", is_loaded).await;
+            let mut worker = self.spawn("search", &[]);
+            let loaded = "embedding model loaded";
+            let is_over = async || worker.has_exited() || worker.log().contains(loaded);
+            until_within(PATIENCE * 12, "the model is downloaded", is_over).await;
+            worker.logs(loaded).await;
         };
         DONE.get_or_init(download).await;
     }

@@ -1,14 +1,17 @@
-//! Where CSV parts are kept: a local folder, or S3.
+//! Where parts are kept: a local folder, or S3.
 
-use std::sync::Arc;
+use std::{path::Path as Folder, sync::Arc};
 
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{
-    ObjectStore, ObjectStoreExt, RetryConfig, aws::AmazonS3Builder, local::LocalFileSystem,
+    ObjectStore, ObjectStoreExt, RetryConfig,
+    aws::{AmazonS3, AmazonS3Builder},
+    local::LocalFileSystem,
     path::Path,
 };
 use secrecy::ExposeSecret;
 
+use super::ids::{PartId, RebuildId};
 use crate::platform::{
     Error, Result,
     settings::{S3, Settings},
@@ -24,19 +27,7 @@ impl PartStore {
     pub fn new(settings: &Settings) -> Result<Self> {
         let objects: Arc<dyn ObjectStore> = match &settings.indexing.s3 {
             Some(s3) => Arc::new(bucket(s3)?),
-            None => {
-                let folder = settings.state_dir.join("parts");
-                let unusable = |why: String| {
-                    Error::setting(
-                        "state_dir",
-                        format!("cannot use {}: {why}", folder.display()),
-                    )
-                };
-                std::fs::create_dir_all(&folder).map_err(|error| unusable(error.to_string()))?;
-                let files = LocalFileSystem::new_with_prefix(&folder)
-                    .map_err(|error| unusable(error.to_string()))?;
-                Arc::new(files.with_automatic_cleanup(true))
-            }
+            None => Arc::new(local(&settings.state_dir.join("parts"))?),
         };
         Ok(Self {
             objects,
@@ -44,55 +35,68 @@ impl PartStore {
         })
     }
 
-    fn folder(&self, run: i64) -> String {
-        format!("{}/rebuild-{run}", self.namespace)
-    }
-
-    fn path(&self, run: i64, part: i32) -> Path {
-        format!("{}/part-{part:06}.csv", self.folder(run)).into()
-    }
-
-    /// Writes, reads and deletes a part of a run that never exists.
+    /// Writes, reads and deletes a part of run 0, which never exists.
     pub async fn probe(&self) -> Result<()> {
-        self.put(0, 0, Vec::new()).await?;
-        self.get(0, 0).await?;
-        self.delete_run(0).await
+        let part = PartId {
+            run: RebuildId(0),
+            number: 0,
+        };
+        self.put(part, Vec::new()).await?;
+        self.get(part).await?;
+        self.delete_run(part.run).await
     }
 
-    pub(super) async fn put(&self, run: i64, part: i32, csv: Vec<u8>) -> Result<()> {
+    pub(super) async fn put(&self, part: PartId, csv: Vec<u8>) -> Result<()> {
         self.objects
-            .put(&self.path(run, part), csv.into())
+            .put(&self.path(part), csv.into())
             .await
-            .map(drop)
-            .map_err(failed)
+            .map_err(failed)?;
+        Ok(())
     }
 
-    pub(super) async fn get(&self, run: i64, part: i32) -> Result<Vec<u8>> {
-        Ok(self
-            .objects
-            .get(&self.path(run, part))
-            .await
-            .map_err(failed)?
-            .bytes()
-            .await
-            .map_err(failed)?
-            .into())
+    pub(super) async fn get(&self, part: PartId) -> Result<Vec<u8>> {
+        let object = self.objects.get(&self.path(part)).await.map_err(failed)?;
+        let bytes = object.bytes().await.map_err(failed)?;
+        Ok(bytes.into())
     }
 
-    pub(in crate::indexing) async fn delete_run(&self, run: i64) -> Result<()> {
-        let paths = self
-            .objects
-            .list(Some(&self.folder(run).into()))
-            .map_ok(|object| object.location);
-        self.objects
-            .delete_stream(paths.boxed())
+    pub(in crate::indexing) async fn delete_run(&self, run: RebuildId) -> Result<()> {
+        let objects = self.objects.list(Some(&self.folder(run).into()));
+        let paths = objects.map_ok(|object| object.location).boxed();
+        let deletions = self.objects.delete_stream(paths);
+        deletions
             .try_for_each(async |_| Ok(()))
             .await
             .map_err(failed)
     }
+
+    fn folder(&self, run: RebuildId) -> String {
+        format!("{}/rebuild-{run}", self.namespace)
+    }
+
+    fn path(&self, part: PartId) -> Path {
+        format!("{}/part-{:06}.csv", self.folder(part.run), part.number).into()
+    }
 }
 
-fn bucket(s3: &S3) -> Result<impl ObjectStore + use<>> {
+fn local(folder: &Folder) -> Result<LocalFileSystem> {
+    let unusable = |why: &dyn std::error::Error| {
+        Error::setting(
+            "state_dir",
+            format!("cannot use {}: {why}", folder.display()),
+        )
+    };
+    std::fs::create_dir_all(folder).map_err(|error| unusable(&error).caused_by(error))?;
+    let files = LocalFileSystem::new_with_prefix(folder)
+        .map_err(|error| unusable(&error).caused_by(error))?;
+    Ok(files.with_automatic_cleanup(true))
+}
+
+fn bucket(s3: &S3) -> Result<AmazonS3> {
+    if s3.bucket.is_empty() {
+        return Err(Error::setting("indexing.s3.bucket", "it is not set"));
+    }
+    // The task that calls retries too, and shows the outage meanwhile.
     let retry = RetryConfig {
         max_retries: 2,
         ..RetryConfig::default()
@@ -106,34 +110,29 @@ fn bucket(s3: &S3) -> Result<impl ObjectStore + use<>> {
             .with_endpoint(endpoint)
             .with_allow_http(endpoint.starts_with("http://"));
     }
-    match (&s3.access_key_id, &s3.secret_access_key) {
-        _ if s3.bucket.is_empty() => {
-            return Err(Error::setting("indexing.s3.bucket", "it is not set"));
-        }
-        (Some(id), Some(secret)) => {
-            builder = builder
-                .with_access_key_id(id.expose_secret())
-                .with_secret_access_key(secret.expose_secret())
-        }
-        // With no keys the client would ask the cloud's metadata address, which must be a choice and not an accident.
-        _ if !s3.instance_credentials => {
-            return Err(Error::setting(
-                "indexing.s3",
-                "set access_key_id and secret_access_key, or instance_credentials = true",
-            ));
-        }
-        _ => {}
+
+    if let (Some(id), Some(secret)) = (&s3.access_key_id, &s3.secret_access_key) {
+        builder = builder
+            .with_access_key_id(id.expose_secret())
+            .with_secret_access_key(secret.expose_secret());
+    } else if !s3.instance_credentials {
+        // With no keys the client would ask the cloud's metadata address, which must be a choice
+        // and not an accident.
+        let why = "set access_key_id and secret_access_key, or instance_credentials = true";
+        return Err(Error::setting("indexing.s3", why));
     }
     builder
         .build()
-        .map_err(|error| Error::setting("indexing.s3", error))
+        .map_err(|error| Error::setting("indexing.s3", &error).caused_by(error))
 }
 
 fn failed(error: object_store::Error) -> Error {
-    match error {
+    let ours = match &error {
         object_store::Error::NotFound { path, .. } => Error::fault(format!(
-            "part {path} or its bucket is missing; all indexing workers must share one state_dir, or use S3"
+            "part {path} or its bucket is missing; \
+             all indexing workers must share one state_dir, or use S3"
         )),
         other => Error::outage(format!("part storage: {other}")),
-    }
+    };
+    ours.caused_by(error)
 }

@@ -61,11 +61,6 @@ impl Pulse {
         !self.stop.is_cancelled()
     }
 
-    pub async fn next(&mut self, result: Result<Step>) -> bool {
-        self.rest_after(result).await;
-        self.ready().await
-    }
-
     /// Records a step's result, and waits until the next step is due.
     pub(super) async fn rest_after(&mut self, result: Result<Step>) {
         let wait = match result {

@@ -1,0 +1,143 @@
+//! The summary that consoles show, composed from every worker's heartbeat and from the stores.
+
+mod gauges;
+mod heartbeats;
+mod merge;
+mod problems;
+mod task;
+
+use std::time::Duration;
+
+use chrono::{Offset, Utc};
+use futures_util::future::join_all;
+use waypost_shared::{PROTOCOL, keys, status::Summary};
+
+use self::heartbeats::Heartbeats;
+pub use self::task::HeartbeatTask;
+use super::{Dependency, Jobs, Monitor, pauses::Pauses};
+use crate::{
+    indexing::Report,
+    platform::{Platform, Result, lock, task::Board},
+};
+
+/// What a database has not said by then is shown as unknown.
+const PATIENCE: Duration = Duration::from_millis(2500);
+/// The last summary is kept this long, so that a console can show it when no worker is left.
+const KEEP_SECS: u64 = 86_400;
+
+#[derive(Clone)]
+pub struct Summarizer {
+    platform: Platform,
+    board: Board,
+    jobs: Jobs,
+    monitor: Monitor,
+    pauses: Pauses,
+    heartbeats: Heartbeats,
+}
+
+/// The part of a summary that comes from the namespace's database.
+struct Stored {
+    indexing: Report,
+    paused: Vec<String>,
+}
+
+impl Summarizer {
+    pub fn new(
+        platform: &Platform,
+        board: &Board,
+        jobs: &Jobs,
+        monitor: &Monitor,
+        pauses: &Pauses,
+    ) -> Self {
+        Self {
+            platform: platform.clone(),
+            board: board.clone(),
+            jobs: jobs.clone(),
+            monitor: monitor.clone(),
+            pauses: pauses.clone(),
+            heartbeats: Heartbeats::new(platform, board, monitor, &jobs.planning),
+        }
+    }
+
+    /// A summary measured now, so that a script which has just changed something never reads
+    /// "caught up" from before its change.
+    pub async fn fresh(&self) -> Result<Summary> {
+        let measuring = self
+            .jobs
+            .sources
+            .all()
+            .filter(|source| !self.monitor.is_unreachable(source))
+            .map(|source| self.monitor.measure(source));
+        // A source that is slow keeps its last measurement.
+        let _ = tokio::time::timeout(PATIENCE, join_all(measuring)).await;
+        self.heartbeats.send().await?;
+        self.compose().await
+    }
+
+    /// Publishes a summary that no longer has this worker in it.
+    pub async fn leave(&self) -> Result<()> {
+        self.heartbeats.withdraw().await?;
+        self.publish().await
+    }
+
+    async fn publish(&self) -> Result<()> {
+        let name = keys::summary(&self.platform.settings.namespace);
+        let summary = serde_json::to_string(&self.compose().await?)?;
+        let mut link = self.platform.redis.link().await?;
+        redis::pipe()
+            .set_ex(&name, &summary, KEEP_SECS)
+            .publish(&name, &summary)
+            .exec_async(&mut link)
+            .await?;
+        Ok(())
+    }
+
+    /// It also sets the gauges that come from a summary.
+    async fn compose(&self) -> Result<Summary> {
+        let settings = &self.platform.settings;
+        let local_now = Utc::now().with_timezone(&settings.time_zone);
+        let mut summary = Summary {
+            protocol: PROTOCOL,
+            environment: settings.environment.clone(),
+            utc_offset_secs: local_now.offset().fix().local_minus_utc(),
+            locks: lock::list(&self.platform.redis).await?,
+            ..Summary::default()
+        };
+
+        // The database may be slow, so it is read before the clock and the heartbeats are.
+        let mut parked_products = None;
+        if let Some(Stored { indexing, paused }) = self.stored().await {
+            summary.paused = paused;
+            summary.index = indexing.status;
+            summary.queues.indexing = Some(indexing.backlog.products);
+            summary.queues.vectors = Some(indexing.backlog.vectors);
+            summary.queues.rebuild = Some(indexing.backlog.for_rebuild);
+            parked_products = Some(indexing.backlog.parked);
+        }
+
+        summary.at = self.platform.redis.link().await?.now().await?;
+        let heartbeats = self.heartbeats.recent(summary.at).await?;
+        merge::add_heartbeats(&mut summary, heartbeats);
+        merge::add_source_totals(&mut summary, parked_products);
+        summary.holds.active = self.jobs.holds.active().await?;
+        summary.queues.journal = Some(self.jobs.holds.journal_length().await?);
+        summary.problems = problems::find(&summary);
+
+        gauges::set(&summary, &self.board.health());
+        Ok(summary)
+    }
+
+    /// `None` while the database is down or slow, which the summary shows among the dependencies.
+    async fn stored(&self) -> Option<Stored> {
+        if self.monitor.is_down(Dependency::Postgres) {
+            return None;
+        }
+        let reading = async {
+            Some(Stored {
+                indexing: self.jobs.indexing.report().await.ok()?,
+                paused: self.pauses.stored().await.ok()?,
+            })
+        };
+        tokio::time::timeout(PATIENCE, reading).await.ok()?
+    }
+}

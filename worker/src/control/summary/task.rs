@@ -1,0 +1,47 @@
+//! The task that sends this worker's heartbeat each second, and the summary when it has the turn.
+
+use std::time::Duration;
+
+use super::Summarizer;
+use crate::platform::{
+    Platform, Result,
+    redis::Redis,
+    task::{Pulse, Step, Task},
+};
+
+/// A little under a second, so that the turn is free again at the next beat.
+const TURN: Duration = Duration::from_millis(900);
+/// A worker that does not get the turn still composes a summary after this many beats, since
+/// nothing else sets its gauges.
+const GAUGES_EVERY: u64 = 10;
+
+pub struct HeartbeatTask {
+    redis: Redis,
+    summarizer: Summarizer,
+    turns_missed: u64,
+}
+
+impl HeartbeatTask {
+    pub fn new(platform: &Platform, summarizer: &Summarizer) -> Self {
+        Self {
+            redis: platform.redis.clone(),
+            summarizer: summarizer.clone(),
+            turns_missed: 0,
+        }
+    }
+}
+
+impl Task for HeartbeatTask {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        self.summarizer.heartbeats.send().await?;
+        if self.redis.take_turn("summary:turn", TURN).await? {
+            self.summarizer.publish().await?;
+        } else {
+            if self.turns_missed.is_multiple_of(GAUGES_EVERY) {
+                self.summarizer.compose().await?;
+            }
+            self.turns_missed += 1;
+        }
+        Ok(Step::idle_ms(1000))
+    }
+}

@@ -1,0 +1,233 @@
+//! Shows one product's row beside its document, and writes it again on request.
+
+use serde_json::{Value, json};
+use sqlx::FromRow;
+use waypost_shared::index::{Comparison, Difference};
+
+use super::{
+    entries::{Entries, WrongDocument},
+    version::DocumentVersion,
+    writer::Writer,
+};
+use crate::{
+    platform::{Code, Error, Platform, Result, label, postgres::Db},
+    search::{Document, Engine, Entry, Method},
+};
+
+#[derive(Clone)]
+pub struct Inspector {
+    db: Db,
+    engine: Engine,
+    entries: Entries,
+    writer: Writer,
+}
+
+/// A document of the live index.
+struct Stored {
+    source: Value,
+    version: DocumentVersion,
+}
+
+/// Where a product's last change is, if it is not in the index.
+#[derive(Default, FromRow)]
+struct Whereabouts {
+    parked_because: Option<String>,
+    is_waiting: bool,
+}
+
+impl Inspector {
+    pub fn new(platform: &Platform, engine: &Engine, writer: &Writer) -> Self {
+        Self {
+            db: platform.db.clone(),
+            engine: engine.clone(),
+            entries: Entries::new(platform),
+            writer: writer.clone(),
+        }
+    }
+
+    pub async fn reindex(&self, id: &str) -> Result<Comparison> {
+        let id = label("product_id", id)?;
+        let before = self.compare(&id).await?;
+        let wrong = WrongDocument {
+            product_id: id.clone(),
+            version: DocumentVersion(before.document_version.unwrap_or(0) * 2),
+        };
+        self.writer.overwrite(&[wrong], Vec::new()).await?;
+        self.compare(&id).await
+    }
+
+    /// `product` is an id, or else part of a name. Of several names, the shortest is taken.
+    pub async fn compare_named(&self, product: &str) -> Result<Comparison> {
+        let product = label("product_id", product)?;
+        let named: Option<(String, String)> = self
+            .db
+            .rows(
+                "SELECT id, name
+                 FROM @product
+                 WHERE strpos(name, $1) > 0
+                   AND NOT EXISTS (SELECT FROM @product_version WHERE product_id = $1)
+                 ORDER BY length(name), id
+                 LIMIT 1",
+            )
+            .bind(&product)
+            .fetch_optional(&self.db.pool)
+            .await?;
+        let Some((id, name)) = named else {
+            return self.compare(&product).await;
+        };
+        let mut comparison = self.compare(&id).await?;
+        comparison.verdict = format!("{name} ({id}). {}", comparison.verdict);
+        Ok(comparison)
+    }
+
+    async fn compare(&self, id: &str) -> Result<Comparison> {
+        let document = self.document(id).await?;
+        let entry = self.entries.read(&[id.into()]).await?.pop();
+        if entry.is_none() && document.is_none() {
+            let message =
+                format!("neither the catalog nor the index has ever had a product {id:?}");
+            return Err(Error::new(Code::UnknownProduct, message));
+        }
+        let whereabouts = self.whereabouts(id).await?;
+        Ok(comparison(entry.as_ref(), document.as_ref(), &whereabouts))
+    }
+
+    async fn document(&self, id: &str) -> Result<Option<Stored>> {
+        // With `_mget` the id travels in the body, where it needs no escaping.
+        let path = format!("{}/_mget", self.engine.alias);
+        let reply = self
+            .engine
+            .call(Method::Post, &path, &json!({ "ids": [id] }))
+            .await?;
+        let found = &reply["docs"][0];
+        Ok(found["_version"].as_i64().map(|version| Stored {
+            source: found["_source"].clone(),
+            version: DocumentVersion(version),
+        }))
+    }
+
+    async fn whereabouts(&self, id: &str) -> Result<Whereabouts> {
+        let whereabouts = self
+            .db
+            .rows(
+                "SELECT (SELECT cause || ': ' || detail
+                         FROM @index_dead_letter
+                         WHERE product_id = $1) AS parked_because,
+                        EXISTS (SELECT FROM @index_backlog WHERE product_id = $1) AS is_waiting",
+            )
+            .bind(id)
+            .fetch_one(&self.db.pool)
+            .await?;
+        Ok(whereabouts)
+    }
+}
+
+fn comparison(
+    entry: Option<&Entry>,
+    document: Option<&Stored>,
+    whereabouts: &Whereabouts,
+) -> Comparison {
+    let has_vector = document.is_some_and(|document| document.source["has_vector"] == true);
+    let differences = match (entry, document) {
+        (Some(entry), Some(document)) => {
+            differences(&json!(Document::new(entry, has_vector)), &document.source)
+        }
+        _ => Vec::new(),
+    };
+    let row_version = entry.map(|entry| entry.version);
+    let document_version = document.map(|document| document.version.of_row());
+    let in_step = row_version == document_version && differences.is_empty();
+
+    let verdict = match (&whereabouts.parked_because, entry) {
+        (Some(why), _) => {
+            format!("Parked as a dead letter ({why}). Mend the row, or retry the letter.")
+        }
+        (None, Some(entry)) if in_step => how_it_is_found(entry, has_vector).into(),
+        (None, _) => why_it_differs(whereabouts.is_waiting, document.is_some()).into(),
+    };
+    Comparison {
+        verdict,
+        in_step,
+        row_version,
+        document_version,
+        has_vector,
+        differences,
+    }
+}
+
+fn differences(expected: &Value, stored: &Value) -> Vec<Difference> {
+    let fields = expected.as_object().into_iter().flatten();
+    fields
+        .filter(|(field, row)| stored[*field] != **row)
+        .map(|(field, row)| Difference {
+            field: field.clone(),
+            row: row.clone(),
+            document: stored[field].clone(),
+        })
+        .collect()
+}
+
+fn how_it_is_found(entry: &Entry, has_vector: bool) -> &'static str {
+    if entry.product.is_none() {
+        "Deleted from the catalog, and so hidden from search."
+    } else if entry.offers.is_empty() {
+        "In step, but it has no SKU, so date and price filters leave it out."
+    } else if !has_vector {
+        "In step and found by its words; it has no vector."
+    } else {
+        "In step: the document matches the row."
+    }
+}
+
+fn why_it_differs(is_waiting: bool, is_indexed: bool) -> &'static str {
+    if is_waiting {
+        "Its last change is still on its way to the index; see the queues."
+    } else if is_indexed {
+        "The document differs from the row, with no change on its way. Reindex this product."
+    } else {
+        "Missing from the index, with no change on its way. Reindex this product."
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn deleted() -> Entry {
+        Entry {
+            id: "p1".into(),
+            version: 4,
+            product: None,
+            offers: Vec::new(),
+        }
+    }
+
+    #[test]
+    fn an_edited_document_differs_although_its_version_is_right() {
+        let mut document = Stored {
+            source: json!(Document::new(&deleted(), false)),
+            version: DocumentVersion(8),
+        };
+        let nowhere = Whereabouts::default();
+        assert!(comparison(Some(&deleted()), Some(&document), &nowhere).in_step);
+
+        document.source["deleted"] = false.into();
+        let found = comparison(Some(&deleted()), Some(&document), &nowhere);
+        assert!(!found.in_step);
+        assert_eq!(found.differences[0].field, "deleted");
+        assert!(found.verdict.starts_with("The document differs"));
+    }
+
+    #[test]
+    fn a_missing_document_is_explained_by_a_change_on_its_way() {
+        let verdict = |is_waiting| {
+            let whereabouts = Whereabouts {
+                is_waiting,
+                parked_because: None,
+            };
+            comparison(Some(&deleted()), None, &whereabouts).verdict
+        };
+        assert!(verdict(true).contains("still on its way"));
+        assert!(verdict(false).starts_with("Missing from the index"));
+    }
+}
