@@ -55,6 +55,7 @@ impl Task for Relay {
             Ok(Ok(step)) => Ok(step),
             Ok(Err(error)) if error.code() == Code::Fenced => {
                 // Whatever was sent and not recorded, the new holder sends again.
+                tracing::warn!(source = self.source.name.as_str(), "{error}");
                 self.tenure = None;
                 Ok(Step::idle_ms(250))
             }
@@ -131,7 +132,13 @@ impl Relay {
             self.pruned_at = Some(Instant::now());
         }
 
-        let read = self.drain(&tenure).await?;
+        // A reading may outlast a term. If the lease lapsed then, two workers would take it from
+        // each other for ever, and neither would be allowed to record what it had sent.
+        let lease = self.lease.clone();
+        let read = tokio::select! {
+            read = self.drain(&tenure) => read?,
+            lost = lease.keep_renewing(&tenure) => return Err(lost),
+        };
         if read > 0 {
             self.last_event_at = Instant::now();
         }
@@ -163,11 +170,9 @@ impl Relay {
     /// Lets another worker take over at once. This one does not ask again for a second.
     async fn hand_back(&mut self) -> Result<()> {
         self.asked_at = Some(Instant::now());
-        if let Some(tenure) = self.tenure.take()
-            && let Err(error) = self.publish_report(&tenure).await
-            && error.code() != Code::Fenced
-        {
-            return Err(error);
+        if let Some(tenure) = self.tenure.take() {
+            // The counters are only for show, and must not keep a rival waiting.
+            let _ = self.publish_report(&tenure).await;
         }
         self.lease.release().await
     }

@@ -4,18 +4,15 @@
 //! taking raises a fencing number in a PostgreSQL row, and progress is written only in a
 //! [`Fenced`] transaction, which checks that number and keeps it from changing until the commit.
 
-use std::{sync::Arc, time::Duration};
+use std::sync::Arc;
 
 use sqlx::PgConnection;
 
 use super::{
     Code, Error, Result, WorkerId,
-    lock::Lock,
+    lock::{Lock, TERM},
     postgres::{Db, Tx},
 };
-
-/// How long a lease lasts unless it is renewed.
-pub const TERM: Duration = Duration::from_secs(10);
 
 /// The row whose `fence` column guards the work.
 pub struct FenceRow {
@@ -29,6 +26,7 @@ pub struct FenceRow {
 }
 
 /// Where it is recorded who holds the lease, and until when.
+#[derive(Clone)]
 pub enum Custody {
     /// In the row's `holder`, `lease_since` and `lease_until`, for work that must not need Redis.
     InRow(WorkerId),
@@ -36,6 +34,8 @@ pub enum Custody {
     InRedis(Box<Lock>),
 }
 
+/// It lasts for one [`TERM`] unless it is renewed.
+#[derive(Clone)]
 pub struct Lease {
     row: Arc<FenceRow>,
     custody: Custody,
@@ -150,6 +150,16 @@ impl Lease {
             Custody::InRedis(lock) => lock.renew(progress).await?,
         };
         if is_ours { Ok(()) } else { Err(tenure.ended()) }
+    }
+
+    /// Renews the lease beside a piece of work, and returns only with why it could not.
+    pub async fn keep_renewing(&self, tenure: &Tenure) -> Error {
+        loop {
+            tokio::time::sleep(TERM / 3).await;
+            if let Err(error) = self.renew(tenure, "").await {
+                return error;
+            }
+        }
     }
 
     async fn renew_in_row(&self, worker: &WorkerId, tenure: &Tenure) -> Result<bool> {

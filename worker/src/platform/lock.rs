@@ -2,7 +2,7 @@
 //!
 //! They keep rivals out and show who is working. PostgreSQL has the last word.
 
-use std::{collections::HashMap, sync::LazyLock};
+use std::{collections::HashMap, sync::LazyLock, time::Duration};
 
 use chrono::TimeDelta;
 use redis::{AsyncCommands, Script};
@@ -11,9 +11,11 @@ use waypost_shared::status;
 
 use super::{
     Result,
-    lease::TERM,
     redis::{Redis, instant},
 };
+
+/// How long a lock or a lease lasts unless it is renewed.
+pub const TERM: Duration = Duration::from_secs(10);
 
 const MOST_LISTED: usize = 200;
 

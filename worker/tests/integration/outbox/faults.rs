@@ -67,6 +67,27 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
     }
 }
 
+#[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
+async fn a_reading_that_outlasts_a_term_keeps_its_lease_and_is_recorded() {
+    needs::kafka();
+    let shop = Shop::new().await;
+    // A reading that finds an event looks it up among the parked keys, which now takes 13 seconds.
+    shop.sql(
+        "ALTER TABLE outbox_parked RENAME TO quickly_parked;
+         CREATE VIEW outbox_parked AS
+         SELECT quickly_parked.* FROM pg_sleep(13) LEFT JOIN quickly_parked ON true
+         WHERE coalesce(seq, 0) > length(pg_sleep::text)",
+    )
+    .await;
+    emit(&shop, "order", "k", "'1'").await;
+
+    let _holder = shop.worker("relay").await;
+    let _rival = shop.worker("relay").await;
+    shop.until_count("outbox", 0).await;
+    assert_eq!(shop.value("SELECT fence FROM outbox_relay").await, 1);
+}
+
 /// SQL for a JSON string of that length, too random for compression to get it under a limit.
 fn noise(length: u32) -> String {
     format!(
