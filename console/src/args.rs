@@ -69,6 +69,8 @@ pub struct Options {
     // A flag outranks a context, and a variable does not. The parsed value cannot tell them apart.
     #[arg(skip)]
     pub namespace_is_flag: bool,
+    #[arg(skip)]
+    pub redis_url_is_flag: bool,
     /// A TOML file of settings [default: ~/.config/waypost/console.toml]
     #[arg(
         long,

@@ -58,10 +58,11 @@ pub fn place(options: &Options) -> Result<Place, Stop> {
         None => Context::default(),
     };
 
-    let redis_url = context
-        .redis_url
-        .or(options.redis_url.clone())
-        .or(file.redis_url);
+    let redis_url = if options.redis_url_is_flag {
+        options.redis_url.clone()
+    } else {
+        context.redis_url.or(options.redis_url.clone())
+    };
     let namespace = if options.namespace_is_flag {
         options.namespace.clone()
     } else {
@@ -75,7 +76,7 @@ pub fn place(options: &Options) -> Result<Place, Stop> {
         .or_else(|| env::var("USER").ok())
         .filter(|name| !name.is_empty());
     Ok(Place {
-        redis_url,
+        redis_url: redis_url.or(file.redis_url),
         namespace: namespace.or(file.namespace).unwrap_or_default(),
         actor: actor.unwrap_or_else(|| "unnamed".into()),
     })

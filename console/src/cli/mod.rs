@@ -68,6 +68,7 @@ fn parse_arguments() -> Cli {
         cli.options.context = None;
     }
     cli.options.namespace_is_flag = is_flag("namespace");
+    cli.options.redis_url_is_flag = is_flag("redis_url");
     cli
 }
 

@@ -87,6 +87,21 @@ async fn a_context_applies_only_when_it_is_chosen() {
 }
 
 #[tokio::test]
+async fn a_redis_url_given_as_a_flag_outranks_the_contexts() {
+    let shop = Shop::new().await;
+    let _worker = shop.worker("holds").await;
+    let contexts = r#"
+        [contexts.other]
+        redis_url = "not a URL""#;
+    let file = shop.file("console.toml", contexts);
+
+    let mut args = vec!["status", "--config", &file, "--context", "other"];
+    shop.cli(&args).await.exits(1);
+    args.extend(["--redis-url", &shop.env["WAYPOST_REDIS_URL"]]);
+    shop.cli(&args).await.exits(0);
+}
+
+#[tokio::test]
 async fn a_stream_that_a_client_has_broken_is_made_anew() {
     let shop = Shop::new().await;
     let _worker = shop.worker("holds").await;
