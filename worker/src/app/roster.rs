@@ -130,7 +130,9 @@ impl Group {
     }
 
     fn add_indexing(&mut self, role: Option<&IndexingRole>) {
-        self.add_pausable("indexer", role, |it| it.indexing.indexer_task(&it.kafka));
+        self.add_pausable(Indexing::INDEXER, role, |it| {
+            it.indexing.indexer_task(&it.kafka)
+        });
         self.add_pausable("vectors", role, |it| it.indexing.vectors_task());
         self.add_pausable("rebuild", role, |it| {
             it.indexing.rebuild_task(&it.kafka, &it.store)

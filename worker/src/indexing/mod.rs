@@ -24,7 +24,7 @@ mod writer;
 
 use std::sync::Arc;
 
-use waypost_shared::index::{Comparison, Rebuild};
+use waypost_shared::index::{Comparison, IndexStatus, Rebuild};
 
 use self::{
     alias::Alias,
@@ -46,7 +46,7 @@ pub use self::{
     auditor::Repair,
     indexer::GROUP as INDEXER_GROUP,
     rebuild::{PartStore, RebuildId, parts_topic},
-    status::{Backlog, Report},
+    status::Backlog,
 };
 use crate::{
     models::Models,
@@ -77,6 +77,9 @@ struct Parts {
 }
 
 impl Indexing {
+    /// The name under which the indexer's task runs, and is paused.
+    pub const INDEXER: &str = "indexer";
+
     /// The documents in one of a rebuild's bulk requests.
     pub const LOAD_CHUNK: usize = rebuild::LOAD_CHUNK;
 
@@ -114,9 +117,14 @@ impl Indexing {
         Entries::sql(condition)
     }
 
-    /// The indices, the latest rebuild, and how far indexing is behind.
-    pub async fn report(&self) -> Result<Report> {
-        self.0.reporter.report().await
+    /// How far indexing is behind.
+    pub async fn backlog(&self) -> Result<Backlog> {
+        self.0.reporter.backlog().await
+    }
+
+    /// The indices, the latest rebuild and the next.
+    pub async fn status(&self, backlog: &Backlog) -> Result<IndexStatus> {
+        self.0.reporter.status(backlog).await
     }
 
     /// The latest rebuilds, newest first.

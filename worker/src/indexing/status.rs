@@ -1,5 +1,7 @@
 //! Which indices there are, and how far they are behind.
 
+use std::sync::Arc;
+
 use chrono::Utc;
 use sqlx::FromRow;
 use waypost_shared::{
@@ -8,12 +10,7 @@ use waypost_shared::{
 };
 
 use super::rebuild::Runs;
-use crate::platform::{Platform, Result, schedule::Schedule};
-
-pub struct Report {
-    pub status: IndexStatus,
-    pub backlog: Backlog,
-}
+use crate::platform::{Platform, Result, postgres::Db, schedule::Schedule, settings::Settings};
 
 /// What indexing has yet to do. Each backlog is counted up to 100,000.
 #[derive(FromRow)]
@@ -44,33 +41,33 @@ struct IndexRow {
 
 #[derive(Clone)]
 pub struct Reporter {
-    platform: Platform,
+    db: Db,
+    settings: Arc<Settings>,
     runs: Runs,
 }
 
 impl Reporter {
     pub fn new(platform: &Platform, runs: &Runs) -> Self {
         Self {
-            platform: platform.clone(),
+            db: platform.db.clone(),
+            settings: platform.settings.clone(),
             runs: runs.clone(),
         }
     }
 
-    pub async fn report(&self) -> Result<Report> {
-        let backlog = self.backlog().await?;
-        let schedule = Schedule::of_rebuilds(&self.platform.settings)?;
-        let status = IndexStatus {
+    pub async fn status(&self, backlog: &Backlog) -> Result<IndexStatus> {
+        let schedule = Schedule::of_rebuilds(&self.settings)?;
+        Ok(IndexStatus {
             indices: self.indices().await?,
             rebuild: self.runs.latest(1).await?.pop(),
             next_run: schedule.next_after(Utc::now()),
             behind_since: backlog.oldest_change,
-        };
-        Ok(Report { status, backlog })
+        })
     }
 
-    async fn backlog(&self) -> Result<Backlog> {
+    pub async fn backlog(&self) -> Result<Backlog> {
         // One statement counts both, since products move from the text's backlog to the vectors'.
-        let db = &self.platform.db;
+        let db = &self.db;
         let backlog = db
             .rows(
                 "WITH text AS (SELECT product_id, since FROM @index_backlog LIMIT 100000),
@@ -90,7 +87,7 @@ impl Reporter {
 
     /// The live index first, and then the newest.
     async fn indices(&self) -> Result<Vec<Index>> {
-        let db = &self.platform.db;
+        let db = &self.db;
         let rows: Vec<IndexRow> = db
             .rows(
                 "SELECT name, state, created_at, retire_at,

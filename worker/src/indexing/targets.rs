@@ -7,6 +7,7 @@ use waypost_shared::named_enum;
 use crate::{
     platform::{
         Error, Platform, Result,
+        lease::Fenced,
         postgres::{Db, Tx},
     },
     search::Layout,
@@ -114,13 +115,13 @@ impl Targets {
     }
 
     /// Has changes written to a building index directly from now on.
-    pub async fn mark_loaded(&self, tx: &mut Tx, name: &str) -> Result<()> {
+    pub async fn mark_loaded(&self, fenced: &mut Fenced, name: &str) -> Result<()> {
         self.db
             .query(
                 "UPDATE @search_index SET state = 'loaded' WHERE name = $1 AND state = 'building'",
             )
             .bind(name)
-            .execute(&mut **tx)
+            .execute(fenced.connection())
             .await?;
         Ok(())
     }

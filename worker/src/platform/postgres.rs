@@ -4,7 +4,7 @@
 //! pooler may sit in between. SQL instead writes `@` before each table, as in
 //! `SELECT * FROM @product`, and [`Db`] puts the schema there.
 
-use std::{str::FromStr, sync::Arc, time::Duration};
+use std::{fmt::Display, str::FromStr, sync::Arc, time::Duration};
 
 use sqlx::{
     AssertSqlSafe, ConnectOptions, Connection, FromRow, Postgres,
@@ -53,7 +53,7 @@ impl Db {
             ));
         }
         let options = PgConnectOptions::from_str(url)
-            .map_err(|error| Error::setting(setting, error))?
+            .map_err(|error| Error::setting(setting, &error).caused_by(error))?
             .application_name("waypost")
             .extra_float_digits(None)
             .disable_statement_logging();
@@ -73,17 +73,17 @@ impl Db {
     /// cause.
     pub async fn probe(&self) -> Result<()> {
         let options = self.pool.options();
-        let cause = match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
-            Ok(Ok(connection)) => return Ok(connection.close().await?),
-            Ok(Err(error)) => error.to_string(),
-            Err(_) => "no answer".into(),
+        let unusable = |cause: &dyn Display| {
+            let host = options.get_host();
+            let port = options.get_port();
+            let why = format!("cannot use PostgreSQL at {host}:{port}: {cause}");
+            Error::setting(&self.setting, why).recoded(Code::Unavailable)
         };
-        let why = format!(
-            "cannot use PostgreSQL at {}:{}: {cause}",
-            options.get_host(),
-            options.get_port()
-        );
-        Err(Error::setting(&self.setting, why).recoded(Code::Unavailable))
+        match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
+            Ok(Ok(connection)) => Ok(connection.close().await?),
+            Ok(Err(error)) => Err(unusable(&error).caused_by(error)),
+            Err(_) => Err(unusable(&"no answer")),
+        }
     }
 
     /// A transaction that the server ends if it sits idle for ten seconds.

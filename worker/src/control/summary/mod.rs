@@ -10,13 +10,13 @@ use std::time::Duration;
 
 use chrono::{Offset, Utc};
 use futures_util::future::join_all;
-use waypost_shared::{PROTOCOL, keys, status::Summary};
+use waypost_shared::{PROTOCOL, index::IndexStatus, keys, status::Summary};
 
 use self::heartbeats::Heartbeats;
 pub use self::task::HeartbeatTask;
 use super::{Dependency, Jobs, Monitor, pauses::Pauses};
 use crate::{
-    indexing::Report,
+    indexing::Backlog,
     platform::{Platform, Result, lock, task::Board},
 };
 
@@ -36,8 +36,10 @@ pub struct Summarizer {
 }
 
 /// The part of a summary that comes from the namespace's database.
+#[derive(Default)]
 struct Stored {
-    indexing: Report,
+    backlog: Option<Backlog>,
+    index: IndexStatus,
     paused: Vec<String>,
 }
 
@@ -105,15 +107,15 @@ impl Summarizer {
         };
 
         // The database may be slow, so it is read before the clock and the heartbeats are.
-        let mut parked_products = None;
-        if let Some(Stored { indexing, paused }) = self.stored().await {
-            summary.paused = paused;
-            summary.index = indexing.status;
-            summary.queues.indexing = Some(indexing.backlog.products);
-            summary.queues.vectors = Some(indexing.backlog.vectors);
-            summary.queues.rebuild = Some(indexing.backlog.for_rebuild);
-            parked_products = Some(indexing.backlog.parked);
+        let stored = self.stored().await;
+        summary.paused = stored.paused;
+        summary.index = stored.index;
+        if let Some(backlog) = &stored.backlog {
+            summary.queues.indexing = Some(backlog.products);
+            summary.queues.vectors = Some(backlog.vectors);
+            summary.queues.rebuild = Some(backlog.for_rebuild);
         }
+        let parked_products = stored.backlog.map(|backlog| backlog.parked);
 
         summary.at = self.platform.redis.link().await?.now().await?;
         let heartbeats = self.heartbeats.recent(summary.at).await?;
@@ -127,17 +129,21 @@ impl Summarizer {
         Ok(summary)
     }
 
-    /// `None` while the database is down or slow, which the summary shows among the dependencies.
-    async fn stored(&self) -> Option<Stored> {
+    /// As much as can be read in time. The summary shows a database that is down or slow among the
+    /// dependencies.
+    async fn stored(&self) -> Stored {
+        let mut stored = Stored::default();
         if self.monitor.is_down(Dependency::Postgres) {
-            return None;
+            return stored;
         }
+        let indexing = &self.jobs.indexing;
         let reading = async {
-            Some(Stored {
-                indexing: self.jobs.indexing.report().await.ok()?,
-                paused: self.pauses.stored().await.ok()?,
-            })
+            let backlog = stored.backlog.insert(indexing.backlog().await?);
+            stored.index = indexing.status(backlog).await?;
+            stored.paused = self.pauses.stored().await?;
+            Result::<()>::Ok(())
         };
-        tokio::time::timeout(PATIENCE, reading).await.ok()?
+        let _ = tokio::time::timeout(PATIENCE, reading).await;
+        stored
     }
 }

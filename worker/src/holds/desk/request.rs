@@ -94,8 +94,11 @@ impl Wanted {
     /// `field` gives the path of one of its fields, for errors.
     fn to_item(&self, field: impl Fn(&str) -> String) -> Result<HeldItem> {
         let mut seats = Vec::new();
-        for seat in self.seats.iter().flatten() {
-            seats.push(label(&field("seats"), seat)?);
+        if let Some(named) = &self.seats {
+            let path = field("seats");
+            for seat in named {
+                seats.push(label(&path, seat)?);
+            }
         }
 
         let (counted_by, quantity) = match (&self.seats, self.quantity) {

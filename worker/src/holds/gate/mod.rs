@@ -1,7 +1,7 @@
 //! The state of holds in Redis, and every way to read or change it.
 //!
 //! Each Lua script has a method here, with a request and a reply in `protocol`. `lua/prelude.lua`
-//! describes the keys. Nothing in this folder knows PostgreSQL.
+//! describes the keys. Nothing in this folder queries PostgreSQL.
 
 mod keys;
 mod protocol;

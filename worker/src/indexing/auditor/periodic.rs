@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use super::{Auditor, Repair};
+use crate::indexing::Indexing;
 use crate::platform::{
     Platform, Result, audit,
     schedule::Schedule,
@@ -58,7 +59,7 @@ impl PeriodicAudit {
             .value(
                 "SELECT count(*)
                  FROM @index_backlog
-                 WHERE NOT EXISTS (SELECT FROM @paused_job WHERE name = 'indexer')
+                 WHERE NOT EXISTS (SELECT FROM @paused_job WHERE name = $1)
                    AND NOT EXISTS (SELECT FROM @outbox OFFSET 20000)
                    AND since < now() - interval '10 seconds'
                    AND product_id NOT IN (
@@ -67,6 +68,7 @@ impl PeriodicAudit {
                        WHERE aggregatetype = 'product' AND aggregateid IS NOT NULL
                        LIMIT 20000)",
             )
+            .bind(Indexing::INDEXER)
             .fetch_one(&db.pool)
             .await?;
         Ok(overdue)

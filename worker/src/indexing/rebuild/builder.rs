@@ -66,7 +66,7 @@ impl Builder {
         // From here on changes are written to the new index directly, so the queue only shrinks.
         let mut fenced = tenure.begin().await?;
         self.targets
-            .mark_loaded(fenced.tx(), &run.index_name)
+            .mark_loaded(&mut fenced, &run.index_name)
             .await?;
         fenced.commit().await?;
 

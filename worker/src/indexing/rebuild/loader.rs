@@ -145,6 +145,8 @@ impl Loader {
         Ok(target)
     }
 
+    /// It needs no lease, as any worker may load a part. That the part is in the index stays true
+    /// whoever drives the rebuild.
     async fn record(&self, part: PartId, counts: &Counts) -> Result<()> {
         self.db
             .query(

@@ -117,7 +117,7 @@ impl Code {
         self.into()
     }
 
-    /// Decides on retry and advice. It has no catch-all arm, so a new code must be given both.
+    /// Decides on retry and advice. Every code is listed, so a new one must be given its kind.
     pub(super) fn handling(self) -> Handling {
         use Code::*;
         let (kind, advice) = match self {

@@ -87,7 +87,7 @@ impl Error {
         self.code.handling().kind
     }
 
-    /// Whether the same call may work later with nothing mended.
+    /// Whether the same call may work later, unchanged.
     pub fn is_passing(&self) -> bool {
         self.code.handling().retry == Retry::Later
     }

@@ -10,7 +10,8 @@ use super::Result;
 
 /// Work that goes on for as long as the worker runs.
 pub trait Task: Sized + Send + 'static {
-    /// Does a bounded piece of the work. After an error it is called again, with backoff.
+    /// Does the next piece of the work. After an error it is called again, with backoff. A long
+    /// piece must beat the pulse, or the task counts as stuck.
     fn step(&mut self, pulse: &Pulse) -> impl Future<Output = Result<Step>> + Send;
 
     /// Hands back what the task holds, once the worker is stopping.
