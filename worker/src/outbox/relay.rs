@@ -26,6 +26,9 @@ const RENEW_EVERY: Duration = Duration::from_secs(1);
 const PRUNE_EVERY: Duration = Duration::from_secs(5);
 /// How long one reading, and so one snapshot, is kept while there is a backlog.
 const READING_LIFE: Duration = Duration::from_millis(700);
+/// How many windows are recorded at once. A fenced transaction takes several round trips, and with
+/// fewer than this the next window waits for them.
+const MOST_RECORDINGS: usize = 3;
 /// A source that hangs is an outage, and must not look like a stuck worker.
 const LONGEST_STEP: Duration = Duration::from_secs(45);
 /// The fault may be this worker's alone, such as its route to Kafka, so another gets a turn.
@@ -179,7 +182,7 @@ impl Relay {
 
     /// Sends one reading, and returns how many events it read.
     ///
-    /// While a window is with Kafka, the two before it are being recorded and the one after it is
+    /// While a window is with Kafka, those before it are being recorded and the one after it is
     /// being fetched. That one is sent only if this one was acknowledged whole.
     async fn drain(&mut self, tenure: &Tenure) -> Result<usize> {
         let mut reading = self.reader.open(&self.dispatcher.skipped_types()).await?;
@@ -213,7 +216,7 @@ impl Relay {
             self.count_sent(last.acknowledged.len());
 
             // If a recording fails, its events are read and sent again: a repeat, and no loss.
-            if recordings.len() > 1
+            if recordings.len() >= MOST_RECORDINGS
                 && let Some(recorded) = recordings.join_next().await
             {
                 recorded??;

@@ -18,8 +18,8 @@ use crate::platform::{
     settings::{self, Settings},
 };
 
-/// One for the reading, two for recording what was sent, and one for status.
-const CONNECTIONS: u32 = 4;
+/// One for the reading, three for recording what was sent, and one for status.
+const CONNECTIONS: u32 = 5;
 
 /// An outbox table in some database.
 pub struct Source {
