@@ -7,10 +7,10 @@ use waypost_shared::{status::Role, text::harmless};
 
 use super::wiring::Worker;
 use crate::{
-    control::{Dependency, Finding},
+    control::Finding,
     indexing::parts_topic,
     outbox::{Aggregate, Source},
-    platform::{Error, Platform, Result, schema, settings::Settings},
+    platform::{Code, Dependency, Error, Platform, Result, schema, settings::Settings},
 };
 
 const UNREACHABLE: &str =
@@ -67,16 +67,17 @@ async fn check_source(source: &Source) -> Check {
 
 /// Whether the server answers, and if it does, whether it is fit for use.
 async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
-    let finding = match dependency {
-        Dependency::Postgres => worker.platform.db.probe().await.map(|()| None),
-        _ => worker.control.probe(dependency).await,
-    };
+    let finding = worker.control.probe(dependency).await;
     let name = dependency.to_string();
-    if finding.is_err() {
+    if let Err(error) = &finding {
+        let advice = match error.code() {
+            Code::RedisFull | Code::DiskFull | Code::ReadOnly => "Until then it takes no writes.",
+            _ => UNREACHABLE,
+        };
         return vec![Check {
             name,
             finding,
-            advice: UNREACHABLE,
+            advice,
         }];
     }
 

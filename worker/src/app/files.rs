@@ -75,25 +75,39 @@ fn advise_on_rejections(rejects_file: Option<&Path>) {
 }
 
 /// Writes the catalog to standard output, or to a file, which appears whole or not at all.
-pub async fn export(db: &Db, path: Option<&Path>) -> Result<()> {
+pub async fn export(db: &Db, path: Option<&Path>) -> Result<ExitCode> {
     let Some(path) = path else {
         let as_csv = false;
-        catalog::export(db, BufWriter::new(io::stdout()), as_csv).await?;
-        return Ok(());
+        let exported = catalog::export(db, BufWriter::new(io::stdout()), as_csv).await?;
+        return Ok(warn(&exported.warnings));
     };
     let as_csv = is_csv(path)?;
     let name = path.display();
     let failed = |error: io::Error| Error::fault_in(format!("cannot write {name}"), error);
 
     let draft = draft_beside(path).map_err(failed)?;
-    let (products, skus) = catalog::export(db, BufWriter::new(draft.as_file()), as_csv).await?;
+    let exported = catalog::export(db, BufWriter::new(draft.as_file()), as_csv).await?;
     draft.persist(path).map_err(|error| {
         // The error still owns the draft, which is deleted only when that part is dropped.
         let message = format!("cannot write {name}: {error}");
         Error::fault(message).caused_by(error.error)
     })?;
+    let products = exported.products;
+    let skus = exported.skus;
     println!("Wrote {products} products and {skus} SKUs to {name}.");
-    Ok(())
+    Ok(warn(&exported.warnings))
+}
+
+/// A product that would not import again makes the exit status a refusal.
+fn warn(warnings: &[String]) -> ExitCode {
+    for warning in warnings {
+        eprintln!("{}", harmless(warning));
+    }
+    if warnings.is_empty() {
+        ExitCode::SUCCESS
+    } else {
+        REFUSED.into()
+    }
 }
 
 /// Whether the file's name asks for CSV, as opposed to JSON Lines.

@@ -5,6 +5,7 @@
 mod cli;
 mod doctor;
 mod files;
+mod readiness;
 mod roster;
 mod run;
 mod server;
@@ -26,7 +27,7 @@ use crate::{
     catalog::{self, SeedSize},
     http, outbox,
     platform::{
-        Error, Kind, Result,
+        Error, Kind, Platform, Result,
         postgres::Db,
         schema,
         settings::{LogFormat, Settings},
@@ -94,7 +95,7 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
         }
         Command::Export { file } => {
             let db = migrated(&configure(cli)?).await?;
-            files::export(&db, file.as_deref()).await?;
+            return files::export(&db, file.as_deref()).await;
         }
         Command::Traffic => traffic::simulate(&configure(cli)?).await?,
 
@@ -138,6 +139,10 @@ async fn migrated(settings: &Settings) -> Result<Db> {
 
 async fn migrate(settings: &Settings) -> Result<()> {
     schema::migrate(&Db::own(settings)?, settings).await?;
+    // Migrating needs no Redis, and the first worker announces the namespace too.
+    if let Ok(platform) = Platform::new(settings.clone()) {
+        let _ = crate::control::announce_namespace(&platform).await;
+    }
     let version = schema::latest();
     println!("Schema {} is at version {version}.", settings.namespace);
     Ok(())

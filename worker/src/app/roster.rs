@@ -6,13 +6,14 @@ use waypost_shared::{ids::JobName, status::Role};
 
 use super::{supervisor::Recipe, systemd::Notifier, wiring::Worker};
 use crate::{
-    control::{Control, Dependency},
+    control::{Control, served_jobs},
     holds::Holds,
     indexing::{Indexing, PartStore},
     models::{self, Models},
-    outbox::{Relay, Source},
+    outbox::{Relay, SentPruner, Source},
     planning::Planning,
     platform::{
+        Dependency,
         audit::Pruner,
         kafka::Kafka,
         task::{Board, Task},
@@ -111,6 +112,12 @@ impl Group {
                 control.dependency_task(dependency)
             });
         }
+        for job in served_jobs(&worker.platform.settings) {
+            let name = format!("watch:job:{job}");
+            self.add(name.as_str(), control, move |control| {
+                control.rehearsal_task(&job)
+            });
+        }
         for source in worker.jobs.sources.all() {
             let source = source.clone();
             let name = format!("watch:{}", source.job());
@@ -138,7 +145,8 @@ impl Group {
             it.indexing.rebuild_task(&it.kafka, &it.store)
         });
         self.add_pausable("index-audit", role, |it| it.indexing.audit_task());
-        self.add_pausable("housekeeping", role, |it| {
+        self.add_pausable(Indexing::CATCH_UP, role, |it| it.indexing.catch_up_task());
+        self.add_pausable(Indexing::HOUSEKEEPING, role, |it| {
             it.indexing.housekeeping_task(&it.store)
         });
         // A paused rebuild announces no more parts, so the loader needs no pause of its own.
@@ -155,6 +163,12 @@ impl Group {
         let kafka = kafka.clone();
         self.add(source.job(), source, move |source| {
             Relay::new(&platform, source, &kafka)
+        });
+
+        let platform = worker.platform.clone();
+        let name = format!("forget:{}", source.job());
+        self.add(name.as_str(), source, move |source| {
+            SentPruner::new(&platform, source)
         });
     }
 

@@ -12,9 +12,8 @@ use metrics_exporter_prometheus::PrometheusBuilder;
 use tokio::net::TcpSocket;
 use waypost_shared::status::Role;
 
-use super::wiring::Worker;
+use super::{readiness::Readiness, wiring::Worker};
 use crate::{
-    control::{Dependency, Monitor},
     http::{self, Api},
     platform::{
         Error, Result,
@@ -56,14 +55,15 @@ impl Server {
         let metrics = PrometheusBuilder::new()
             .install_recorder()
             .map_err(|error| Error::fault_in("cannot record metrics", error))?;
-        let monitor = worker.control.monitor().clone();
+        let readiness = Readiness::of(worker);
         let router = http::router(Api {
             settings: worker.platform.settings.clone(),
             holds: worker.jobs.holds.clone(),
             search: worker.jobs.search.clone(),
             planning: worker.jobs.planning.clone(),
             metrics,
-            unready: Box::new(move || why_unready(&monitor)),
+            tallies: worker.platform.tallies.clone(),
+            unready: Box::new(move || readiness.why_unready()),
         });
         Ok(Some(Self {
             listener: Arc::new(listener),
@@ -105,11 +105,4 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
     socket.set_reuseaddr(true)?;
     socket.bind(address)?;
     socket.listen(BACKLOG)?.into_std()
-}
-
-/// Only the servers that holds need decide readiness.
-fn why_unready(monitor: &Monitor) -> Option<String> {
-    let needed = [Dependency::Postgres, Dependency::Redis];
-    let down = needed.into_iter().find(|needed| !monitor.is_up(*needed))?;
-    Some(format!("{down} is not answering"))
 }

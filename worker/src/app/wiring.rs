@@ -3,7 +3,7 @@
 use waypost_shared::status::Role;
 
 use crate::{
-    control::{Control, Dependency, Jobs},
+    control::{Control, Jobs},
     holds::Holds,
     http,
     indexing::{Indexing, PartStore},
@@ -11,7 +11,7 @@ use crate::{
     outbox::Sources,
     planning::Planning,
     platform::{
-        Platform, Result,
+        Dependency, Platform, Result,
         kafka::Kafka,
         settings::{Settings, required},
         task::Board,

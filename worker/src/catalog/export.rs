@@ -10,7 +10,10 @@ use serde_json::{Map, Value};
 use sqlx::FromRow;
 
 use super::{spreadsheet::Sheet, table::Table};
-use crate::platform::{Error, Result, postgres::Db};
+use crate::platform::{
+    Error, Result,
+    postgres::{Db, Limits},
+};
 
 /// SKUs past this many bytes of a product's line get lines of their own, to stay within what
 /// `import` takes.
@@ -24,12 +27,41 @@ type Record = Map<String, Value>;
 struct Entry {
     #[sqlx(json)]
     product: Record,
+    /// As text, since plain SQL can store JSON that is too deep or too large to read.
+    hours: Option<String>,
     #[sqlx(json)]
     skus: Vec<Record>,
 }
 
-/// Writes JSON Lines, or CSV. Returns the numbers of products and SKUs.
-pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<(usize, usize)> {
+/// What an export wrote.
+#[derive(Default)]
+pub struct Exported {
+    pub products: usize,
+    pub skus: usize,
+    /// A line for each product that could not be written as it is stored.
+    pub warnings: Vec<String>,
+}
+
+impl Entry {
+    /// Puts the hours in the product's record. Those that cannot be read go in as text, so that
+    /// nothing is lost, and a warning is returned.
+    fn place_hours(&mut self) -> Option<String> {
+        let text = self.hours.take()?;
+        let read = serde_json::from_str(&text);
+        let warning = read.as_ref().err().map(|error| {
+            let id = &self.product["id"];
+            format!(
+                "product {id}, column hours: cannot be read ({error}), so it is written as text"
+            )
+        });
+        self.product
+            .insert("hours".into(), read.unwrap_or(Value::String(text)));
+        warning
+    }
+}
+
+/// Writes JSON Lines, or CSV.
+pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<Exported> {
     if as_csv {
         let csv = Csv::start(out).map_err(cannot_write)?;
         write_catalog(db, csv).await
@@ -38,19 +70,19 @@ pub async fn export(db: &Db, out: impl Write, as_csv: bool) -> Result<(usize, us
     }
 }
 
-async fn write_catalog(db: &Db, mut format: impl Format) -> Result<(usize, usize)> {
-    let mut products = 0;
-    let mut skus = 0;
+async fn write_catalog(db: &Db, mut format: impl Format) -> Result<Exported> {
+    let mut exported = Exported::default();
     // The rows are streamed, so the transaction lasts as long as the reader of the output takes.
-    let mut tx = db.begin_patiently().await?;
+    let mut tx = db.begin_under(Limits::BULK).await?;
     let mut entries = db.rows::<Entry>(&entries_sql()).fetch(&mut *tx);
-    while let Some(entry) = entries.try_next().await? {
-        products += 1;
-        skus += entry.skus.len();
+    while let Some(mut entry) = entries.try_next().await? {
+        exported.products += 1;
+        exported.skus += entry.skus.len();
+        exported.warnings.extend(entry.place_hours());
         format.write(entry).map_err(cannot_write)?;
     }
     format.finish().map_err(cannot_write)?;
-    Ok((products, skus))
+    Ok(exported)
 }
 
 fn cannot_write(error: io::Error) -> Error {
@@ -67,9 +99,13 @@ fn entries_sql() -> String {
         })
         .collect();
     let selected = selected.join(", ");
+    let mut plain = Table::Product.column_names();
+    plain.retain(|name| *name != "hours");
+    let plain = plain.join(", ");
     format!(
-        "SELECT
-             json_strip_nulls(to_json(p)) AS product,
+        "SELECT (SELECT json_strip_nulls(to_json(plain)) FROM (SELECT id, {plain}) AS plain)
+                    AS product,
+                hours::text,
              (
                  SELECT json_strip_nulls(coalesce(json_agg(s ORDER BY date, id), '[]'))
                  FROM (SELECT id, {selected} FROM @sku WHERE product_id = p.id) AS s
@@ -100,6 +136,7 @@ impl<W: Write> Format for JsonLines<W> {
         let Entry {
             mut product,
             mut skus,
+            ..
         } = entry;
         let product_id = product["id"].clone();
         let overflow = skus.split_off(fitting_on_a_line(&skus));

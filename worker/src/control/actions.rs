@@ -38,6 +38,16 @@ impl Actions {
         }
     }
 
+    /// Carries out a command that reads a whole store, and gives `None` for any other.
+    pub async fn scan(&self, command: &Command) -> Result<Option<Receipt>> {
+        Ok(Some(match command {
+            Command::CheckHolds => self.check_holds().await?,
+            Command::Audit { repair: true } => self.audit(Repair::Yes).await?,
+            Command::Audit { repair: false } => self.audit(Repair::No).await?,
+            _ => return Ok(None),
+        }))
+    }
+
     /// `note` says who asked and why.
     ///
     /// What is not done through `tx`, because it lives in Redis or another database, must be
@@ -61,7 +71,7 @@ impl Actions {
                 self.extend_hold(*hold_id, *ttl_secs, note).await
             }
             Command::CancelOrder { order_no } => self.cancel_order(order_no, note).await,
-            Command::CheckHolds => self.check_holds().await,
+
             Command::HoldPlan { id, number, holder } => {
                 self.hold_plan(request, *id, *number, holder).await
             }
@@ -87,8 +97,6 @@ impl Actions {
                 let comparison = indexing.reindex_product(product_id).await?;
                 Ok(Receipt::new(comparison.verdict))
             }
-            Command::Audit { repair: true } => self.audit(Repair::Yes).await,
-            Command::Audit { repair: false } => self.audit(Repair::No).await,
 
             other => Err(Error::fault(format!("{other:?} is not a change"))),
         }

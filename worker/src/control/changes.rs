@@ -12,7 +12,7 @@ use waypost_shared::command::{Command, Receipt, Request};
 use super::actions::Actions;
 use crate::platform::{
     Code, Error, Platform, Result, label,
-    postgres::{Db, Tx},
+    postgres::{Db, Limits, Tx},
 };
 
 /// A change holds one connection while it uses another, so a crowd could take the whole pool.
@@ -73,15 +73,26 @@ impl Changes {
     pub async fn make(&self, request: &Request, command: &Command) -> Result<Value> {
         let line = Line::new(request, command)?;
         let _turn = self.turns.acquire().await;
-        let mut tx = self.db.begin_patiently().await?;
+
+        // A scan is harmless to repeat and may take minutes, so no transaction waits for it.
+        let scanned = if self.is_recorded(line.id).await? {
+            None
+        } else {
+            self.actions.scan(command).await?
+        };
+
+        let mut tx = self.db.begin_under(Limits::COMMAND).await?;
         if !self.claim(&mut tx, &line).await? {
             return self.repeat(&mut tx, line.id, command).await;
         }
-
-        let receipt = self
-            .actions
-            .act(&mut tx, request, command, &line.note())
-            .await?;
+        let receipt = match scanned {
+            Some(receipt) => receipt,
+            None => {
+                self.actions
+                    .act(&mut tx, request, command, &line.note())
+                    .await?
+            }
+        };
         self.record(&mut tx, line.id, &receipt).await?;
         tx.commit().await?;
         tracing::info!(
@@ -91,6 +102,13 @@ impl Changes {
             receipt.message
         );
         Ok(json!(receipt))
+    }
+
+    async fn is_recorded(&self, id: Uuid) -> Result<bool> {
+        let recorded = self
+            .db
+            .value("SELECT EXISTS (SELECT FROM @audit WHERE id = $1)");
+        Ok(recorded.bind(id).fetch_one(&self.db.pool).await?)
     }
 
     /// False for a resend. One that arrives while the first is at work waits here for its end.

@@ -11,6 +11,7 @@ use waypost_shared::{
 
 use super::Jobs;
 use crate::{
+    holds::Holds,
     indexing::Indexing,
     outbox::{Ledger, Sources},
     platform::{
@@ -32,6 +33,7 @@ pub enum Disposal {
 pub struct LetterQueues {
     sources: Sources,
     indexing: Indexing,
+    holds: Holds,
 }
 
 impl LetterQueues {
@@ -39,6 +41,7 @@ impl LetterQueues {
         Self {
             sources: jobs.sources.clone(),
             indexing: jobs.indexing.clone(),
+            holds: jobs.holds.clone(),
         }
     }
 
@@ -118,6 +121,7 @@ impl LetterQueues {
             .map(|source| Ledger::of(source).dead_letters());
         let mut queues: Vec<_> = of_sources.collect();
         queues.push(self.indexing.dead_letters());
+        queues.push(self.holds.dead_letters());
         let Some(wanted) = filter.queue.as_deref() else {
             return Ok(queues);
         };

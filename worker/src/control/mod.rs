@@ -9,6 +9,7 @@ mod letters;
 mod monitor;
 mod pauses;
 mod queries;
+mod rehearsals;
 mod responder;
 mod streams;
 mod summary;
@@ -22,14 +23,14 @@ use self::{
     letters::LetterQueues,
     pauses::Pauses,
     queries::Queries,
+    rehearsals::Rehearsal,
     responder::Responder,
     streams::CommandStreams,
     summary::{HeartbeatTask, Summarizer},
     watches::{DependencyWatch, Prober, SourceWatch},
 };
 pub use self::{
-    monitor::{Dependency, Monitor},
-    watches::Finding,
+    monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace, watches::Finding,
 };
 use crate::{
     holds::Holds,
@@ -37,9 +38,10 @@ use crate::{
     outbox::{Source, Sources},
     planning::Planning,
     platform::{
-        Platform, Result,
+        Dependency, Platform, Result,
         kafka::Kafka,
         task::{Board, Task},
+        work::Job,
     },
     search::{Engine, Search},
 };
@@ -57,6 +59,7 @@ pub struct Jobs {
 #[derive(Clone)]
 pub struct Control {
     platform: Platform,
+    jobs: Jobs,
     monitor: Monitor,
     pauses: Pauses,
     prober: Prober,
@@ -81,6 +84,7 @@ impl Control {
         let actions = Actions::new(platform, jobs, &letters, &pauses);
         Self {
             platform: platform.clone(),
+            jobs: jobs.clone(),
             prober: Prober::new(platform, engine, kafka, &monitor, &pauses),
             responder: Responder::new(platform, queries, Changes::new(platform, actions)),
             monitor,
@@ -121,6 +125,14 @@ impl Control {
             dependency,
             prober: self.prober.clone(),
             monitor: self.monitor.clone(),
+        }
+    }
+
+    pub fn rehearsal_task(&self, job: &Job) -> impl Task + use<> {
+        Rehearsal {
+            job: job.clone(),
+            jobs: self.jobs.clone(),
+            tallies: self.platform.tallies.clone(),
         }
     }
 

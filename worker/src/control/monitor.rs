@@ -6,22 +6,18 @@ use chrono::Utc;
 use parking_lot::Mutex;
 use waypost_shared::{
     ids::SourceName,
-    named_enum,
     queues::SourceStatus,
     status::{Health, State},
 };
 
-use crate::outbox::{Meter, Source};
+use super::Finding;
+use crate::{
+    outbox::{Meter, Source},
+    platform::{Code, Dependency, Error},
+};
 
 /// A source that takes longer than this to measure counts as unreachable.
 const SOURCE_PATIENCE: Duration = Duration::from_secs(6);
-
-named_enum!(Dependency {
-    Postgres = "postgres",
-    Redis = "redis",
-    Kafka = "kafka",
-    Search = "search",
-});
 
 #[derive(Clone)]
 pub struct Monitor(Arc<Mutex<Seen>>);
@@ -44,10 +40,15 @@ impl Monitor {
         Self(Arc::default())
     }
 
-    /// False until the first probe has answered.
-    pub fn is_up(&self, dependency: Dependency) -> bool {
-        self.state(dependency)
-            .is_some_and(|state| state != State::Failing)
+    /// `None` once the latest probe has passed.
+    pub fn why_down(&self, dependency: Dependency) -> Option<String> {
+        match self.0.lock().dependencies.get(&dependency) {
+            None => Some(format!("{dependency} has not answered yet")),
+            Some(health) if health.state == State::Failing => {
+                Some(format!("{dependency} cannot be used: {}", health.detail))
+            }
+            Some(_) => None,
+        }
     }
 
     /// False until the first probe has failed.
@@ -64,22 +65,32 @@ impl Monitor {
     }
 
     /// Records a probe's result. Trouble is logged when it starts, and not at every probe.
-    pub(super) fn record(&self, dependency: Dependency, state: State, detail: String) {
+    pub(super) fn record(&self, dependency: Dependency, finding: &Finding) {
+        let (state, detail) = match finding {
+            Ok(None) => (State::Ok, ""),
+            Ok(Some(warning)) => (State::Warning, warning.as_str()),
+            Err(error) => (State::Failing, error.message()),
+        };
         let dependencies = &mut self.0.lock().dependencies;
-        if let Some(known) = dependencies.get_mut(&dependency)
-            && known.state == state
-        {
-            known.detail = detail;
-            return;
-        }
-        if state != State::Ok {
+        let unchanged = dependencies
+            .get(&dependency)
+            .filter(|known| known.state == state);
+        if unchanged.is_none() && state != State::Ok {
             tracing::warn!("{detail}");
         }
+
+        // For a plain outage the summary has advice that is particular to each server.
+        let particular = finding
+            .as_ref()
+            .err()
+            .filter(|error| error.code() != Code::Unavailable);
         let health = Health {
             name: dependency.to_string(),
             state,
-            since: Utc::now(),
-            detail,
+            since: unchanged.map_or_else(Utc::now, |known| known.since),
+            detail: detail.into(),
+            server: None,
+            advice: particular.map(Error::next_step),
         };
         dependencies.insert(dependency, health);
     }

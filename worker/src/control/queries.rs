@@ -6,12 +6,18 @@ use waypost_shared::command::{Command, Request};
 use super::{Jobs, letters::LetterQueues, summary::Summarizer};
 use crate::{
     planning::Progress,
-    platform::{Error, Platform, Result, audit, label, letters::Payloads, postgres::Db},
+    platform::{
+        Error, Platform, Result, audit, label,
+        letters::Payloads,
+        postgres::Db,
+        work::{Job, Tallies},
+    },
 };
 
 #[derive(Clone)]
 pub struct Queries {
     db: Db,
+    tallies: Tallies,
     jobs: Jobs,
     letters: LetterQueues,
     summarizer: Summarizer,
@@ -26,10 +32,16 @@ impl Queries {
     ) -> Self {
         Self {
             db: platform.db.clone(),
+            tallies: platform.tallies.clone(),
             jobs: jobs.clone(),
             letters: letters.clone(),
             summarizer: summarizer.clone(),
         }
+    }
+
+    fn counted<T>(&self, job: Job, result: Result<T>) -> Result<T> {
+        self.tallies.count(&job, result.as_ref().err());
+        result
     }
 
     pub async fn answer(
@@ -64,13 +76,15 @@ impl Queries {
 
             Command::Rebuilds { limit } => json!(indexing.rebuilds(limit).await?),
             Command::CompareProduct { product_id } => json!(indexing.compare(&product_id).await?),
-            Command::Search { query } => json!(search.search(&query).await?),
+            Command::Search { query } => {
+                json!(self.counted(Job::Search, search.search(&query).await)?)
+            }
             Command::Suggest { prefix } => json!(search.suggest(&prefix).await?),
 
             Command::Plan { text, today } => {
                 let actor = label("actor", &request.actor)?;
                 let planned = planning.plan(request.id, &actor, &text, today, progress);
-                json!(planned.await?)
+                json!(self.counted(Job::Plans, planned.await)?)
             }
             Command::Understand { text, today } => json!(planning.understand(&text, today).await?),
             Command::Plans { limit } => json!(planning.history(limit).await?),

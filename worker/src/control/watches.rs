@@ -4,17 +4,14 @@
 
 use std::{sync::Arc, time::Duration};
 
-use waypost_shared::{
-    queues::SourceStatus,
-    status::{Role, State},
-};
+use waypost_shared::{queues::SourceStatus, status::Role};
 
 use super::{Dependency, Monitor, pauses::Pauses};
 use crate::{
     indexing::INDEXER_GROUP,
     outbox::{Aggregate, Source},
     platform::{
-        Platform, Result, WorkerId,
+        Code, Platform, Result, WorkerId,
         kafka::Kafka,
         task::{Pulse, Step, Task},
     },
@@ -59,6 +56,7 @@ impl Prober {
             Dependency::Postgres => self.probe_postgres().await,
             Dependency::Redis => {
                 self.platform.redis.follow_failover().await?;
+                self.platform.redis.rehearse_write().await?;
                 self.platform.redis.eviction_warning().await
             }
             Dependency::Kafka => self.probe_kafka().await,
@@ -71,11 +69,17 @@ impl Prober {
 
     /// Reading the pauses is the probe, so they reach every worker within a second.
     async fn probe_postgres(&self) -> Finding {
+        let db = &self.platform.db;
         if self.pauses.refresh().await.is_err() {
-            // A direct connection tells why, where the pool only times out.
-            self.platform.db.probe().await?;
+            // The pool may only be busy, which a connection of its own shows.
+            db.probe().await?;
+            return Ok(None);
         }
-        Ok(None)
+        // This also rids the pool of connections that were opened while it was read-only.
+        match db.rehearse("DELETE FROM @paused_job WHERE false").await {
+            Err(error) if error.code() == Code::ReadOnly => Err(error),
+            _ => Ok(None),
+        }
     }
 
     /// It also measures the indexer's lag.
@@ -112,14 +116,10 @@ pub struct DependencyWatch {
 impl Task for DependencyWatch {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
         // An outage is the dependency's failure, and not this task's.
-        let (state, detail) = match self.prober.probe(self.dependency).await {
-            Ok(None) => (State::Ok, String::new()),
-            Ok(Some(warning)) => (State::Warning, warning),
-            Err(error) => (State::Failing, error.to_string()),
-        };
-        let is_up = u8::from(state != State::Failing);
+        let finding = self.prober.probe(self.dependency).await;
+        let is_up = u8::from(finding.is_ok());
         metrics::gauge!("waypost_dependency_up", "name" => self.dependency.as_str()).set(is_up);
-        self.monitor.record(self.dependency, state, detail);
+        self.monitor.record(self.dependency, &finding);
         Ok(EVERY_SECOND)
     }
 }

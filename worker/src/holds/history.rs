@@ -187,8 +187,8 @@ impl Task for HistoryPruner {
                      WHERE id IN (
                          SELECT id FROM @hold
                          WHERE id < $1 AND state IN ('released', 'expired')
-                         ORDER BY id DESC
-                         LIMIT 5000
+                         ORDER BY id DESC LIMIT 5000
+                         FOR UPDATE SKIP LOCKED
                      )
                      RETURNING id
                  ),
@@ -198,11 +198,7 @@ impl Task for HistoryPruner {
             .bind(lowest_id_at(Utc::now() - self.kept_for))
             .fetch_one(&self.db.pool)
             .await?;
-        Ok(if forgotten > 0 {
-            Step::Busy
-        } else {
-            Step::IDLE_FOR_AN_HOUR
-        })
+        Ok(Step::after_pruning(forgotten as u64))
     }
 }
 

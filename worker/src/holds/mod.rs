@@ -13,6 +13,7 @@ mod journal;
 mod keeper;
 mod reconciler;
 mod record;
+mod recoveries;
 mod stock;
 mod sweeper;
 mod trace;
@@ -23,6 +24,7 @@ use std::{collections::HashMap, sync::Arc};
 use waypost_shared::{
     holds::{Availability, Hold, HoldPage, Trace},
     ids::HoldId,
+    status::Refunds,
 };
 
 use self::{
@@ -42,7 +44,7 @@ pub use self::{
     desk::{Authority, HoldRequest, Taken, Wanted},
     ids::OrderNo,
 };
-use crate::platform::{Platform, Result, task::Task};
+use crate::platform::{Platform, Result, letters::Queue, task::Task};
 
 /// Everything that other jobs and the doors may ask of holds.
 #[derive(Clone)]
@@ -152,13 +154,38 @@ impl Holds {
         self.0.journal.length().await
     }
 
+    /// The changes that PostgreSQL would not take.
+    pub fn dead_letters(&self) -> Queue {
+        self.0.journal.dead_letters()
+    }
+
+    /// How many dead letters there are.
+    pub async fn parked(&self) -> Result<u64> {
+        self.0.journal.parked().await
+    }
+
+    /// How this worker's latest payments ended.
+    pub fn refunds(&self) -> Refunds {
+        self.0.checkout.refunds()
+    }
+
+    /// Fails if the servers would not allow a hold to be taken.
+    pub async fn rehearse_hold(&self) -> Result<()> {
+        self.0.desk.rehearse().await
+    }
+
+    /// Fails if the servers would not allow a payment to be settled.
+    pub async fn rehearse_payment(&self) -> Result<()> {
+        self.0.checkout.rehearse().await
+    }
+
     /// Compares Redis with PostgreSQL now, and returns how many differences were repaired.
     pub async fn check(&self) -> Result<u64> {
         self.0.reconciler.check().await
     }
 
     pub fn journal_task(&self) -> impl Task + use<> {
-        self.0.journal.clone()
+        self.0.journal.task()
     }
 
     pub fn sweeper_task(&self) -> impl Task + use<> {

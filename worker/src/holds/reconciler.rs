@@ -3,6 +3,7 @@
 
 use std::{sync::Arc, time::Duration};
 
+use sqlx::Row;
 use uuid::Uuid;
 use waypost_shared::holds::HoldState;
 
@@ -10,11 +11,12 @@ use super::{
     gate::{Gate, OpenReply, OpenRequest, Repair, RestoreRequest, SkuRequest},
     journal::Journal,
     record::Record,
+    recoveries,
     stock::StockLoader,
 };
 use crate::platform::{
     Error, Platform, Result, audit,
-    postgres::{Db, column},
+    postgres::{Db, column, readable},
     redis::Redis,
     settings::Settings,
     task::{Pulse, Step, Task},
@@ -59,6 +61,7 @@ impl Reconciler {
         let is_restart = gate.was_ever_open().await?;
 
         let marker = gate.mark_recovery().await?;
+        recoveries::begin(&self.db).await?;
         let restored = self.reconcile_holds(&gate).await?;
         if let OpenReply::EmptiedAgain = gate.open(&OpenRequest { marker }).await? {
             return Err(Error::outage(
@@ -108,12 +111,17 @@ impl Reconciler {
         while let Some(cursor) = next {
             let page = gate.scan_unended(cursor).await?;
             next = page.next;
-            let ended: Vec<Record> = self
+            let rows = self
                 .db
-                .rows("SELECT * FROM @hold WHERE id = ANY ($1) AND state <> 'held'")
+                .query(
+                    "SELECT *, 'hold ' || id AS name FROM @hold
+                     WHERE id = ANY ($1) AND state <> 'held'",
+                )
                 .bind(column(&page.items, |id| id.0))
                 .fetch_all(&self.db.pool)
                 .await?;
+
+            let ended: Vec<Record> = readable(&rows);
 
             // A sale's stock is written before its claims go, so it is never free in between.
             for hold in &ended {
@@ -133,17 +141,22 @@ impl Reconciler {
         let mut changed = 0;
         let mut after = Uuid::nil();
         loop {
-            let live: Vec<Record> = self
+            let rows = self
                 .db
-                .rows("SELECT * FROM @hold WHERE state = 'held' AND id > $1 ORDER BY id LIMIT $2")
+                .query(
+                    "SELECT *, 'hold ' || id AS name FROM @hold
+                     WHERE state = 'held' AND id > $1
+                     ORDER BY id LIMIT $2",
+                )
                 .bind(after)
                 .bind(BATCH)
                 .fetch_all(&self.db.pool)
                 .await?;
-            let Some(last) = live.last() else {
+            let Some(last) = rows.last() else {
                 return Ok(changed);
             };
-            after = last.id.0;
+            after = last.try_get("id")?;
+            let live: Vec<Record> = readable(&rows);
             changed += gate.restore(&RestoreRequest { rows: &live }).await?.changed;
         }
     }

@@ -39,7 +39,7 @@ pub struct Record {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Pin {
     pub attempt: AttemptId,
-    /// After this the attempt counts as abandoned.
+    /// After this the attempt counts as abandoned. It is 0 once the attempt has itself given up.
     pub ends: i64,
 }
 

@@ -73,7 +73,8 @@ impl StockLoader {
         // Listed before PostgreSQL is read, so that an edit which this read misses is carried over.
         gate.list_as_loaded(skus).await?;
         let versions_in_redis = gate.stock_versions(skus).await?;
-        let rows: Vec<LoadRequest> = self
+        let opening = gate.opening().await?;
+        let mut rows: Vec<LoadRequest> = self
             .db
             .rows(include_str!("stock.sql"))
             .bind(skus)
@@ -81,7 +82,7 @@ impl StockLoader {
             .await?;
 
         for (sku, in_redis) in skus.iter().zip(versions_in_redis) {
-            let Some(stock) = rows.iter().find(|row| row.sku_id == *sku) else {
+            let Some(stock) = rows.iter_mut().find(|row| row.sku_id == *sku) else {
                 gate.unload(sku).await?;
                 loaded.unknown.push(sku.clone());
                 continue;
@@ -91,6 +92,7 @@ impl StockLoader {
             if in_redis.is_some_and(|version| version > stock.version) {
                 gate.unload(sku).await?;
             }
+            stock.opening.clone_from(&opening);
             if gate.load(stock).await? == Repair::Repaired {
                 loaded.repaired += 1;
             }

@@ -1,13 +1,14 @@
 -- One statement, so that each SKU's counts, seats and purchases belong to the same version.
 SELECT
-    sku.id AS sku_id, version, date, price, capacity, sold,
+    sku.id AS sku_id, greatest(version, 0) AS version, date, price, capacity, sold,
     coalesce(holder_limit, 0) AS holder_limit,
     seats IS NOT NULL AS seated,
-    coalesce(to_json(seats)::text, 'null') AS seat_order,
+    to_json(ARRAY(SELECT name FROM unnest(seats) AS name WHERE name IS NOT NULL))::text AS seat_order,
     (
         SELECT coalesce(json_object_agg(name, (ordered.seat IS NOT NULL)::integer), '{}')
         FROM unnest(sku.seats) AS name
         LEFT JOIN @order_seat AS ordered ON ordered.sku_id = sku.id AND ordered.seat = name
+        WHERE name IS NOT NULL
     ) AS seats,
     (
         SELECT coalesce(json_object_agg(holder, quantity), '{}')

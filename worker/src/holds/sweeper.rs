@@ -4,7 +4,8 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use sqlx::FromRow;
+use uuid::Uuid;
 use waypost_shared::holds::HoldState;
 
 use super::{
@@ -15,13 +16,19 @@ use super::{
 };
 use crate::platform::{
     Platform, Result, audit,
-    postgres::Db,
+    postgres::{Db, column},
     task::{Pulse, Step, Task},
 };
 
 const BATCH: usize = 200;
-/// Each may wait for a row lock with a connection in hand.
-const MOST_PINS_AT_ONCE: usize = 4;
+
+/// A pin whose attempt can no longer commit.
+#[derive(FromRow)]
+struct Voided {
+    id: Uuid,
+    /// `None` if no order was stored.
+    sold_at_revision: Option<i32>,
+}
 
 #[derive(Clone)]
 pub struct Sweeper {
@@ -39,13 +46,11 @@ impl Task for Sweeper {
             .await?;
         metrics::counter!("waypost_holds_expired_total").increment(swept.expired as u64);
 
-        // Each runs to its end, so that one row which is locked does not hold up the others.
-        let abandoned = swept.abandoned.iter().take(MOST_PINS_AT_ONCE);
-        for lifted in join_all(abandoned.map(|hold| self.lift_pin(hold))).await {
-            lifted?;
+        if !swept.abandoned.is_empty() {
+            self.lift_pins(&swept.abandoned).await?;
         }
 
-        if swept.expired == BATCH || swept.abandoned.len() > MOST_PINS_AT_ONCE {
+        if swept.expired + swept.abandoned.len() == BATCH {
             Ok(Step::Busy)
         } else if swept.expired > 0 {
             Ok(Step::Rest(Duration::from_millis(50)))
@@ -64,39 +69,64 @@ impl Sweeper {
         }
     }
 
-    async fn lift_pin(&self, hold: &Record) -> Result<()> {
+    async fn lift_pins(&self, holds: &[Record]) -> Result<()> {
+        let mut result = self.lift_together(holds).await;
+        // One row that refuses every write must not keep the others pinned.
+        if result.as_ref().is_err_and(|error| !error.is_passing()) {
+            result = Ok(());
+            for hold in holds.chunks(1) {
+                result = self.lift_together(hold).await.and(result);
+            }
+        }
+        result
+    }
+
+    async fn lift_together(&self, holds: &[Record]) -> Result<()> {
+        let voided: Vec<Voided> = self
+            .db
+            .rows(include_str!("void.sql"))
+            .bind(column(holds, |hold| hold.id.0))
+            .bind(column(holds, |hold| {
+                hold.pin.as_ref().map(|pin| pin.attempt)
+            }))
+            .fetch_all(&self.db.pool)
+            .await?;
+        for hold in holds {
+            if let Some(row) = voided.iter().find(|row| row.id == hold.id.0) {
+                self.lift_pin(hold, row).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn lift_pin(&self, hold: &Record, row: &Voided) -> Result<()> {
         let Some(pin) = &hold.pin else { return Ok(()) };
         let gate = self.keeper.gate().await?;
 
-        // This waits for the row's lock. After it, the attempt has committed or it never will.
-        let row: Option<Record> = self
-            .db
-            .rows("UPDATE @hold SET voided = array_append(voided, $2) WHERE id = $1 RETURNING *")
-            .bind(hold.id.0)
-            .bind(pin.attempt)
-            .fetch_optional(&self.db.pool)
+        let outcome = if let Some(revision) = row.sold_at_revision {
+            // The sold stock is written before the claims go, so it is never free in between.
+            self.loader.load(&gate, &hold.sku_ids()).await?;
+            let hold = &Record {
+                state: HoldState::Confirmed,
+                revision,
+                pin: None,
+                ..hold.clone()
+            };
+            gate.sell(&SellRequest { hold, sales: &[] }).await?;
+            "its order was stored, so it is now marked sold"
+        } else {
+            gate.unpin(&UnpinRequest {
+                id: hold.id,
+                attempt: pin.attempt,
+            })
             .await?;
-
-        let outcome = match row {
-            Some(row) if row.state == HoldState::Confirmed => {
-                // The sold stock is written before the claims go, so it is never free in between.
-                self.loader.load(&gate, &row.sku_ids()).await?;
-                gate.sell(&SellRequest {
-                    hold: &row,
-                    sales: &[],
-                })
-                .await?;
-                "its order was stored, so it is now marked sold"
+            // An attempt that gave up has told its caller why, and an outage has very many.
+            if pin.ends == 0 {
+                return Ok(());
             }
-            _ => {
-                gate.unpin(&UnpinRequest {
-                    id: hold.id,
-                    attempt: pin.attempt,
-                })
-                .await?;
-                "no order was stored, so the attempt is void"
-            }
+            "no order was stored, so the attempt is void"
         };
+
         let note = format!(
             "a confirmation of hold {} was abandoned; {outcome}",
             hold.id

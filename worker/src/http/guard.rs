@@ -1,11 +1,14 @@
 //! What every API request passes first: the token, the cap on concurrent requests, an id for the
-//! log, and a deadline.
+//! log, a deadline, and a count of how it ended.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use axum::{
     extract::{Request, State},
-    http::{HeaderMap, HeaderValue, header::AUTHORIZATION},
+    http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION},
     middleware::Next,
     response::{IntoResponse, Response},
 };
@@ -14,12 +17,20 @@ use subtle::ConstantTimeEq;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use tracing::Instrument;
 
-use crate::platform::{Code, Error, Result, settings::Settings, sha256};
+use crate::platform::{
+    Code, Error, Result,
+    settings::Settings,
+    sha256,
+    work::{Job, Tallies},
+};
 
 const REQUEST_ID: &str = "x-request-id";
 /// In bytes. A longer id from a caller is replaced.
 const LONGEST_REQUEST_ID: usize = 100;
 const DEADLINE: Duration = Duration::from_secs(30);
+
+/// A caller who hangs up after waiting this long was failed, though no error had come yet.
+const TOO_SLOW: Duration = Duration::from_secs(3);
 
 /// What [`admit`] checks a request against.
 pub struct Guard {
@@ -29,13 +40,15 @@ pub struct Guard {
     discovery_slots: Semaphore,
     /// What a plan may spend waiting for hosted models, on top of the usual deadline.
     model_time: Duration,
+    tallies: Tallies,
 }
 
 /// What a request asks for, as far as its limits depend on that.
 #[derive(Debug, Clone, Copy, PartialEq)]
 enum Errand {
-    /// Holds, payments, and whatever else needs no search engine.
-    Checkout,
+    /// Holds, and whatever else needs no search engine.
+    Hold,
+    Payment,
     Search,
     Plan,
 }
@@ -45,18 +58,65 @@ impl Errand {
         match path {
             "/v1/search" | "/v1/suggest" => Self::Search,
             "/v1/plans" => Self::Plan,
-            _ => Self::Checkout,
+            _ if path.ends_with("/confirm") || path.starts_with("/v1/orders/") => Self::Payment,
+            _ => Self::Hold,
+        }
+    }
+
+    fn job(self) -> Job {
+        match self {
+            Self::Hold => Job::Holds,
+            Self::Payment => Job::Payments,
+            Self::Search => Job::Search,
+            Self::Plan => Job::Plans,
+        }
+    }
+}
+
+/// A request under way. It is dropped unanswered if its caller hangs up.
+struct Pending<'a> {
+    tallies: &'a Tallies,
+    errand: Errand,
+    is_read: bool,
+    unanswered_since: Option<Instant>,
+}
+
+impl Pending<'_> {
+    fn answered(mut self, response: &Response) {
+        self.unanswered_since = None;
+        let error = response.extensions().get::<Error>();
+        // Seat maps are read far more often than seats are held, and would hide failing holds.
+        if error.is_some() || !(self.is_read && self.errand == Errand::Hold) {
+            self.tallies.count(&self.errand.job(), error);
+        }
+    }
+}
+
+impl Drop for Pending<'_> {
+    fn drop(&mut self) {
+        // A plan may rightly take long.
+        if let Some(since) = self.unanswered_since
+            && since.elapsed() > TOO_SLOW
+            && self.errand != Errand::Plan
+        {
+            let message = format!(
+                "callers hang up after {} s with no answer",
+                since.elapsed().as_secs()
+            );
+            self.tallies
+                .count(&self.errand.job(), Some(&Error::outage(message)));
         }
     }
 }
 
 impl Guard {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, tallies: &Tallies) -> Self {
         Self {
             token: settings.api_token.clone(),
             checkout_slots: Semaphore::new(settings.http.max_concurrent),
             discovery_slots: Semaphore::new(settings.http.max_concurrent),
             model_time: Duration::from_secs(settings.planning.model_secs),
+            tallies: tallies.clone(),
         }
     }
 
@@ -74,7 +134,7 @@ impl Guard {
     /// A request that finds no free slot is refused at once, and does not queue.
     fn take_slot(&self, errand: Errand) -> Result<SemaphorePermit<'_>> {
         let slots = match errand {
-            Errand::Checkout => &self.checkout_slots,
+            Errand::Hold | Errand::Payment => &self.checkout_slots,
             Errand::Search | Errand::Plan => &self.discovery_slots,
         };
         slots
@@ -84,7 +144,7 @@ impl Guard {
 
     fn deadline(&self, errand: Errand) -> Duration {
         match errand {
-            Errand::Checkout | Errand::Search => DEADLINE,
+            Errand::Hold | Errand::Payment | Errand::Search => DEADLINE,
             Errand::Plan => DEADLINE + self.model_time,
         }
     }
@@ -99,6 +159,18 @@ pub async fn admit(
     // The token comes first, so that a stranger never occupies a slot.
     guard.check_token(request.headers())?;
     let errand = Errand::of(request.uri().path());
+    let pending = Pending {
+        tallies: &guard.tallies,
+        errand,
+        is_read: request.method() == Method::GET,
+        unanswered_since: Some(Instant::now()),
+    };
+    let response = serve(&guard, errand, request, next).await.into_response();
+    pending.answered(&response);
+    Ok(response)
+}
+
+async fn serve(guard: &Guard, errand: Errand, request: Request, next: Next) -> Result<Response> {
     let _slot = guard.take_slot(errand)?;
 
     let id = request_id(request.headers());
@@ -144,6 +216,7 @@ mod tests {
             checkout_slots: Semaphore::new(1),
             discovery_slots: Semaphore::new(1),
             model_time: Duration::ZERO,
+            tallies: Tallies::default(),
         }
     }
 

@@ -33,7 +33,7 @@ use self::guard::Guard;
 use crate::{
     holds::Holds,
     planning::Planning,
-    platform::{Code, Error, Result, settings::Settings},
+    platform::{Code, Error, Result, settings::Settings, work::Tallies},
     search::Search,
 };
 
@@ -44,6 +44,7 @@ pub struct Api {
     pub search: Search,
     pub planning: Planning,
     pub metrics: PrometheusHandle,
+    pub tallies: Tallies,
     /// What keeps this worker from taking traffic, if anything.
     pub unready: Box<dyn Fn() -> Option<String> + Send + Sync>,
 }
@@ -100,7 +101,7 @@ pub fn check_address(settings: &Settings) -> Result<()> {
 /// The probes, which every worker serves, and the API if this one has the http role.
 pub fn router(api: Api) -> Router {
     let routes = if api.settings.has(Role::Http) {
-        guarded_routes(&api.settings)
+        guarded_routes(&api.settings, &api.tallies)
     } else {
         Router::new()
     };
@@ -115,8 +116,8 @@ pub fn router(api: Api) -> Router {
         .with_state(Arc::new(api))
 }
 
-fn guarded_routes(settings: &Settings) -> Router<Arc<Api>> {
-    let guard = Arc::new(Guard::new(settings));
+fn guarded_routes(settings: &Settings, tallies: &Tallies) -> Router<Arc<Api>> {
+    let guard = Arc::new(Guard::new(settings, tallies));
     Router::new()
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/holds", post(holds::take))

@@ -72,6 +72,8 @@ impl IntoResponse for Error {
         if self.code() == Code::Unauthorized {
             headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
         }
+        // For the guard, which counts how each request ended.
+        response.extensions_mut().insert(self);
         response
     }
 }

@@ -5,11 +5,12 @@ use serde_json::json;
 use super::{
     indices::Indices,
     targets::{State, Targets},
+    upkeep,
 };
 use crate::{
     platform::{
-        Code, Error, Platform, Result, crash,
-        postgres::{Db, Tx},
+        Code, Error, Platform, Result, audit, crash,
+        postgres::{Db, Limits, Tx},
     },
     search::{Engine, Method},
 };
@@ -41,16 +42,9 @@ impl Alias {
 
     /// Keeps everyone else from moving the alias until `tx` ends.
     pub async fn lock(&self, tx: &mut Tx) -> Result<()> {
-        // Even a patient transaction gets a limit, or a worker frozen in one would stop every
+        // The engine is called under the lock, and a worker that freezes there must not stop every
         // rebuild.
-        self.db
-            .query(
-                "SELECT set_config(name, '60s', true)
-                 FROM (VALUES ('idle_in_transaction_session_timeout')) AS setting (name)
-                 WHERE current_setting(name) = '0'",
-            )
-            .execute(&mut **tx)
-            .await?;
+        tx.limit(Limits::SLOW).await?;
         self.db.serialize(tx, "alias").await
     }
 
@@ -106,7 +100,7 @@ impl Alias {
         {
             return Ok(());
         }
-        let mut tx = self.db.begin_patiently().await?;
+        let mut tx = self.db.begin().await?;
         self.lock(&mut tx).await?;
         // Another worker may have made it while this one waited for the lock.
         if self.targets.find(&mut *tx, State::Live).await?.is_some() {
@@ -128,7 +122,8 @@ impl Alias {
         Ok(tx.commit().await?)
     }
 
-    /// Finishes a rollback that died after moving the alias, and fails if the alias is astray.
+    /// Finishes a rollback that died after moving the alias, takes up an index that the database has
+    /// lost track of, and fails if the alias is astray.
     pub async fn mend(&self) -> Result<()> {
         let Some(live) = self.targets.find(&self.db.pool, State::Live).await? else {
             return Ok(());
@@ -147,6 +142,11 @@ impl Alias {
             .find(|target| aliased == [target.name.as_str()])
         else {
             let alias = self.name();
+            if let [index] = &aliased[..]
+                && index.starts_with(alias)
+            {
+                return self.adopt(tx, index).await;
+            }
             let message = format!("the search alias {alias} is missing, or points to {aliased:?}");
             return Err(Error::new(Code::AliasAstray, message));
         };
@@ -155,5 +155,19 @@ impl Alias {
             self.move_to(&mut tx, &searched.name).await?;
         }
         Ok(tx.commit().await?)
+    }
+
+    /// A database that was restored from a backup names an older index as live. The one that is
+    /// being searched stays, and an audit brings it back to what the database says.
+    async fn adopt(&self, mut tx: Tx, index: &str) -> Result<()> {
+        let Some(layout) = self.indices.layout(index).await? else {
+            return Ok(());
+        };
+        self.indices.add_write_alias(index).await?;
+        self.targets.replace_all(&mut tx, index, &layout).await?;
+        let outcome = format!("{index} is being searched, so it is now recorded as live");
+        audit::note(&self.db, &mut *tx, "adopt index", &outcome).await?;
+        tx.commit().await?;
+        upkeep::call_for_audit(&self.db).await
     }
 }

@@ -4,10 +4,11 @@ use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
 use serde::Deserialize;
+use serde_json::json;
 
 use super::{indices::write_alias, letters::Rejection, targets::Target, vectors::Vectors};
 use crate::{
-    platform::{Code, Error, Result},
+    platform::{Code, Dependency, Error, Result},
     search::{Document, Engine, Entry},
 };
 
@@ -16,6 +17,8 @@ const REQUEST_BYTES: usize = 4 << 20;
 const LARGEST_DOCUMENT: usize = 4 << 20;
 /// The engine refuses a whole request for one longer id.
 const LONGEST_ID: usize = 512;
+/// Twice as much must still fit in the engine's 63 bits.
+const HIGHEST_VERSION: i64 = 1 << 61;
 /// The characters of the engine's reason that are kept.
 const LONGEST_REASON: usize = 500;
 
@@ -35,6 +38,15 @@ pub struct Bulk {
     engine: Engine,
 }
 
+/// The entries of a write that the index did not take.
+#[derive(Default)]
+pub struct Untaken {
+    /// Those that are themselves bad.
+    pub rejections: Vec<Rejection>,
+    /// The ids of those whose version, or a higher one, it has already.
+    pub conflicts: Vec<String>,
+}
+
 /// An entry with its two lines of a request.
 struct Encoded<'a> {
     entry: &'a Entry,
@@ -48,6 +60,7 @@ struct Reply {
 
 #[derive(Deserialize)]
 struct Item {
+    #[serde(alias = "delete")]
     index: Answer,
 }
 
@@ -69,6 +82,7 @@ struct Complaint {
 #[derive(Debug, PartialEq, Eq)]
 enum Verdict {
     Written,
+    Conflict,
     IndexMissing,
     /// The document itself is at fault.
     Bad,
@@ -79,12 +93,24 @@ enum Verdict {
 impl Answer {
     fn verdict(&self) -> Verdict {
         match self.status {
-            // A conflict means that this version or a newer one is there already.
-            200..300 | 409 => Verdict::Written,
+            200..300 => Verdict::Written,
+            409 => Verdict::Conflict,
             404 => Verdict::IndexMissing,
             400 if self.error.kind != "index_closed_exception" => Verdict::Bad,
             _ => Verdict::Resend,
         }
+    }
+
+    /// The outage that this answer is, if the engine goes on giving it.
+    fn outage(&self, index: &str) -> Error {
+        let code = match self.error.kind.as_str() {
+            "cluster_block_exception" => Code::IndexBlocked,
+            "security_exception" => Code::NotGranted,
+            _ => Code::Unavailable,
+        };
+        let why = self.reason();
+        let message = format!("the search engine is not taking writes to {index}: {why}");
+        Error::new(code, message).at(Dependency::Search)
     }
 
     fn reason(&self) -> String {
@@ -102,7 +128,7 @@ impl Encoded<'_> {
             return Some(Rejection::new(self.entry, "too_large", detail));
         }
         let bytes = self.entry.id.len();
-        if bytes > LONGEST_ID {
+        if !(1..=LONGEST_ID).contains(&bytes) {
             let detail = format!("its id is {bytes} bytes, and the engine takes {LONGEST_ID}");
             return Some(Rejection::new(self.entry, "id_too_long", detail));
         }
@@ -117,37 +143,66 @@ impl Bulk {
         }
     }
 
-    /// Writes the entries to one index, and returns those that are themselves bad.
+    /// Writes the entries to one index.
     pub async fn write(
         &self,
         target: &Target,
         entries: &[Entry],
         vectors: &Vectors,
         searchable: Searchable,
-    ) -> Result<Vec<Rejection>> {
-        let mut rejections = Vec::new();
+    ) -> Result<Untaken> {
+        let mut untaken = Untaken::default();
         let mut batch = Vec::new();
         let mut bytes = 0;
         for entry in entries {
             let vector = vectors.get(&entry.id).map(Vec::as_slice);
+            if !(0..HIGHEST_VERSION).contains(&entry.version) {
+                let detail = format!("its version in product_version is {}", entry.version);
+                untaken
+                    .rejections
+                    .push(Rejection::new(entry, "bad_version", detail));
+                continue;
+            }
             let lines = Document::bulk_lines(entry, &target.layout, vector)?;
             let document = Encoded { entry, lines };
             if let Some(rejection) = document.rejection() {
-                rejections.push(rejection);
+                untaken.rejections.push(rejection);
                 continue;
             }
             bytes += document.lines.len();
             batch.push(document);
             if bytes >= REQUEST_BYTES {
                 let full = std::mem::take(&mut batch);
-                rejections.extend(self.send(&target.name, full, searchable).await?);
+                self.send(&target.name, full, searchable, &mut untaken)
+                    .await?;
                 bytes = 0;
             }
         }
         if !batch.is_empty() {
-            rejections.extend(self.send(&target.name, batch, searchable).await?);
+            self.send(&target.name, batch, searchable, &mut untaken)
+                .await?;
         }
-        Ok(rejections)
+        Ok(untaken)
+    }
+
+    /// Fails unless the index takes writes. Deleting an id that no product can have leaves nothing.
+    pub async fn prove_writable(&self, index: &str) -> Result<()> {
+        let path = format!("{}/_bulk", write_alias(index));
+        let line = json!({ "delete": { "_id": "\u{1}probe" } });
+        let reply = self
+            .engine
+            .bulk(&path, format!("{line}\n").into_bytes())
+            .await?;
+        let reply: Reply = serde_json::from_slice(&reply)?;
+        let refusal = reply
+            .items
+            .iter()
+            .find(|item| !item.index.error.kind.is_empty());
+        match refusal {
+            None => Ok(()),
+            Some(item) if item.index.verdict() == Verdict::IndexMissing => Err(missing(index)),
+            Some(item) => Err(item.index.outage(index)),
+        }
     }
 
     /// Sends one request, and then again whatever the engine was too busy for.
@@ -156,34 +211,36 @@ impl Bulk {
         index: &str,
         mut batch: Vec<Encoded<'_>>,
         searchable: Searchable,
-    ) -> Result<Vec<Rejection>> {
-        let mut rejections = Vec::new();
+        untaken: &mut Untaken,
+    ) -> Result<()> {
         let mut waits = RESENDS.build();
         loop {
             let reply = self.post(index, &batch, searchable).await?;
             let mut unwritten = Vec::new();
-            let mut why = String::new();
+            let mut outage = None;
             for (document, Item { index: answer }) in batch.into_iter().zip(reply.items) {
                 match answer.verdict() {
                     Verdict::Written => {}
+                    Verdict::Conflict => untaken.conflicts.push(document.entry.id.clone()),
                     Verdict::IndexMissing => return Err(missing(index)),
                     Verdict::Bad => {
                         let cause = &answer.error.kind;
-                        rejections.push(Rejection::new(document.entry, cause, answer.reason()));
+                        let rejection = Rejection::new(document.entry, cause, answer.reason());
+                        untaken.rejections.push(rejection);
                     }
                     Verdict::Resend => {
-                        why = answer.reason();
+                        outage = Some(answer.outage(index));
                         unwritten.push(document);
                     }
                 }
             }
-            if unwritten.is_empty() {
-                return Ok(rejections);
-            }
+            let Some(outage) = outage else {
+                return Ok(());
+            };
 
-            let Some(wait) = waits.next() else {
-                let message = format!("the search engine is not taking writes to {index}: {why}");
-                return Err(Error::outage(message));
+            // A block does not lift within these few waits.
+            let Some(wait) = waits.next().filter(|_| outage.code() != Code::IndexBlocked) else {
+                return Err(outage);
             };
             tokio::time::sleep(wait).await;
             batch = unwritten;
@@ -204,7 +261,12 @@ impl Bulk {
         );
         let lines: Vec<&[u8]> = batch.iter().map(|document| &document.lines[..]).collect();
         let reply = self.engine.bulk(&path, lines.concat()).await?;
-        Ok(serde_json::from_slice(&reply)?)
+        let reply: Reply = serde_json::from_slice(&reply)?;
+        if reply.items.len() != batch.len() {
+            let message = "the search engine did not answer for each document of a bulk request";
+            return Err(Error::outage(message).at(Dependency::Search));
+        }
+        Ok(reply)
     }
 }
 
@@ -216,7 +278,6 @@ fn missing(index: &str) -> Error {
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
 
     use super::*;
 
@@ -226,17 +287,13 @@ mod tests {
     }
 
     #[test]
-    fn a_version_conflict_counts_as_written() {
-        assert_eq!(
-            verdict(409, "version_conflict_engine_exception"),
-            Verdict::Written
-        );
-    }
-
-    #[test]
     fn only_a_fault_of_the_document_parks_it() {
         assert_eq!(verdict(400, "document_parsing_exception"), Verdict::Bad);
         assert_eq!(verdict(400, "index_closed_exception"), Verdict::Resend);
+        assert_eq!(
+            verdict(409, "version_conflict_engine_exception"),
+            Verdict::Conflict
+        );
         assert_eq!(
             verdict(429, "es_rejected_execution_exception"),
             Verdict::Resend

@@ -1,4 +1,8 @@
 //! The task that clears up after rebuilds: their parts, snapshots, indices and records.
+//!
+//! One worker does it at a time, under a lease.
+
+use std::time::Instant;
 
 use super::{
     alias::Alias,
@@ -6,9 +10,11 @@ use super::{
     rebuild::{PartStore, RebuildId},
     snapshots::Snapshots,
     targets::Targets,
+    upkeep::housekeeping_lease,
 };
 use crate::platform::{
     Platform, Result,
+    stall::Stall,
     task::{Pulse, Step, Task},
 };
 
@@ -19,10 +25,35 @@ pub struct Housekeeper {
     pub indices: Indices,
     pub alias: Alias,
     pub snapshots: Snapshots,
+    pub stall: Stall,
 }
 
 impl Task for Housekeeper {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let began = Instant::now();
+        let lease = housekeeping_lease(&self.platform);
+        if !self.stall.is_standing_back()
+            && let Some(tenure) = lease.take().await?
+        {
+            let done = lease.renewing(&tenure, self.do_chores()).await;
+            if done.is_ok() {
+                self.stall.end();
+            } else if self.stall.calls_for_giving_way(began) {
+                lease.release().await?;
+            }
+            done?;
+        }
+        Ok(Step::idle_ms(2000))
+    }
+
+    async fn finish(self) {
+        // If this fails, the lease lapses.
+        let _ = housekeeping_lease(&self.platform).release().await;
+    }
+}
+
+impl Housekeeper {
+    async fn do_chores(&self) -> Result<()> {
         // Every chore is tried even if an earlier one failed, and each is safe to repeat.
         let results = [
             self.delete_parts().await,
@@ -31,12 +62,9 @@ impl Task for Housekeeper {
             self.alias.mend().await,
             self.forget_runs().await,
         ];
-        results.into_iter().collect::<Result<()>>()?;
-        Ok(Step::idle_ms(2000))
+        results.into_iter().collect()
     }
-}
 
-impl Housekeeper {
     async fn delete_parts(&self) -> Result<()> {
         let db = &self.platform.db;
         let runs: Vec<RebuildId> = db

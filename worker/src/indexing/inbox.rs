@@ -2,28 +2,58 @@
 
 use std::{collections::HashMap, time::Duration};
 
+use parking_lot::Mutex;
 use rdkafka::{
-    Message,
-    consumer::{Consumer, StreamConsumer},
+    ClientContext, Message,
+    config::RDKafkaLogLevel,
+    consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance, StreamConsumer},
+    error::KafkaError,
 };
 use tokio::time::{Instant, timeout_at};
 
 use crate::platform::{
-    Result,
+    Dependency, Error, Result,
     kafka::{Kafka, Quiet},
+    stall::Stall,
 };
 
 /// How long one call waits for a first message.
 const IDLE_WAIT: Duration = Duration::from_millis(500);
 const CLOSING_TIME: Duration = Duration::from_secs(3);
 
+/// The client would wait five minutes for the answer to a join, even on a silent connection.
+const LONGEST_JOIN: Duration = Duration::from_secs(25);
+
 pub struct Inbox {
     kafka: Kafka,
     group: &'static str,
     topic: String,
     /// Made on first use, since the broker may be down when the task starts.
-    consumer: Option<StreamConsumer<Quiet>>,
+    consumer: Option<StreamConsumer<Membership>>,
     batch: Batch,
+    stall: Stall,
+}
+
+/// The consumer's context, which knows since when it has been waiting to be given its partitions.
+struct Membership {
+    joining_since: Mutex<Option<Instant>>,
+}
+
+impl ClientContext for Membership {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        Quiet.log(level, facility, message);
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        Quiet.error(error, reason);
+    }
+}
+
+impl ConsumerContext for Membership {
+    fn post_rebalance(&self, _: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        let has_joined = matches!(rebalance, Rebalance::Assign(_));
+        *self.joining_since.lock() = (!has_joined).then(Instant::now);
+    }
 }
 
 #[derive(Default)]
@@ -54,6 +84,7 @@ impl Inbox {
             topic,
             consumer: None,
             batch: Batch::default(),
+            stall: Stall::default(),
         }
     }
 
@@ -69,7 +100,13 @@ impl Inbox {
         let consumer = match &self.consumer {
             Some(consumer) => consumer,
             None => {
-                let consumer = self.kafka.subscribe(self.group, &self.topic).await?;
+                let membership = Membership {
+                    joining_since: Mutex::new(Some(Instant::now())),
+                };
+                let consumer = self
+                    .kafka
+                    .subscribe(self.group, &self.topic, membership)
+                    .await?;
                 self.consumer.insert(consumer)
             }
         };
@@ -88,6 +125,11 @@ impl Inbox {
                 // because backing off after each would far outlast the outage.
                 Err(error) => failure = Some(error),
             }
+        }
+
+        let joining_since = *consumer.context().joining_since.lock();
+        if joining_since.is_some_and(|since| since.elapsed() > LONGEST_JOIN) {
+            self.leave();
         }
 
         let Some(error) = failure else {
@@ -111,7 +153,27 @@ impl Inbox {
         }
     }
 
-    /// Leaves the group. That blocks while the broker is down, so it is given only a moment.
+    /// Notes how a step that began at `began` ended.
+    ///
+    /// A worker that keeps failing leaves the group, so that its partitions go to the others. It
+    /// keeps its batch, and joins again only once that has worked.
+    pub fn note_step(&mut self, began: std::time::Instant, error: Option<&Error>) {
+        // Kafka itself drops a member that it cannot hear.
+        if error.is_none_or(|error| error.server() == Some(Dependency::Kafka)) {
+            self.stall.end();
+        } else if self.stall.calls_for_giving_way(began) {
+            self.leave();
+        }
+    }
+
+    /// Leaving blocks while the broker is down, so it is not waited for.
+    fn leave(&mut self) {
+        if let Some(consumer) = self.consumer.take() {
+            tokio::task::spawn_blocking(move || drop(consumer));
+        }
+    }
+
+    /// Leaves the group, and waits a moment for the broker to hear of it.
     pub async fn close(self) {
         let closing = tokio::task::spawn_blocking(move || drop(self));
         let _ = tokio::time::timeout(CLOSING_TIME, closing).await;

@@ -1,6 +1,6 @@
 //! The task that follows the catalog's events, and has each changed product written.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use super::{
     alias::Alias,
@@ -13,6 +13,7 @@ use crate::{
         Platform, Result,
         kafka::Kafka,
         task::{Pulse, Step, Task},
+        work::{Job, Tallies},
     },
 };
 
@@ -27,6 +28,7 @@ pub struct Indexer {
     inbox: Inbox,
     alias: Alias,
     writer: Writer,
+    tallies: Tallies,
 }
 
 impl Indexer {
@@ -36,12 +38,11 @@ impl Indexer {
             inbox: Inbox::new(kafka, GROUP, topic),
             alias: alias.clone(),
             writer: writer.clone(),
+            tallies: platform.tallies.clone(),
         }
     }
-}
 
-impl Task for Indexer {
-    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+    async fn index_batch(&mut self) -> Result<Step> {
         self.alias.ensure_live_index().await?;
         let ids = self.inbox.keys(BATCH, LINGER).await?;
         let step = if ids.is_empty() {
@@ -54,6 +55,19 @@ impl Task for Indexer {
         // The offsets move only after the write, so a crash repeats the batch.
         self.inbox.done();
         Ok(step)
+    }
+}
+
+impl Task for Indexer {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let began = Instant::now();
+        let result = self.index_batch().await;
+        self.inbox.note_step(began, result.as_ref().err());
+        match &result {
+            Ok(Step::Idle(_)) => self.tallies.found_idle(&Job::Indexing),
+            tried => self.tallies.count(&Job::Indexing, tried.as_ref().err()),
+        }
+        result
     }
 
     async fn finish(self) {

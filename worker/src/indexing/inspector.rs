@@ -1,17 +1,17 @@
 //! Shows one product's row beside its document, and writes it again on request.
 
-use serde_json::{Value, json};
 use sqlx::FromRow;
-use waypost_shared::index::{Comparison, Difference};
+use waypost_shared::index::Comparison;
 
 use super::{
+    documents::Stored,
     entries::{Entries, WrongDocument},
     version::DocumentVersion,
     writer::Writer,
 };
 use crate::{
     platform::{Code, Error, Platform, Result, label, postgres::Db},
-    search::{Document, Engine, Entry, Method},
+    search::{Engine, Entry},
 };
 
 #[derive(Clone)]
@@ -20,12 +20,6 @@ pub struct Inspector {
     engine: Engine,
     entries: Entries,
     writer: Writer,
-}
-
-/// A document of the live index.
-struct Stored {
-    source: Value,
-    version: DocumentVersion,
 }
 
 /// Where a product's last change is, if it is not in the index.
@@ -93,17 +87,8 @@ impl Inspector {
     }
 
     async fn document(&self, id: &str) -> Result<Option<Stored>> {
-        // With `_mget` the id travels in the body, where it needs no escaping.
-        let path = format!("{}/_mget", self.engine.alias);
-        let reply = self
-            .engine
-            .call(Method::Post, &path, &json!({ "ids": [id] }))
-            .await?;
-        let found = &reply["docs"][0];
-        Ok(found["_version"].as_i64().map(|version| Stored {
-            source: found["_source"].clone(),
-            version: DocumentVersion(version),
-        }))
+        let found = Stored::get(&self.engine, &self.engine.alias, &[id.into()]).await?;
+        Ok(found.into_iter().next())
     }
 
     async fn whereabouts(&self, id: &str) -> Result<Whereabouts> {
@@ -127,11 +112,9 @@ fn comparison(
     document: Option<&Stored>,
     whereabouts: &Whereabouts,
 ) -> Comparison {
-    let has_vector = document.is_some_and(|document| document.source["has_vector"] == true);
+    let has_vector = document.is_some_and(Stored::has_vector);
     let differences = match (entry, document) {
-        (Some(entry), Some(document)) => {
-            differences(&json!(Document::new(entry, has_vector)), &document.source)
-        }
+        (Some(entry), Some(document)) => document.differences(entry),
         _ => Vec::new(),
     };
     let row_version = entry.map(|entry| entry.version);
@@ -153,18 +136,6 @@ fn comparison(
         has_vector,
         differences,
     }
-}
-
-fn differences(expected: &Value, stored: &Value) -> Vec<Difference> {
-    let fields = expected.as_object().into_iter().flatten();
-    fields
-        .filter(|(field, row)| stored[*field] != **row)
-        .map(|(field, row)| Difference {
-            field: field.clone(),
-            row: row.clone(),
-            document: stored[field].clone(),
-        })
-        .collect()
 }
 
 fn how_it_is_found(entry: &Entry, has_vector: bool) -> &'static str {
@@ -191,7 +162,10 @@ fn why_it_differs(is_waiting: bool, is_indexed: bool) -> &'static str {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
+    use crate::search::Document;
 
     fn deleted() -> Entry {
         Entry {
@@ -205,6 +179,7 @@ mod tests {
     #[test]
     fn an_edited_document_differs_although_its_version_is_right() {
         let mut document = Stored {
+            id: "p1".into(),
             source: json!(Document::new(&deleted(), false)),
             version: DocumentVersion(8),
         };

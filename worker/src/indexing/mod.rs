@@ -7,6 +7,8 @@
 mod alias;
 mod auditor;
 mod bulk;
+mod debts;
+mod documents;
 mod entries;
 mod housekeeper;
 mod inbox;
@@ -18,6 +20,8 @@ mod rebuild;
 mod snapshots;
 mod status;
 mod targets;
+mod upkeep;
+mod usurpers;
 mod vectors;
 mod version;
 mod writer;
@@ -28,7 +32,8 @@ use waypost_shared::index::{Comparison, IndexStatus, Rebuild};
 
 use self::{
     alias::Alias,
-    auditor::{Auditor, PeriodicAudit},
+    auditor::{Auditor, Depth, PeriodicAudit},
+    debts::CatchUp,
     entries::Entries,
     housekeeper::Housekeeper,
     indexer::Indexer,
@@ -50,7 +55,9 @@ pub use self::{
 };
 use crate::{
     models::Models,
-    platform::{Platform, Result, kafka::Kafka, letters::Queue, postgres::Tx, task::Task},
+    platform::{
+        Platform, Result, kafka::Kafka, letters::Queue, postgres::Tx, stall::Stall, task::Task,
+    },
     search::Engine,
 };
 
@@ -80,6 +87,10 @@ impl Indexing {
     /// The name under which the indexer's task runs, and is paused.
     pub const INDEXER: &str = "indexer";
 
+    /// The tasks that search does not wait for.
+    pub const HOUSEKEEPING: &str = "housekeeping";
+    pub const CATCH_UP: &str = "index-catch-up";
+
     /// The documents in one of a rebuild's bulk requests.
     pub const LOAD_CHUNK: usize = rebuild::LOAD_CHUNK;
 
@@ -97,7 +108,7 @@ impl Indexing {
             platform: platform.clone(),
             vector_filler: VectorFiller::new(platform, &targets, &cache, &writer),
             inspector: Inspector::new(platform, engine, &writer),
-            orders: Orders::new(platform, &runs, &targets, &alias, &snapshots),
+            orders: Orders::new(platform, &runs, &targets, &alias, &snapshots, &writer),
             builder: Builder::new(platform, &indices, &alias, &writer, &auditor, &snapshots),
             verifier: Verifier::new(&targets, &indices, &runs),
             reporter: Reporter::new(platform, &runs),
@@ -158,7 +169,10 @@ impl Indexing {
 
     /// How many documents of the live index differ from the database.
     pub async fn audit(&self, repair: Repair) -> Result<u64> {
-        self.0.auditor.audit_live(repair, || ()).await
+        self.0
+            .auditor
+            .audit_live(Depth::Contents, repair, || ())
+            .await
     }
 
     /// One product's row beside its document. `product` is an id, or part of a name.
@@ -188,6 +202,10 @@ impl Indexing {
         self.0.vector_filler.clone()
     }
 
+    pub fn catch_up_task(&self) -> impl Task + use<> {
+        CatchUp::new(&self.0.platform, &self.0.targets, &self.0.writer)
+    }
+
     pub fn audit_task(&self) -> impl Task + use<> {
         PeriodicAudit::new(&self.0.platform, &self.0.auditor)
     }
@@ -200,12 +218,13 @@ impl Indexing {
             builder: self.0.builder.clone(),
             exporter: Exporter::new(&self.0.platform, kafka, store),
             verifier: self.0.verifier.clone(),
+            stall: Stall::default(),
             alias: self.0.alias.clone(),
         }
     }
 
     pub fn loader_task(&self, kafka: &Kafka, store: &PartStore) -> impl Task + use<> {
-        Loader::new(&self.0.platform, kafka, store, &self.0.writer, &self.0.runs)
+        Loader::new(&self.0.platform, kafka, store, &self.0.writer)
     }
 
     pub fn housekeeping_task(&self, store: &PartStore) -> impl Task + use<> {
@@ -216,6 +235,7 @@ impl Indexing {
             indices: self.0.indices.clone(),
             alias: self.0.alias.clone(),
             snapshots: self.0.snapshots.clone(),
+            stall: Stall::default(),
         }
     }
 }

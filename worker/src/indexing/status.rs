@@ -73,7 +73,12 @@ impl Reporter {
                 "WITH text AS (SELECT product_id, since FROM @index_backlog LIMIT 100000),
                       vector AS (SELECT product_id FROM @vector_backlog LIMIT 100000),
                       queued AS (SELECT FROM @rebuild_queue LIMIT 100000),
-                      either AS (SELECT product_id FROM text UNION SELECT product_id FROM vector)
+                      missed AS (SELECT product_id FROM @index_debt
+                                 JOIN @search_index ON name = index_name AND state = 'live'
+                                 LIMIT 100000),
+                      either AS (SELECT product_id FROM text
+                                 UNION TABLE missed
+                                 UNION SELECT product_id FROM vector)
                  SELECT (SELECT count(*) FROM either) AS products,
                         (SELECT count(*) FROM vector) AS vectors,
                         (SELECT count(*) FROM queued) AS for_rebuild,

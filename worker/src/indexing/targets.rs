@@ -159,6 +159,27 @@ impl Targets {
         Ok(replaced)
     }
 
+    /// Records `name` as live, and retires the indices that were live and previous.
+    pub async fn replace_all(&self, tx: &mut Tx, name: &str, layout: &Layout) -> Result<()> {
+        self.db
+            .query(
+                "UPDATE @search_index SET state = 'retired', retire_at = now()
+                 WHERE state IN ('live', 'previous')",
+            )
+            .execute(&mut **tx)
+            .await?;
+        self.db
+            .query(
+                "INSERT INTO @search_index (name, state, layout) VALUES ($1, 'live', $2)
+                 ON CONFLICT (name) DO UPDATE SET state = 'live', layout = $2, retire_at = NULL",
+            )
+            .bind(name)
+            .bind(json!(layout))
+            .execute(&mut **tx)
+            .await?;
+        Ok(())
+    }
+
     /// Stops writing to an index. The live one is never retired.
     pub async fn retire(&self, executor: impl PgExecutor<'_>, name: &str) -> Result<()> {
         self.db

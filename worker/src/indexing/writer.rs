@@ -1,21 +1,27 @@
 //! Writes products, as they are now, to every index that needs them.
 
-use std::collections::HashSet;
+use std::{collections::HashSet, time::Duration};
 
 use super::{
     bulk::{Bulk, Searchable},
+    debts::Debts,
     entries::{Entries, WrongDocument},
     letters::{Letters, Rejection},
     targets::{State, Target, Targets, no_live_index},
-    vectors::VectorCache,
+    upkeep,
+    usurpers::Usurpers,
+    vectors::{VectorCache, Vectors},
 };
 use crate::{
     platform::{
-        Code, Error, Platform, Result, audit, crash,
+        Error, Platform, Result, crash,
         postgres::{Db, column},
     },
     search::{Engine, Entry},
 };
+
+/// The longest that the live index waits for a write to another.
+const STANDBY_PATIENCE: Duration = Duration::from_secs(2);
 
 /// When the vectors that are not in the cache are made.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -34,6 +40,8 @@ pub struct Writer {
     cache: VectorCache,
     bulk: Bulk,
     letters: Letters,
+    debts: Debts,
+    usurpers: Usurpers,
 }
 
 /// What is left to record after a batch has been written.
@@ -42,27 +50,10 @@ struct Leftovers {
     rejections: Vec<Rejection>,
     /// The products that some index still lacks a vector for.
     owed: HashSet<String>,
-}
-
-/// What a failed write to one index means for the batch.
-#[derive(Debug, PartialEq, Eq)]
-enum Setback {
-    /// The index is gone, and nobody searches it.
-    Lost,
-    /// The previous index missed a change. It is given up if the live one takes that change.
-    FellBehind,
-    /// The batch has to be tried again.
-    Fatal,
-}
-
-/// Trouble with an index that nobody searches must not stop the one that they do.
-fn setback(state: State, error: &Error) -> Setback {
-    match state {
-        State::Live => Setback::Fatal,
-        _ if error.code() == Code::IndexMissing => Setback::Lost,
-        State::Previous => Setback::FellBehind,
-        _ => Setback::Fatal,
-    }
+    /// The live documents that refused a change, and are not newer than it.
+    usurpers: Vec<WrongDocument>,
+    /// Why another index's vectors could not be made. The live index is written all the same.
+    embedding_failure: Option<Error>,
 }
 
 impl Writer {
@@ -80,12 +71,34 @@ impl Writer {
             cache: cache.clone(),
             bulk: Bulk::new(engine),
             letters: letters.clone(),
+            debts: Debts::new(platform),
+            usurpers: Usurpers::new(platform, engine),
         }
     }
 
     /// Returns once each of the products is searchable or parked.
     pub async fn sync(&self, ids: &[String], embedding: Embedding) -> Result<()> {
-        let entries = self.entries.read(ids).await?;
+        let usurpers = self.write(ids, embedding).await?;
+        if usurpers.is_empty() {
+            return Ok(());
+        }
+
+        // What brought these about will have left others, which no change is on its way to.
+        upkeep::call_for_audit(&self.db).await?;
+        self.entries.outrank(&usurpers).await?;
+        let ids = column(&usurpers, |document| document.product_id.clone());
+        match self.write(&ids, embedding).await?.first() {
+            None => Ok(()),
+            Some(document) => Err(Error::outage(format!(
+                "something else keeps writing product {:?} to the live index",
+                document.product_id
+            ))),
+        }
+    }
+
+    /// Returns the documents that kept a change out. Their products stay in the backlog.
+    async fn write(&self, ids: &[String], embedding: Embedding) -> Result<Vec<WrongDocument>> {
+        let mut entries = self.entries.read(ids).await?;
         crash::point("index:after-read");
 
         // The targets are read again after each round, because a rebuild may have registered one,
@@ -108,9 +121,14 @@ impl Writer {
 
         // Parking comes first, so that a crash cannot leave a bad product in neither list.
         self.letters.park(&leftovers.rejections).await?;
+        let usurpers = &leftovers.usurpers;
+        entries.retain(|entry| !usurpers.iter().any(|kept| kept.product_id == entry.id));
         self.settle(&entries, &leftovers).await?;
         metrics::counter!("waypost_indexed_products_total").increment(entries.len() as u64);
-        Ok(())
+        match leftovers.embedding_failure {
+            Some(error) => Err(error),
+            None => Ok(leftovers.usurpers),
+        }
     }
 
     /// Replaces documents that the engine would otherwise keep, and syncs `also` with them.
@@ -125,17 +143,35 @@ impl Writer {
         self.sync(&also, Embedding::Later).await
     }
 
-    /// Writes to a rebuild's index alone, with the vectors that are cached. Returns how many of
+    /// Writes to one index alone, with the vectors that are cached. Returns how many of
     /// the entries were parked.
     pub async fn load(&self, target: &Target, entries: &[Entry]) -> Result<usize> {
         let vectors = self.cache.cached(&target.layout, entries).await?;
         let rejections = self
             .bulk
             .write(target, entries, &vectors, Searchable::Later)
-            .await?;
+            .await?
+            .rejections;
         self.letters.park(&rejections).await?;
         self.cache.owe(&target.layout, entries, &vectors).await?;
         Ok(rejections.len())
+    }
+
+    /// Writes some of the changes that an index has missed, and returns how many.
+    pub async fn make_up_some(&self, target: &Target) -> Result<usize> {
+        let (ids, versions) = self.debts.some(&target.name).await?;
+        if !ids.is_empty() {
+            let entries = self.entries.read(&ids).await?;
+            self.load(target, &entries).await?;
+            self.debts.remove(&target.name, &ids, &versions).await?;
+        }
+        Ok(ids.len())
+    }
+
+    /// Returns once the index has every change, and has shown that it takes more.
+    pub async fn make_fit_to_go_live(&self, target: &Target) -> Result<()> {
+        while self.make_up_some(target).await? > 0 {}
+        self.bulk.prove_writable(&target.name).await
     }
 
     /// Writes to the targets in the order given.
@@ -146,7 +182,6 @@ impl Writer {
         embedding: Embedding,
         leftovers: &mut Leftovers,
     ) -> Result<()> {
-        let mut behind = None;
         for target in targets {
             if target.state == State::Building {
                 self.queue_for_rebuild(entries).await?;
@@ -155,22 +190,20 @@ impl Writer {
 
             let layout = &target.layout;
             let can_embed = self.cache.can_embed(layout);
-            let vectors = if can_embed && embedding == Embedding::Now {
-                self.cache.complete(layout, entries).await?
+            if can_embed && embedding == Embedding::Now {
+                match self.cache.fill(layout, entries).await {
+                    Ok(rejections) => leftovers.rejections.extend(rejections),
+                    Err(error) if target.state == State::Live => return Err(error),
+                    Err(error) => leftovers.embedding_failure = Some(error),
+                }
+            }
+            let vectors = self.cache.cached(layout, entries).await?;
+            if target.state == State::Live {
+                self.write_live(target, entries, &vectors, leftovers)
+                    .await?;
             } else {
-                self.cache.cached(layout, entries).await?
-            };
-            match self
-                .bulk
-                .write(target, entries, &vectors, Searchable::OnReturn)
-                .await
-            {
-                Ok(rejections) => leftovers.rejections.extend(rejections),
-                Err(error) => match setback(target.state, &error) {
-                    Setback::Lost => self.targets.retire(&self.db.pool, &target.name).await?,
-                    Setback::FellBehind => behind = Some(&target.name),
-                    Setback::Fatal => return Err(error),
-                },
+                self.write_standby(target, entries, &vectors, leftovers)
+                    .await?;
             }
 
             // A debt to a previous index whose model cannot be loaded would never be paid.
@@ -179,14 +212,50 @@ impl Writer {
                 leftovers.owed.extend(owed);
             }
         }
-
-        // The live index took what this one would not, so this one is unfit to roll back to.
-        if let Some(name) = behind {
-            self.targets.retire(&self.db.pool, name).await?;
-            let outcome = format!("{name} stopped taking writes, so it cannot be rolled back to");
-            audit::note(&self.db, &self.db.pool, "retire index", &outcome).await?;
-        }
         Ok(())
+    }
+
+    async fn write_live(
+        &self,
+        live: &Target,
+        entries: &[Entry],
+        vectors: &Vectors,
+        leftovers: &mut Leftovers,
+    ) -> Result<()> {
+        let untaken = self
+            .bulk
+            .write(live, entries, vectors, Searchable::OnReturn)
+            .await?;
+        leftovers.rejections.extend(untaken.rejections);
+        leftovers.usurpers = self.usurpers.among(&live.name, &untaken.conflicts).await?;
+        Ok(())
+    }
+
+    /// Whatever goes wrong with an index that nobody searches, it is only left in debt.
+    async fn write_standby(
+        &self,
+        target: &Target,
+        entries: &[Entry],
+        vectors: &Vectors,
+        leftovers: &mut Leftovers,
+    ) -> Result<()> {
+        let name = &target.name;
+        if !self.debts.is_avoided(name) {
+            let writing = self
+                .bulk
+                .write(target, entries, vectors, Searchable::OnReturn);
+            let why = match tokio::time::timeout(STANDBY_PATIENCE, writing).await {
+                Ok(Ok(untaken)) => {
+                    leftovers.rejections.extend(untaken.rejections);
+                    return Ok(());
+                }
+                Ok(Err(error)) => error.to_string(),
+                Err(_) => "it is slow to answer".into(),
+            };
+            tracing::info!("{name} will be caught up later: {why}");
+            self.debts.avoid(name);
+        }
+        self.debts.add(name, entries).await
     }
 
     async fn queue_for_rebuild(&self, entries: &[Entry]) -> Result<()> {
@@ -236,26 +305,5 @@ impl Writer {
             .execute(&self.db.pool)
             .await?;
         Ok(())
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_missing_index_stops_the_batch_only_if_it_is_live() {
-        let missing = Error::new(Code::IndexMissing, "gone");
-        assert_eq!(setback(State::Live, &missing), Setback::Fatal);
-        assert_eq!(setback(State::Loaded, &missing), Setback::Lost);
-        assert_eq!(setback(State::Previous, &missing), Setback::Lost);
-    }
-
-    #[test]
-    fn only_the_previous_index_may_miss_a_change() {
-        let busy = Error::outage("busy");
-        assert_eq!(setback(State::Previous, &busy), Setback::FellBehind);
-        assert_eq!(setback(State::Loaded, &busy), Setback::Fatal);
-        assert_eq!(setback(State::Live, &busy), Setback::Fatal);
     }
 }

@@ -17,9 +17,19 @@ pub struct Event {
     pub kind: Option<String>,
     pub payload: Option<String>,
     pub written_at: Instant,
+    /// Why its row can never be sent as it is, if so. Its other fields then only name it.
+    #[serde(skip)]
+    pub defect: Option<&'static str>,
 }
 
 impl Event {
+    /// As the parked marks compare keys, to which a NULL id is an empty one.
+    pub fn shares_key_with(&self, other: &Self) -> bool {
+        let id = self.aggregate_id.as_deref().unwrap_or_default();
+        let other_id = other.aggregate_id.as_deref().unwrap_or_default();
+        id == other_id && self.aggregate_type == other.aggregate_type
+    }
+
     pub fn payload_bytes(&self) -> usize {
         self.payload.as_ref().map_or(0, String::len)
     }
@@ -34,6 +44,7 @@ impl Event {
             kind: None,
             payload: None,
             written_at: Instant::default(),
+            defect: None,
         }
     }
 }
@@ -49,6 +60,7 @@ pub struct BadEvent {
 #[derive(Debug, Clone, Copy, PartialEq, Eq, strum::IntoStaticStr)]
 #[strum(serialize_all = "snake_case")]
 pub enum Flaw {
+    BadRow,
     IllegalTopic,
     InvalidRecord,
     TooLarge,

@@ -12,7 +12,7 @@ use super::{
     Source,
     event::{BadEvent, Event},
 };
-use crate::platform::{Result, lease::Fenced, letters::Queue};
+use crate::platform::{Result, lease::Fenced, letters::Queue, postgres::Limits};
 
 #[derive(Clone)]
 pub struct Ledger {
@@ -66,24 +66,6 @@ impl Ledger {
             )
             .bind(first_written_at)
             .bind(serde_json::to_string(kept)?)
-            .execute(fenced.connection())
-            .await?;
-        Ok(())
-    }
-
-    /// Removes some of the batches that are too old to replay.
-    pub(super) async fn prune(&self, fenced: &mut Fenced, retention: Duration) -> Result<()> {
-        self.source
-            .query(
-                "DELETE FROM {sent}
-                 WHERE ctid = ANY (ARRAY(
-                     SELECT ctid FROM {sent}
-                     WHERE sent_at < now() - make_interval(secs => $1)
-                     ORDER BY sent_at
-                     LIMIT 5000
-                 ))",
-            )
-            .bind(retention.as_secs_f64())
             .execute(fenced.connection())
             .await?;
         Ok(())
@@ -161,6 +143,7 @@ impl Ledger {
             aggregateid,
             payload,
         } = self.column_types().await?;
+        let mut tx = self.source.db.begin_under(Limits::BACKLOG).await?;
         let replayed = self
             .source
             .query(&format!(
@@ -179,9 +162,10 @@ impl Ledger {
             ))
             .bind(from)
             .bind(to)
-            .execute(&self.source.db.pool)
+            .execute(&mut *tx)
             .await
             .map_err(|error| self.source.blame(error))?;
+        tx.commit().await?;
         Ok(replayed.rows_affected())
     }
 

@@ -9,6 +9,7 @@ mod dispatcher;
 mod event;
 mod ledger;
 mod own;
+mod pruner;
 mod reader;
 mod relay;
 mod setup;
@@ -19,6 +20,7 @@ mod table;
 pub use self::{
     ledger::Ledger,
     own::{Aggregate, NewEvent, append},
+    pruner::SentPruner,
     relay::Relay,
     setup::setup_sql,
     source::{Source, Sources},

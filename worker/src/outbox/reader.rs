@@ -6,8 +6,10 @@
 
 use std::{ops::RangeInclusive, sync::Arc};
 
+use chrono::Datelike;
 use futures_util::TryStreamExt;
 use sqlx::{Row, postgres::PgRow};
+use waypost_shared::Instant;
 
 use super::{Source, event::Event};
 use crate::platform::{
@@ -18,6 +20,9 @@ use crate::platform::{
 
 /// A window is cut short once it holds this many bytes.
 const WINDOW_BYTES: usize = 2 << 20;
+
+/// The years that PostgreSQL can read back from the ledger's JSON.
+const YEARS: RangeInclusive<i32> = 1..=9999;
 
 #[derive(Clone)]
 pub struct TableReader {
@@ -119,14 +124,23 @@ impl Reading {
 
 /// By position, since looking seven names up in each row shows in the relay's rate.
 fn decode(row: &PgRow) -> sqlx::Result<Event> {
+    let id: Option<String> = row.try_get(1)?;
+    let written_at = row.try_get::<Instant, _>(6).ok();
+    let written_at = written_at.filter(|at| YEARS.contains(&at.year()));
+    let defect = match (&id, written_at) {
+        (None, _) => Some("its id is NULL"),
+        (_, None) => Some("its written_at is not an instant in the years 1 to 9999"),
+        (Some(_), Some(_)) => None,
+    };
     Ok(Event {
         seq: row.try_get(0)?,
-        id: row.try_get(1)?,
+        id: id.unwrap_or_default(),
         aggregate_type: row.try_get(2)?,
         aggregate_id: row.try_get(3)?,
         kind: row.try_get(4)?,
         payload: row.try_get(5)?,
-        written_at: row.try_get(6)?,
+        written_at: written_at.unwrap_or_default(),
+        defect,
     })
 }
 

@@ -6,7 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use tokio::{task::JoinSet, time::timeout};
+use tokio::task::JoinSet;
 
 use super::{
     Source,
@@ -19,21 +19,18 @@ use crate::platform::{
     Code, Platform, Result,
     kafka::Kafka,
     lease::{Custody, FenceRow, Lease, Tenure},
+    stall::Stall,
     task::{Pulse, Step, Task},
+    work::{Job, Tallies},
 };
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
-const PRUNE_EVERY: Duration = Duration::from_secs(5);
+
 /// How long one reading, and so one snapshot, is kept while there is a backlog.
 const READING_LIFE: Duration = Duration::from_millis(700);
 /// How many windows are recorded at once. A fenced transaction takes several round trips, and with
 /// fewer than this the next window waits for them.
-const MOST_RECORDINGS: usize = 3;
-/// A source that hangs is an outage, and must not look like a stuck worker.
-const LONGEST_STEP: Duration = Duration::from_secs(45);
-/// The fault may be this worker's alone, such as its route to Kafka, so another gets a turn.
-const TURN_WHILE_FAILING: Duration = Duration::from_secs(12);
-const LONGEST_HAND_BACK: Duration = Duration::from_secs(5);
+pub(super) const MOST_RECORDINGS: usize = 3;
 
 pub struct Relay {
     source: Arc<Source>,
@@ -47,39 +44,44 @@ pub struct Relay {
     switch: Switch,
     report: Report,
     asked_at: Option<Instant>,
-    pruned_at: Option<Instant>,
+
     last_event_at: Instant,
-    failing_since: Option<Instant>,
+    stall: Stall,
+    tallies: Tallies,
+}
+
+/// What a step came to.
+#[derive(PartialEq)]
+enum Headway {
+    Made,
+    NotNeeded,
+    None,
 }
 
 impl Task for Relay {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
-        let result = match timeout(LONGEST_STEP, self.relay()).await {
-            Ok(Ok(step)) => Ok(step),
-            Ok(Err(error)) if error.code() == Code::Fenced => {
+        if self.stall.is_standing_back() {
+            return Ok(Step::idle_ms(250));
+        }
+
+        let began = Instant::now();
+        let result = match self.relay().await {
+            Err(error) if error.code() == Code::Fenced => {
                 // Whatever was sent and not recorded, the new holder sends again.
                 tracing::warn!(source = self.source.name.as_str(), "{error}");
                 self.tenure = None;
                 Ok(Step::idle_ms(250))
             }
-            Ok(Err(error)) => Err(self.source.blame(error)),
-            Err(_) => Err(self.source.silence()),
+            result => result.map_err(|error| self.source.blame(error)),
         };
 
-        let error = result.as_ref().err().or(self.dispatcher.skip_reason());
-        self.report.error = error.map(ToString::to_string);
-
-        if result.is_ok() {
-            self.failing_since = None;
-        } else if self
-            .failing_since
-            .get_or_insert_with(Instant::now)
-            .elapsed()
-            > TURN_WHILE_FAILING
-        {
-            self.failing_since = None;
-            // If this fails too, the lease lapses.
-            let _ = timeout(LONGEST_HAND_BACK, self.hand_back()).await;
+        if self.judge(&result) == Headway::None {
+            if self.stall.calls_for_giving_way(began) {
+                // If this fails too, the lease lapses.
+                let _ = self.hand_back().await;
+            }
+        } else {
+            self.stall.end();
         }
         result
     }
@@ -102,21 +104,48 @@ impl Relay {
             condition: "true".into(),
             work: source.job().to_string(),
         };
-        let retention_secs = platform.settings.outbox.retention_hours * 3600.0;
+
         Self {
             source: source.clone(),
             reader: TableReader::new(source),
             dispatcher: Dispatcher::new(kafka, &source.name, &source.topic_prefix),
             ledger: Ledger::of(source),
-            retention: Duration::from_secs_f64(retention_secs),
+            retention: platform.settings.outbox.retention(),
             lease: Lease::new(row, Custody::InRow(platform.worker_id.clone())),
             tenure: None,
             switch: Switch::Running,
             report: Report::default(),
             asked_at: None,
-            pruned_at: None,
+
             last_event_at: Instant::now(),
-            failing_since: None,
+            stall: Stall::default(),
+            tallies: platform.tallies.clone(),
+        }
+    }
+
+    /// Tells the tally and the source's row how a step went.
+    fn judge(&mut self, result: &Result<Step>) -> Headway {
+        let job = Job::Relay(self.source.name.clone());
+        // A step that leaves a silent topic out reads nothing, and must not pass for idle.
+        let is_sending = self.tenure.is_some() && self.switch == Switch::Running;
+        let skip_reason = self.dispatcher.skip_reason().filter(|_| is_sending);
+        let error = result.as_ref().err().or(skip_reason);
+        self.report.error = error.map(ToString::to_string);
+
+        match result {
+            Err(error) => {
+                self.tallies.count(&job, Some(error));
+                Headway::None
+            }
+            Ok(Step::Idle(_)) if skip_reason.is_some() => Headway::None,
+            Ok(Step::Idle(_)) => {
+                self.tallies.found_idle(&job);
+                Headway::NotNeeded
+            }
+            Ok(Step::Busy | Step::Rest(_)) => {
+                self.tallies.count(&job, None);
+                Headway::Made
+            }
         }
     }
 
@@ -128,24 +157,14 @@ impl Relay {
             return Ok(Step::idle_ms(250));
         };
 
-        if is_due(self.pruned_at, PRUNE_EVERY) {
-            let mut fenced = tenure.begin().await?;
-            self.ledger.prune(&mut fenced, self.retention).await?;
-            fenced.commit().await?;
-            self.pruned_at = Some(Instant::now());
-        }
-
         // A reading may outlast a term. If the lease lapsed then, two workers would take it from
         // each other for ever, and neither would be allowed to record what it had sent.
         let lease = self.lease.clone();
-        let read = tokio::select! {
-            read = self.drain(&tenure) => read?,
-            lost = lease.keep_renewing(&tenure) => return Err(lost),
-        };
-        if read > 0 {
+        let sent = lease.renewing(&tenure, self.drain(&tenure)).await?;
+        if sent > 0 {
             self.last_event_at = Instant::now();
         }
-        Ok(pace(read, self.last_event_at.elapsed()))
+        Ok(pace(sent, self.last_event_at.elapsed()))
     }
 
     /// Takes or renews the lease, and publishes the counters with it.
@@ -170,9 +189,8 @@ impl Relay {
         Ok(())
     }
 
-    /// Lets another worker take over at once. This one does not ask again for a second.
+    /// Lets another worker take over at once.
     async fn hand_back(&mut self) -> Result<()> {
-        self.asked_at = Some(Instant::now());
         if let Some(tenure) = self.tenure.take() {
             // The counters are only for show, and must not keep a rival waiting.
             let _ = self.publish_report(&tenure).await;
@@ -180,7 +198,7 @@ impl Relay {
         self.lease.release().await
     }
 
-    /// Sends one reading, and returns how many events it read.
+    /// Sends one reading, and returns how many of its events were acknowledged or parked.
     ///
     /// While a window is with Kafka, those before it are being recorded and the one after it is
     /// being fetched. That one is sent only if this one was acknowledged whole.
@@ -189,13 +207,13 @@ impl Relay {
         let started = Instant::now();
         let mut asked = self.dispatcher.window();
         let mut window = reading.next(asked).await?;
-        let mut read = 0;
+        let mut sent = 0;
         let mut last = Dispatched::default();
         let mut recordings = JoinSet::new();
 
         while !window.events.is_empty() {
             let size = window.events.len();
-            read += size;
+
             if window.heavy {
                 self.dispatcher.narrow_to(size);
             }
@@ -214,6 +232,7 @@ impl Relay {
             let fetched;
             (fetched, last) = tokio::join!(biased; fetch, self.dispatcher.dispatch(window.events));
             self.count_sent(last.acknowledged.len());
+            sent += last.acknowledged.len();
 
             // If a recording fails, its events are read and sent again: a repeat, and no loss.
             if recordings.len() >= MOST_RECORDINGS
@@ -236,7 +255,7 @@ impl Relay {
         self.park(tenure, &last.bad).await?;
         match last.error {
             Some(error) => Err(error),
-            None => Ok(read),
+            None => Ok(sent + last.bad.len()),
         }
     }
 
@@ -283,11 +302,11 @@ fn is_due(last: Option<Instant>, period: Duration) -> bool {
     last.is_none_or(|at| at.elapsed() >= period)
 }
 
-/// When to read again, after a reading of `read` events.
-fn pace(read: usize, quiet_for: Duration) -> Step {
+/// When to read again, after a reading that sent this many events.
+fn pace(sent: usize, quiet_for: Duration) -> Step {
     const SHORTEST_WAIT: Duration = Duration::from_millis(3);
     const LONGEST_WAIT: Duration = Duration::from_millis(100);
-    match read {
+    match sent {
         // Writers send no NOTIFY, which would slow their commits. So a source is polled, and ever
         // more lazily while it is quiet.
         0 => Step::Idle((quiet_for / 20).clamp(SHORTEST_WAIT, LONGEST_WAIT)),

@@ -10,7 +10,7 @@ use sqlx::{
 };
 use waypost_shared::ids::{JobName, SourceName};
 
-use super::{own, table::TableName};
+use super::{own, relay::MOST_RECORDINGS, table::TableName};
 use crate::platform::{
     Code, Error, Platform, Result, SqlState,
     kafka::is_legal_topic,
@@ -18,8 +18,8 @@ use crate::platform::{
     settings::{self, Settings},
 };
 
-/// One for the reading, three for recording what was sent, and one for status.
-const CONNECTIONS: u32 = 5;
+/// Beside the recordings, one each for the reading, the lease, pruning and status.
+const CONNECTIONS: u32 = MOST_RECORDINGS as u32 + 4;
 
 /// An outbox table in some database.
 pub struct Source {
@@ -135,8 +135,14 @@ impl Source {
             Some(
                 SqlState::UndefinedSchema | SqlState::UndefinedTable | SqlState::UndefinedColumn,
             ) => format!("apply `waypost-worker outbox-sql --table {}`", self.table),
+            Some(SqlState::NotGranted) => "see `waypost-worker outbox-sql --grant ROLE`".into(),
             _ => format!("check outbox.sources.{name}.database_url and its server"),
         };
-        Error::outage(format!("outbox source {name}: {cause}; {advice}")).caused_by(error)
+        // Its server is not the namespace's, whose outage says nothing of this one.
+        let code = match error.code() {
+            Code::NotMigrated => Code::Unavailable,
+            code => code,
+        };
+        Error::new(code, format!("outbox source {name}: {cause}; {advice}")).caused_by(error)
     }
 }

@@ -21,6 +21,7 @@ const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 pub struct Measurement {
     backlog: i64,
     oldest_age_secs: Option<f64>,
+    waiting_secs: Option<f64>,
     parked: i64,
     paused: bool,
     holder: Option<String>,
@@ -73,6 +74,7 @@ impl Meter {
             reachable: true,
             backlog: measured.backlog as u64,
             oldest_age_secs: measured.oldest_age_secs,
+            waiting_secs: measured.waiting_secs,
             in_per_sec: rates.in_per_sec,
             out_per_sec: rates.out_per_sec,
             drain_secs: rates.drain_secs(measured.backlog),

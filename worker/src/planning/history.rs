@@ -70,12 +70,18 @@ impl History {
         Ok(())
     }
 
+    /// A run reads the catalog before it is stored, so that is tried too.
+    pub async fn rehearse(&self) -> Result<()> {
+        let run = "EXPLAIN INSERT INTO @plan_run (text) SELECT name FROM @product, @sku";
+        self.db.rehearse(run).await
+    }
+
     pub async fn latest(&self, limit: u32) -> Result<Vec<PlanEntry>> {
         let rows = self
             .db
             .rows::<EntryRow>(
                 "SELECT id, at, actor, text,
-                        jsonb_array_length(reply -> 'plans') AS plans,
+                        jsonb_array_length(jsonb_path_query_array(reply, '$.plans[*]')) AS plans,
                         reply #>> '{refusal,code}' AS refusal
                  FROM @plan_run
                  ORDER BY at DESC
@@ -118,11 +124,7 @@ impl History {
 
 impl Task for History {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
-        self.db
-            .query("DELETE FROM @plan_run WHERE at < now() - make_interval(days => $1)")
-            .bind(self.days_kept as i32)
-            .execute(&self.db.pool)
-            .await?;
-        Ok(Step::IDLE_FOR_AN_HOUR)
+        let pruned = self.db.prune("@plan_run", self.days_kept).await?;
+        Ok(Step::after_pruning(pruned))
     }
 }

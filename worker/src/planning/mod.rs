@@ -100,6 +100,11 @@ impl Planning {
         extract::extract(request, self.settings.today(), &[]);
     }
 
+    /// Fails if PostgreSQL would not allow a run.
+    pub async fn rehearse(&self) -> Result<()> {
+        self.history.rehearse().await
+    }
+
     /// How many runs are working or waiting.
     pub fn running(&self) -> u64 {
         self.queue.occupied() as u64

@@ -80,11 +80,7 @@ impl Pruner {
 
 impl Task for Pruner {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
-        self.db
-            .query("DELETE FROM @audit WHERE at < now() - make_interval(days => $1)")
-            .bind(self.days as i32)
-            .execute(&self.db.pool)
-            .await?;
-        Ok(Step::IDLE_FOR_AN_HOUR)
+        let pruned = self.db.prune("@audit", self.days).await?;
+        Ok(Step::after_pruning(pruned))
     }
 }

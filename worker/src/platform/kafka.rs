@@ -18,7 +18,7 @@ use rdkafka::{
 };
 use secrecy::ExposeSecret;
 
-use super::{Code, Error, Result, settings::Settings};
+use super::{Code, Dependency, Error, Result, settings::Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
 
@@ -157,7 +157,12 @@ impl Kafka {
     }
 
     /// Joins the namespace's consumer group of this name.
-    pub async fn subscribe(&self, group: &str, topic: &str) -> Result<StreamConsumer<Quiet>> {
+    pub async fn subscribe<C: ConsumerContext + 'static>(
+        &self,
+        group: &str,
+        topic: &str,
+        context: C,
+    ) -> Result<StreamConsumer<C>> {
         self.ensure_topic(topic).await?;
         let defaults = [
             ("session.timeout.ms", "10000"),
@@ -169,7 +174,7 @@ impl Kafka {
         ];
         let mut config = self.config(&defaults, &CONSUMER);
         config.set("group.id", self.group_id(group));
-        let consumer: StreamConsumer<Quiet> = config.create_with_context(Quiet)?;
+        let consumer: StreamConsumer<C> = config.create_with_context(context)?;
         consumer.subscribe(&[topic])?;
         Ok(consumer)
     }
@@ -185,7 +190,9 @@ impl Kafka {
             let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
             let message =
                 format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}");
-            Error::outage(message).caused_by(error)
+            Error::outage(message)
+                .at(Dependency::Kafka)
+                .caused_by(error)
         })?;
         Ok(metadata
             .topics()
@@ -327,7 +334,10 @@ fn common_config(brokers: &str, settings: &Settings) -> Result<ClientConfig> {
         .set("client.id", "waypost")
         .set("reconnect.backoff.max.ms", "1000")
         .set("allow.auto.create.topics", "false")
-        .set("socket.nagle.disable", "true");
+        .set("socket.nagle.disable", "true")
+        // A connection on which one request goes unanswered for this long is closed.
+        .set("socket.timeout.ms", "10000")
+        .set("socket.connection.setup.timeout.ms", "5000");
 
     for (name, value) in &settings.kafka.properties {
         // An environment variable cannot have a dot in its name.

@@ -6,12 +6,10 @@
 
 use std::sync::Arc;
 
-use sqlx::PgConnection;
-
 use super::{
     Code, Error, Result, WorkerId,
     lock::{Lock, TERM},
-    postgres::{Db, Tx},
+    postgres::{Connection, Db, Tx},
 };
 
 /// The row whose `fence` column guards the work.
@@ -152,13 +150,24 @@ impl Lease {
         if is_ours { Ok(()) } else { Err(tenure.ended()) }
     }
 
-    /// Renews the lease beside a piece of work, and returns only with why it could not.
-    pub async fn keep_renewing(&self, tenure: &Tenure) -> Error {
-        loop {
-            tokio::time::sleep(TERM / 3).await;
-            if let Err(error) = self.renew(tenure, "").await {
-                return error;
+    /// Does `work`, and renews the lease meanwhile. The work is dropped if the lease is lost.
+    ///
+    /// Each call that the work makes has a deadline, so this never renews for a worker that only
+    /// waits. One whose work keeps failing gives way by its [`Stall`](super::stall::Stall).
+    pub async fn renewing<T>(
+        &self,
+        tenure: &Tenure,
+        work: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let renewals = async {
+            loop {
+                tokio::time::sleep(TERM / 3).await;
+                self.renew(tenure, "").await?;
             }
+        };
+        tokio::select! {
+            done = work => done,
+            lost = renewals => lost,
         }
     }
 
@@ -238,7 +247,7 @@ impl Tenure {
 }
 
 impl Fenced {
-    pub fn connection(&mut self) -> &mut PgConnection {
+    pub fn connection(&mut self) -> &mut Connection {
         &mut self.0
     }
 

@@ -7,7 +7,10 @@ use waypost_shared::{
     queues::{Cause, DeadLetter, LetterFilter},
 };
 
-use super::{Result, postgres::Db};
+use super::{
+    Result,
+    postgres::{Db, Limits},
+};
 
 /// A [`LetterFilter`] as SQL. [`Queue::fetch`] binds the values.
 const MATCHES: &str = "
@@ -62,7 +65,7 @@ impl Queue {
              GROUP BY cause
              ORDER BY count(*) DESC"
         );
-        let rows: Vec<(String, i64)> = self.fetch(&sql, filter).await?;
+        let rows: Vec<(String, i64)> = self.fetch(&sql, filter, Limits::BRIEF).await?;
         let causes = rows.into_iter().map(|(cause, count)| Cause {
             queue: self.name.to_string(),
             cause,
@@ -94,7 +97,7 @@ impl Queue {
              ORDER BY parked_at DESC, id
              LIMIT {limit}"
         );
-        let rows: Vec<LetterRow> = self.fetch(&sql, filter).await?;
+        let rows: Vec<LetterRow> = self.fetch(&sql, filter, Limits::BRIEF).await?;
         let letters = rows.into_iter().map(|row| DeadLetter {
             queue: self.name.to_string(),
             id: row.id,
@@ -131,14 +134,15 @@ impl Queue {
              done AS ({then})
              SELECT count(*), (SELECT count(*) FROM done) FROM taken"
         );
-        let counts: Vec<(i64, i64)> = self.fetch(&sql, filter).await?;
+        let counts: Vec<(i64, i64)> = self.fetch(&sql, filter, Limits::BACKLOG).await?;
         Ok(counts.first().map_or(0, |(taken, _done)| *taken as u64))
     }
 
-    async fn fetch<T>(&self, sql: &str, filter: &LetterFilter) -> Result<Vec<T>>
+    async fn fetch<T>(&self, sql: &str, filter: &LetterFilter, limits: Limits) -> Result<Vec<T>>
     where
         T: for<'r> FromRow<'r, PgRow> + Send + Unpin,
     {
+        let mut tx = self.db.begin_under(limits).await?;
         let rows = self
             .db
             .rows(sql)
@@ -147,8 +151,9 @@ impl Queue {
             .bind(&filter.key)
             .bind(filter.since)
             .bind(filter.until)
-            .fetch_all(&self.db.pool)
+            .fetch_all(&mut *tx)
             .await?;
+        tx.commit().await?;
         Ok(rows)
     }
 }

@@ -9,22 +9,24 @@ pub mod kafka;
 pub mod lease;
 pub mod letters;
 pub mod lock;
-mod pool;
+
 pub mod postgres;
 pub mod redis;
 pub mod schedule;
 pub mod schema;
 pub mod settings;
+pub mod stall;
 pub mod task;
 mod text;
+pub mod work;
 
 use std::{fmt, sync::Arc};
 
 pub use self::{
-    error::{Code, Error, Kind, Result, SqlState},
+    error::{Code, Dependency, Error, Kind, Result, SqlState},
     text::{label, nfc, sha256},
 };
-use self::{postgres::Db, redis::Redis, settings::Settings};
+use self::{postgres::Db, redis::Redis, settings::Settings, work::Tallies};
 
 /// What one worker process shares among its jobs. Nothing connects until it is first used.
 #[derive(Clone)]
@@ -33,6 +35,7 @@ pub struct Platform {
     pub worker_id: WorkerId,
     pub db: Db,
     pub redis: Redis,
+    pub tallies: Tallies,
 }
 
 impl Platform {
@@ -41,6 +44,7 @@ impl Platform {
             worker_id: WorkerId::generate(),
             db: Db::own(&settings)?,
             redis: Redis::new(&settings)?,
+            tallies: Tallies::default(),
             settings: Arc::new(settings),
         })
     }

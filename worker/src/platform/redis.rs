@@ -2,7 +2,7 @@
 
 use std::{
     sync::{
-        Arc,
+        Arc, LazyLock,
         atomic::{AtomicBool, Ordering},
     },
     time::Duration,
@@ -10,7 +10,8 @@ use std::{
 
 use chrono::DateTime;
 use redis::{
-    AsyncConnectionConfig, Cmd, InfoDict, Pipeline, RedisError, RedisFuture, TlsMode, Value,
+    AsyncConnectionConfig, Cmd, FromRedisValue, InfoDict, Pipeline, RedisError, RedisFuture,
+    Script, TlsMode, Value,
     aio::{ConnectionLike, MultiplexedConnection},
     sentinel::{Sentinel, SentinelNodeConnectionInfo},
 };
@@ -18,13 +19,16 @@ use tokio::sync::Mutex;
 use waypost_shared::{Instant, ids::Namespace, sentinel::SentinelUrl};
 
 use super::{
-    Error, Result,
+    Dependency, Error, Result,
     settings::{Settings, required},
 };
 
 const RESPONSE_TIMEOUT: Duration = Duration::from_secs(4);
 /// After a failed connection, callers get the same error for this long, and do not queue to retry.
 const RECONNECT_PAUSE: Duration = Duration::from_millis(200);
+
+static WRITE_WHEN_FULL: LazyLock<Script> =
+    LazyLock::new(|| Script::new("#!lua flags=allow-oom\nreturn redis.call(unpack(ARGV))"));
 
 #[derive(Clone)]
 pub struct Redis {
@@ -123,16 +127,20 @@ impl Redis {
 
     /// Whether it falls to this worker to do something that one worker does each `period`.
     pub async fn take_turn(&self, name: &str, period: Duration) -> Result<bool> {
-        let mut link = self.link().await?;
-        let first = redis::cmd("SET")
-            .arg(self.key(name))
+        let millis = period.as_millis().to_string();
+        let set = ["SET", &self.key(name), "1", "NX", "PX", &millis];
+        self.link().await?.write_even_if_full(&set).await
+    }
+
+    /// Fails unless Redis would run a script that writes, as a full or read-only one would not.
+    pub async fn rehearse_write(&self) -> Result<()> {
+        redis::cmd("EVAL")
+            .arg("return redis.call('SET', KEYS[1], 1, 'PX', 1000)")
             .arg(1)
-            .arg("NX")
-            .arg("PX")
-            .arg(period.as_millis() as u64)
-            .query_async(&mut link)
+            .arg(self.key("probe"))
+            .exec_async(&mut self.link().await?)
             .await?;
-        Ok(first)
+        Ok(())
     }
 
     /// A warning if Redis may throw keys away to save memory, or will not say.
@@ -172,9 +180,10 @@ impl Redis {
         let asking = sentinels.async_master_for(&url.master, Some(&node));
         match tokio::time::timeout(RESPONSE_TIMEOUT, asking).await {
             Ok(master) => Ok(master?),
-            Err(_) => Err(Error::outage(
-                "Redis (WAYPOST_REDIS_URL): its Sentinels do not answer",
-            )),
+            Err(_) => Err(
+                Error::outage("Redis (WAYPOST_REDIS_URL): its Sentinels do not answer")
+                    .at(Dependency::Redis),
+            ),
         }
     }
 
@@ -189,7 +198,9 @@ impl Redis {
             .await
             .map_err(|error| {
                 let message = format!("Redis (WAYPOST_REDIS_URL) at {address}: {error}");
-                Error::outage(message).caused_by(error)
+                Error::outage(message)
+                    .at(Dependency::Redis)
+                    .caused_by(error)
             })?;
         Ok(Link {
             epoch: epoch(&mut connection).await?,
@@ -217,6 +228,12 @@ impl Link {
     pub async fn now(&mut self) -> Result<Instant> {
         let (seconds, micros): (i64, i64) = redis::cmd("TIME").query_async(self).await?;
         Ok(instant(seconds * 1000 + micros / 1000))
+    }
+
+    /// Runs one small write, which Redis allows even at its `maxmemory`. That is how workers can
+    /// still say that it is full.
+    pub async fn write_even_if_full<T: FromRedisValue>(&mut self, command: &[&str]) -> Result<T> {
+        Ok(WRITE_WHEN_FULL.arg(command).invoke_async(self).await?)
     }
 
     /// Gives the connection up if the error shows that it, or its server, is of no further use.

@@ -1,6 +1,6 @@
 //! The migrations, built into the binary.
 
-use std::cmp::Ordering;
+use std::{cmp::Ordering, time::Duration};
 
 use sqlx::{Connection, migrate::Migrator};
 
@@ -9,6 +9,8 @@ use super::{
     postgres::{Db, quoted},
     settings::Settings,
 };
+
+const LONGEST_MIGRATION: Duration = Duration::from_secs(3600);
 
 fn migrator() -> Migrator {
     sqlx::migrate!("../migrations")
@@ -24,9 +26,22 @@ pub fn latest() -> i64 {
 
 /// Applies what is missing, all or nothing. Any number of processes may call it at once.
 pub async fn migrate(db: &Db, settings: &Settings) -> Result<()> {
-    db.probe().await?;
-    let mut tx = db.begin_patiently().await?;
-    db.serialize(&mut tx, "migrate").await?;
+    let migrating = Box::pin(apply_migrations(db, settings));
+    let migrated = tokio::time::timeout(LONGEST_MIGRATION, migrating).await;
+    migrated.unwrap_or_else(|_| Err(Error::outage("PostgreSQL has not migrated within an hour")))
+}
+
+/// The migrator works only on sqlx's own connections and transactions.
+async fn apply_migrations(db: &Db, settings: &Settings) -> Result<()> {
+    let mut connection = db.connect().await?;
+    let mut tx = connection
+        .begin_with("BEGIN ISOLATION LEVEL READ COMMITTED")
+        .await?;
+    db.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))")
+        .bind(db.lock_name("migrate"))
+        .execute(&mut *tx)
+        .await?;
+
     let schema = quoted(&settings.namespace.to_string());
     // Asking first lets a role that owns the schema, but may not create one, migrate.
     let exists: bool = db

@@ -1,6 +1,10 @@
 //! Requests to Elasticsearch or OpenSearch.
 
-use std::{fmt::Display, time::Duration};
+use std::{
+    fmt::Display,
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 pub use elasticsearch::http::Method;
 use elasticsearch::{
@@ -10,27 +14,61 @@ use elasticsearch::{
         transport::{SingleNodeConnectionPool, Transport, TransportBuilder},
     },
 };
+use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
 
-use crate::platform::{Code, Error, Result, settings::Settings};
+use crate::platform::{Code, Dependency, Error, Result, settings::Settings};
 
 /// The time allowed for a read or a search, which someone may be waiting for.
 const QUICK: Duration = Duration::from_secs(8);
 /// The time allowed for anything else.
-const SLOW: Duration = Duration::from_secs(60);
+const SLOW: Duration = Duration::from_secs(30);
 
 /// The search engine. Nothing connects until it is first used.
 #[derive(Clone)]
 pub struct Engine {
     /// `None` if the settings name no engine, which only some roles need.
-    transport: Option<Transport>,
+    line: Option<Arc<Line>>,
     /// Without credentials.
     address: String,
     /// What searches go through. Index names begin with it.
     pub alias: String,
+}
+
+/// The way to the engine.
+struct Line {
+    url: Url,
+    credentials: Option<Credentials>,
+    /// A pool of connections, and when it was made.
+    current: Mutex<(Transport, Instant)>,
+}
+
+impl Line {
+    /// Closes the idle connections, since they have most likely fallen silent too. Of the requests
+    /// that timed out together, only the first does so.
+    fn replace_pool(&self, asked_at: Instant) {
+        let mut current = self.current.lock();
+        let (_, made_at) = *current;
+        if made_at < asked_at
+            && let Ok(transport) = transport(&self.url, self.credentials.clone())
+        {
+            *current = (transport, Instant::now());
+        }
+    }
+}
+
+fn transport(url: &Url, credentials: Option<Credentials>) -> Result<Transport> {
+    let pool = SingleNodeConnectionPool::new(url.clone());
+    let mut builder = TransportBuilder::new(pool).disable_proxy();
+    if let Some(credentials) = credentials {
+        builder = builder.auth(credentials);
+    }
+    builder
+        .build()
+        .map_err(|error| bad_url(&error).caused_by(error))
 }
 
 impl Engine {
@@ -38,7 +76,7 @@ impl Engine {
         let alias = format!("{}-products", settings.namespace);
         let Some(url) = &settings.search_url else {
             return Ok(Self {
-                transport: None,
+                line: None,
                 address: String::new(),
                 alias,
             });
@@ -47,18 +85,14 @@ impl Engine {
         let url = url.map_err(|error| bad_url(error).caused_by(error))?;
         let credentials = credentials(settings, &url);
         let url = without_credentials(url)?;
-
-        let pool = SingleNodeConnectionPool::new(url.clone());
-        let mut builder = TransportBuilder::new(pool).disable_proxy();
-        if let Some(credentials) = credentials {
-            builder = builder.auth(credentials);
-        }
-        let transport = builder
-            .build()
-            .map_err(|error| bad_url(&error).caused_by(error))?;
+        let current = Mutex::new((transport(&url, credentials.clone())?, Instant::now()));
         Ok(Self {
-            transport: Some(transport),
-            address: url.into(),
+            address: url.to_string(),
+            line: Some(Arc::new(Line {
+                url,
+                credentials,
+                current,
+            })),
             alias,
         })
     }
@@ -115,18 +149,27 @@ impl Engine {
         body: Option<Vec<u8>>,
         timeout: Duration,
     ) -> Result<Vec<u8>> {
-        let Some(transport) = &self.transport else {
+        let Some(line) = &self.line else {
             return Err(Error::setting("search_url", "it is not set"));
         };
+        let transport = line.current.lock().0.clone();
+        let asked_at = Instant::now();
+        let failed = |error: elasticsearch::Error| {
+            if error.is_timeout() {
+                line.replace_pool(asked_at);
+            }
+            self.down(error)
+        };
+
         let headers = HeaderMap::new();
         // Any parameters are already in the path.
         let parameters = None::<&()>;
         let response = transport
             .send(method, path, headers, parameters, body, Some(timeout))
             .await
-            .map_err(|error| self.down(error))?;
+            .map_err(failed)?;
         let status = response.status_code();
-        let reply = response.bytes().await.map_err(|error| self.down(error))?;
+        let reply = response.bytes().await.map_err(failed)?;
 
         if !status.is_success() {
             return Err(self.refusal(status.as_u16(), &reply));
@@ -147,18 +190,22 @@ impl Engine {
 
     fn down(&self, error: elasticsearch::Error) -> Error {
         let message = format!("{}: {}", self.place(), root_cause(&error));
-        Error::outage(message).caused_by(error)
+        Error::outage(message)
+            .at(Dependency::Search)
+            .caused_by(error)
     }
 
     fn refusal(&self, status: u16, reply: &[u8]) -> Error {
-        let code = match status {
-            404 => Code::NotInEngine,
-            413 => Code::TooLarge,
-            // Refused credentials are an outage too, since they say nothing against what was sent.
-            401 | 403 | 408 | 429 | 500.. => Code::Unavailable,
+        let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
+        let code = match (status, reply["error"]["type"].as_str()) {
+            (_, Some("cluster_block_exception")) if status != 503 => Code::IndexBlocked,
+            (_, Some("index_closed_exception")) => Code::Unavailable,
+            (404, _) => Code::NotInEngine,
+            (413, _) => Code::TooLarge,
+            (401 | 403, _) => Code::NotGranted,
+            (408 | 429 | 500.., _) => Code::Unavailable,
             _ => Code::EngineRefused,
         };
-        let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
         let reason = ["/error/root_cause/0/reason", "/error/reason", "/error"]
             .iter()
             .find_map(|pointer| reply.pointer(pointer)?.as_str())
@@ -167,6 +214,7 @@ impl Engine {
             code,
             format!("{} answered {status}: {reason}", self.place()),
         )
+        .at(Dependency::Search)
     }
 }
 

@@ -70,6 +70,14 @@ impl Search {
         }
     }
 
+    /// Fails if the engine would not answer a search.
+    pub async fn rehearse(&self) -> Result<()> {
+        self.layout().await?;
+        self.fetch(json!({ "query": { "match_none": {} } }), 0)
+            .await?;
+        Ok(())
+    }
+
     /// The live index's layout, or an outage if there is no live index yet. It is read from the
     /// engine and not from PostgreSQL, so that search outlives a database outage.
     async fn layout(&self) -> Result<Arc<Layout>> {

@@ -7,7 +7,10 @@ use chrono::NaiveDate;
 use serde_json::json;
 
 use self::generate::generate;
-use crate::platform::{Result, postgres::Db};
+use crate::platform::{
+    Result,
+    postgres::{Db, Limits},
+};
 
 const PRODUCTS_IN_A_TRANSACTION: usize = 150;
 
@@ -28,7 +31,7 @@ pub async fn seed(db: &Db, today: NaiveDate, size: &SeedSize) -> Result<(u64, u6
     let mut skus_added = 0;
     for batch in generate(size).chunks(PRODUCTS_IN_A_TRANSACTION) {
         let batch = json!(batch);
-        let mut tx = db.begin_patiently().await?;
+        let mut tx = db.begin_under(Limits::BULK).await?;
         let products = db
             .query(
                 "INSERT INTO @product (id, category, name, description, region, district,

@@ -21,7 +21,7 @@ use self::{check::Checked, stage::Stage};
 use super::table::Table;
 use crate::platform::{
     Result,
-    postgres::{Db, Tx},
+    postgres::{Db, Limits, Tx},
 };
 
 /// The caller's number for where a record came from. Records with the same origin, such as a
@@ -33,7 +33,7 @@ pub struct Origin(pub i64);
 /// Begins a transaction once no other bulk change is under way, so that neither adds rows that the
 /// other has not seen.
 pub async fn begin_alone(db: &Db) -> Result<Tx> {
-    let mut tx = db.begin_patiently().await?;
+    let mut tx = db.begin_under(Limits::BULK).await?;
     db.serialize(&mut tx, "import").await?;
     Ok(tx)
 }

@@ -51,10 +51,7 @@ impl Stage {
             "COPY pg_temp.new_{table} (origin, id, {columns})
              FROM STDIN (FORMAT csv)"
         );
-        let mut copy = self.tx.copy_in_raw(&statement).await?;
-        copy.send(rows.as_bytes()).await?;
-        copy.finish().await?;
-        Ok(())
+        Ok(self.tx.copy_in(&statement, rows.as_bytes()).await?)
     }
 
     /// Takes out every product and SKU that has one of these origins.

@@ -8,14 +8,17 @@ use serde::{Deserialize, Serialize};
 use waypost_shared::{
     Instant,
     queues::SourceStatus,
-    status::{Health, Role, SILENCE_SECS, Worker},
+    status::{Health, Refunds, Role, SILENCE_SECS, Work, Worker},
 };
 
+use super::stranded;
 use crate::{
-    control::Monitor,
-    planning::Planning,
+    control::{Jobs, Monitor},
     platform::{Platform, Result, task::Board},
 };
+
+/// A worker that has fallen silent is remembered until it has been so for this long.
+const MISSED_FOR_SECS: i64 = 45;
 
 /// Workers of other releases read it, so a new field needs a default.
 #[derive(Default, Serialize, Deserialize)]
@@ -25,6 +28,17 @@ pub struct Heartbeat {
     pub sources: Vec<SourceStatus>,
     #[serde(default)]
     pub consumer_lag: Option<u64>,
+    #[serde(default)]
+    pub work: Vec<Work>,
+    #[serde(default)]
+    pub refunds: Refunds,
+}
+
+#[derive(Default)]
+pub struct Roll {
+    /// This worker's comes first.
+    pub present: Vec<Heartbeat>,
+    pub silent: Vec<Worker>,
 }
 
 #[derive(Clone)]
@@ -32,50 +46,59 @@ pub struct Heartbeats {
     platform: Platform,
     board: Board,
     monitor: Monitor,
-    planning: Planning,
+    jobs: Jobs,
     key: String,
     started_at: Instant,
 }
 
 impl Heartbeats {
-    pub fn new(platform: &Platform, board: &Board, monitor: &Monitor, planning: &Planning) -> Self {
+    pub fn new(platform: &Platform, board: &Board, monitor: &Monitor, jobs: &Jobs) -> Self {
         Self {
             platform: platform.clone(),
             board: board.clone(),
             monitor: monitor.clone(),
-            planning: planning.clone(),
+            jobs: jobs.clone(),
             key: platform.redis.key("workers"),
             started_at: Utc::now(),
         }
     }
 
+    /// If Redis cannot be told, PostgreSQL is.
     pub async fn send(&self) -> Result<()> {
+        let sent = self.send_to_redis().await;
+        if sent.is_err() {
+            let _ = stranded::store(&self.platform.db, &self.own(Utc::now())).await;
+        }
+        sent
+    }
+
+    async fn send_to_redis(&self) -> Result<()> {
         let mut link = self.platform.redis.link().await?;
+        let heartbeat = serde_json::to_string(&self.own(link.now().await?))?;
         let id = self.platform.worker_id.as_str();
+        link.write_even_if_full(&["HSET", &self.key, id, &heartbeat])
+            .await
+    }
+
+    pub fn own(&self, now: Instant) -> Heartbeat {
+        let roles = self.platform.settings.roles.iter();
         let worker = Worker {
-            id: id.into(),
+            id: self.platform.worker_id.to_string(),
             version: env!("CARGO_PKG_VERSION").into(),
-            roles: self
-                .platform
-                .settings
-                .roles
-                .iter()
-                .map(Role::to_string)
-                .collect(),
+            roles: roles.map(Role::to_string).collect(),
             started_at: self.started_at,
-            seen_at: link.now().await?,
+            seen_at: now,
             tasks: self.board.health(),
-            plans_running: self.planning.running(),
+            plans_running: self.jobs.planning.running(),
         };
-        let heartbeat = Heartbeat {
+        Heartbeat {
             worker,
             dependencies: self.monitor.dependencies(),
             sources: self.monitor.sources(),
             consumer_lag: self.monitor.consumer_lag(),
-        };
-        Ok(link
-            .hset(&self.key, id, serde_json::to_string(&heartbeat)?)
-            .await?)
+            work: self.platform.tallies.report(),
+            refunds: self.jobs.holds.refunds(),
+        }
     }
 
     pub async fn withdraw(&self) -> Result<()> {
@@ -85,20 +108,22 @@ impl Heartbeats {
             .await?)
     }
 
-    /// The heartbeats of the workers that are alive, this one's first. The rest are deleted.
-    pub async fn recent(&self, now: Instant) -> Result<Vec<Heartbeat>> {
+    /// Who is there, and who was until lately. Older heartbeats are deleted.
+    pub async fn roll(&self, now: Instant) -> Result<Roll> {
         let mut link = self.platform.redis.link().await?;
         let stored: HashMap<String, String> = link.hgetall(&self.key).await?;
-        let mut recent = Vec::new();
+
+        let mut roll = Roll::default();
+        let age = |beat: &Heartbeat| (now - beat.worker.seen_at).num_seconds();
         for (id, json) in stored {
             match serde_json::from_str::<Heartbeat>(&json) {
-                Ok(beat) if (now - beat.worker.seen_at).num_seconds() < SILENCE_SECS => {
-                    recent.push(beat);
-                }
+                Ok(beat) if age(&beat) < SILENCE_SECS => roll.present.push(beat),
+                Ok(beat) if age(&beat) < MISSED_FOR_SECS => roll.silent.push(beat.worker),
                 _ => link.hdel(&self.key, id).await?,
             }
         }
-        recent.sort_by_key(|beat| beat.worker.id != self.platform.worker_id.as_str());
-        Ok(recent)
+        roll.present
+            .sort_by_key(|beat| beat.worker.id != self.platform.worker_id.as_str());
+        Ok(roll)
     }
 }

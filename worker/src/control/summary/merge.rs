@@ -3,14 +3,44 @@
 use waypost_shared::{
     ids::JobName,
     queues::SourceStatus,
-    status::{Health, Lock, State, Summary},
+    status::{Health, Lock, State, Summary, Work, Worker},
 };
 
-use super::heartbeats::Heartbeat;
+use super::heartbeats::{Heartbeat, Roll};
+
+/// `stranded` are the heartbeats that came by way of PostgreSQL.
+pub fn add_roll(summary: &mut Summary, mut roll: Roll, stranded: Vec<Heartbeat>) {
+    for heartbeat in stranded {
+        let id = &heartbeat.worker.id;
+        if !roll.present.iter().any(|known| known.worker.id == *id) {
+            roll.present.push(heartbeat);
+        }
+    }
+    add_heartbeats(summary, roll.present);
+
+    let present = &summary.workers;
+    roll.silent
+        .retain(|silent| !present.iter().any(|worker| stands_for(worker, silent)));
+    summary.silent_workers = roll.silent;
+}
+
+/// Whether `worker` is the silent one, or was started in its place.
+fn stands_for(worker: &Worker, silent: &Worker) -> bool {
+    let is_successor = worker.started_at > silent.seen_at && worker.roles == silent.roles;
+    worker.id == silent.id || is_successor
+}
 
 /// A dependency is shown as the worker that fares worst sees it, and a source as the first does.
-pub fn add_heartbeats(summary: &mut Summary, heartbeats: Vec<Heartbeat>) {
+fn add_heartbeats(summary: &mut Summary, mut heartbeats: Vec<Heartbeat>) {
+    name_lone_outages(&mut heartbeats);
     for heartbeat in heartbeats {
+        for work in heartbeat.work {
+            add_work(&mut summary.work, work, &heartbeat.worker.id);
+        }
+        summary.refunds.payments += heartbeat.refunds.payments;
+        for (reason, count) in heartbeat.refunds.by_reason {
+            *summary.refunds.by_reason.entry(reason).or_default() += count;
+        }
         summary.workers.push(heartbeat.worker);
         summary.queues.consumer_lag = summary.queues.consumer_lag.or(heartbeat.consumer_lag);
         for health in heartbeat.dependencies {
@@ -32,6 +62,45 @@ pub fn add_heartbeats(summary: &mut Summary, heartbeats: Vec<Heartbeat>) {
     summary.queues.plans = Some(plans.sum());
 }
 
+/// A server that other workers can use is not down, so the worker that cannot is named.
+fn name_lone_outages(heartbeats: &mut [Heartbeat]) {
+    let seen = heartbeats.iter().flat_map(|beat| &beat.dependencies);
+    let usable: Vec<String> = seen
+        .filter(|health| health.state != State::Failing)
+        .map(|health| health.name.clone())
+        .collect();
+    for heartbeat in heartbeats {
+        for health in &mut heartbeat.dependencies {
+            if health.state == State::Failing && usable.contains(&health.name) {
+                health.detail = format!("For worker {}: {}", heartbeat.worker.id, health.detail);
+                let advice = "Other workers can use it. Check the way to it from this one.";
+                health.advice.get_or_insert_with(|| advice.into());
+            }
+        }
+    }
+}
+
+fn add_work(all: &mut Vec<Work>, work: Work, worker: &str) {
+    let place = all.iter().position(|known| known.job == work.job);
+    let place = place.unwrap_or_else(|| {
+        all.push(Work {
+            job: work.job,
+            ..Work::default()
+        });
+        all.len() - 1
+    });
+    let total = &mut all[place];
+    total.done += work.done;
+    total.failed += work.failed;
+    if let Some(setback) = work.setback {
+        total
+            .setback
+            .get_or_insert(setback)
+            .workers
+            .push(worker.into());
+    }
+}
+
 fn keep_worst(dependencies: &mut Vec<Health>, health: Health) {
     match dependencies
         .iter_mut()
@@ -44,15 +113,15 @@ fn keep_worst(dependencies: &mut Vec<Health>, health: Health) {
 }
 
 /// Adds the sources' backlogs, dead letters, pauses and leases to the summary's own.
-pub fn add_source_totals(summary: &mut Summary, parked_products: Option<u64>) {
+pub fn add_source_totals(summary: &mut Summary, parked_elsewhere: Option<u64>) {
     // With no source measured yet the backlog is unknown, and must not read as empty.
     if !summary.sources.is_empty() {
         summary.queues.outbox = total(&summary.sources, |source| source.backlog);
     }
     if let Some(events) = total(&summary.sources, |source| source.parked)
-        && let Some(products) = parked_products
+        && let Some(others) = parked_elsewhere
     {
-        summary.queues.dead_letters = Some(events + products);
+        summary.queues.dead_letters = Some(events + others);
     }
     for source in &summary.sources {
         if source.paused {

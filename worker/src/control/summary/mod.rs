@@ -1,34 +1,37 @@
 //! The summary that consoles show, composed from every worker's heartbeat and from the stores.
 
+mod failing;
 mod gauges;
 mod heartbeats;
 mod merge;
 mod problems;
+mod stranded;
 mod task;
 
 use std::time::Duration;
 
 use chrono::{Offset, Utc};
-use futures_util::future::join_all;
+use futures_util::future::{join, join_all};
+use redis::AsyncCommands;
 use waypost_shared::{PROTOCOL, index::IndexStatus, keys, status::Summary};
 
-use self::heartbeats::Heartbeats;
+use self::heartbeats::{Heartbeat, Heartbeats};
 pub use self::task::HeartbeatTask;
-use super::{Dependency, Jobs, Monitor, pauses::Pauses};
+use super::{Jobs, Monitor, pauses::Pauses};
 use crate::{
     indexing::Backlog,
-    platform::{Platform, Result, lock, task::Board},
+    platform::{Dependency, Platform, Result, lock, task::Board},
 };
 
 /// What a database has not said by then is shown as unknown.
 const PATIENCE: Duration = Duration::from_millis(2500);
-/// The last summary is kept this long, so that a console can show it when no worker is left.
-const KEEP_SECS: u64 = 86_400;
+/// The last summary is kept this many seconds, so that a console can show it when no worker is left,
+/// and can tell that from a namespace which is not in use.
+const KEEP_SECS: &str = "2592000";
 
 #[derive(Clone)]
 pub struct Summarizer {
     platform: Platform,
-    board: Board,
     jobs: Jobs,
     monitor: Monitor,
     pauses: Pauses,
@@ -41,6 +44,8 @@ struct Stored {
     backlog: Option<Backlog>,
     index: IndexStatus,
     paused: Vec<String>,
+    parked_holds: Option<u64>,
+    stranded: Vec<Heartbeat>,
 }
 
 impl Summarizer {
@@ -53,11 +58,11 @@ impl Summarizer {
     ) -> Self {
         Self {
             platform: platform.clone(),
-            board: board.clone(),
+
             jobs: jobs.clone(),
             monitor: monitor.clone(),
             pauses: pauses.clone(),
-            heartbeats: Heartbeats::new(platform, board, monitor, &jobs.planning),
+            heartbeats: Heartbeats::new(platform, board, monitor, jobs),
         }
     }
 
@@ -86,12 +91,10 @@ impl Summarizer {
         let name = keys::summary(&self.platform.settings.namespace);
         let summary = serde_json::to_string(&self.compose().await?)?;
         let mut link = self.platform.redis.link().await?;
-        redis::pipe()
-            .set_ex(&name, &summary, KEEP_SECS)
-            .publish(&name, &summary)
-            .exec_async(&mut link)
+        let () = link
+            .write_even_if_full(&["SET", &name, &summary, "EX", KEEP_SECS])
             .await?;
-        Ok(())
+        Ok(link.publish(&name, &summary).await?)
     }
 
     /// It also sets the gauges that come from a summary.
@@ -115,17 +118,18 @@ impl Summarizer {
             summary.queues.vectors = Some(backlog.vectors);
             summary.queues.rebuild = Some(backlog.for_rebuild);
         }
-        let parked_products = stored.backlog.map(|backlog| backlog.parked);
+        let parked = stored.backlog.zip(stored.parked_holds);
+        let parked = parked.map(|(backlog, holds)| backlog.parked + holds);
 
         summary.at = self.platform.redis.link().await?.now().await?;
-        let heartbeats = self.heartbeats.recent(summary.at).await?;
-        merge::add_heartbeats(&mut summary, heartbeats);
-        merge::add_source_totals(&mut summary, parked_products);
+        let roll = self.heartbeats.roll(summary.at).await?;
+        merge::add_roll(&mut summary, roll, stored.stranded);
+        merge::add_source_totals(&mut summary, parked);
         summary.holds.active = self.jobs.holds.active().await?;
         summary.queues.journal = Some(self.jobs.holds.journal_length().await?);
         summary.problems = problems::find(&summary);
 
-        gauges::set(&summary, &self.board.health());
+        gauges::set_shared(Some(&summary));
         Ok(summary)
     }
 
@@ -137,13 +141,34 @@ impl Summarizer {
             return stored;
         }
         let indexing = &self.jobs.indexing;
-        let reading = async {
+        // Each part is read for itself, so that one table which is locked hides no other.
+        let index = async {
             let backlog = stored.backlog.insert(indexing.backlog().await?);
             stored.index = indexing.status(backlog).await?;
             stored.paused = self.pauses.stored().await?;
             Result::<()>::Ok(())
         };
-        let _ = tokio::time::timeout(PATIENCE, reading).await;
+        let holds = async {
+            stored.stranded = stranded::recent(&self.platform.db).await?;
+            stored.parked_holds = Some(self.jobs.holds.parked().await?);
+            Result::<()>::Ok(())
+        };
+        let _ = tokio::time::timeout(PATIENCE, join(index, holds)).await;
         stored
     }
+}
+
+/// Leaves an empty summary unless there is one, so that consoles know the namespace from a misspelt
+/// one before any worker has run in it.
+pub async fn announce_namespace(platform: &Platform) -> Result<()> {
+    let mut link = platform.redis.link().await?;
+    let summary = serde_json::to_string(&Summary {
+        protocol: PROTOCOL,
+        at: link.now().await?,
+        environment: platform.settings.environment.clone(),
+        ..Summary::default()
+    })?;
+    let name = keys::summary(&platform.settings.namespace);
+    link.write_even_if_full(&["SET", &name, &summary, "NX", "EX", KEEP_SECS])
+        .await
 }

@@ -2,30 +2,35 @@
 
 use chrono::TimeDelta;
 use waypost_shared::{
-    Instant,
-    ids::JobName,
+    ids::{JobName, SourceName},
     index::Phase,
     queues::SourceStatus,
-    status::{Health, Problem, Role, State, Summary, Worker},
+    status::{Health, Problem, Role, State, Summary, Work, Worker},
     text::span,
 };
 
-use crate::{control::Dependency, models};
+use super::failing;
+use crate::{
+    indexing::Indexing,
+    models,
+    platform::{Dependency, work::Job},
+};
 
 /// A backlog is a problem once its oldest item has waited this long.
 const LATE_SECS: i64 = 60;
+/// Or this long, if nothing at all is getting through.
+const STALLED_SECS: i64 = 12;
+
 const KEEPS_TRYING: &str = "It keeps trying. Mend the cause named.";
 
 /// The problems, with the critical ones first.
 pub fn find(summary: &Summary) -> Vec<Problem> {
-    // In an outage, tasks and relays fail because of it, and would only repeat it.
-    let in_outage = summary
-        .dependencies
-        .iter()
-        .any(|health| health.state == State::Failing);
-
     let mut problems = Vec::new();
     problems.extend(summary.dependencies.iter().filter_map(of_dependency));
+    let work = summary.work.iter();
+    problems.extend(work.filter_map(|work| failing::of_work(work, summary)));
+    problems.extend(failing::of_refunds(&summary.refunds));
+    problems.extend(summary.silent_workers.iter().map(silent));
     problems.extend(
         Role::ALL
             .iter()
@@ -36,11 +41,11 @@ pub fn find(summary: &Summary) -> Vec<Problem> {
             worker
                 .tasks
                 .iter()
-                .filter_map(|task| of_task(worker, task, in_outage)),
+                .filter_map(|task| of_task(worker, task, summary)),
         );
     }
     for source in &summary.sources {
-        problems.extend(of_source(source, summary.at, in_outage));
+        problems.extend(of_source(source, summary));
     }
     problems.extend(late_index(summary));
     problems.extend(failed_rebuild(summary));
@@ -48,6 +53,22 @@ pub fn find(summary: &Summary) -> Vec<Problem> {
     problems.extend(summary.paused.iter().map(|job| paused(job)));
     problems.sort_by_key(|problem| !problem.critical);
     problems
+}
+
+/// Whether the server is shown as down, so that what fails because of it need not be.
+pub fn is_down(server: Option<&str>, summary: &Summary) -> bool {
+    let mut all = summary.dependencies.iter();
+    all.any(|health| health.state == State::Failing && server == Some(&health.name))
+}
+
+fn work_of<'a>(job: &Job, summary: &'a Summary) -> Option<&'a Work> {
+    let name = job.to_string();
+    summary.work.iter().find(|work| work.job == name)
+}
+
+/// Whether the job has a problem of its own, with the share that fails.
+fn is_shown_failing(job: &Job, summary: &Summary) -> bool {
+    work_of(job, summary).is_some_and(|work| work.setback.is_some())
 }
 
 fn of_dependency(health: &Health) -> Option<Problem> {
@@ -73,7 +94,7 @@ fn of_dependency(health: &Health) -> Option<Problem> {
         critical: is_down,
         what: health.detail.clone(),
         since: Some(health.since),
-        advice: advice.into(),
+        advice: health.advice.as_deref().unwrap_or(advice).into(),
     })
 }
 
@@ -90,36 +111,64 @@ fn missing_role(role: Role, workers: &[Worker]) -> Option<Problem> {
     })
 }
 
-fn of_task(worker: &Worker, task: &Health, in_outage: bool) -> Option<Problem> {
-    // A relay's failure is reported with its source.
-    let is_relay = JobName::from(task.name.as_str()).source().is_some();
+fn silent(worker: &Worker) -> Problem {
+    Problem {
+        critical: false,
+        what: format!("Worker {} has fallen silent", worker.id),
+        since: Some(worker.seen_at),
+        advice: "It has died, is frozen or is cut off. Its jobs are taken over; check its host."
+            .into(),
+    }
+}
+
+fn of_task(worker: &Worker, task: &Health, summary: &Summary) -> Option<Problem> {
+    let name = task.name.as_str();
+    let is_told_already = match JobName::from(name).source() {
+        Some(source) => is_shown_failing(&Job::Relay(source.clone()), summary),
+        None if name == Indexing::INDEXER => is_shown_failing(&Job::Indexing, summary),
+        None => false,
+    };
     match task.state {
         State::Stuck => Some(Problem {
             critical: true,
-            what: format!("{} is stuck on {}", task.name, worker.id),
+            what: format!("{name} is stuck on {}", worker.id),
             since: Some(task.since),
             advice: "Restart that worker; its work is taken over.".into(),
         }),
-        State::Failing if !in_outage && !is_relay => Some(Problem {
-            // Without a model, search and plans go on by words alone.
-            critical: task.name != models::LOADER_TASK,
-            what: format!("{} is failing: {}", task.name, task.detail),
-            since: Some(task.since),
-            advice: KEEPS_TRYING.into(),
-        }),
+        State::Failing if !is_told_already && !is_down(task.server.as_deref(), summary) => {
+            Some(Problem {
+                critical: !is_chore(name),
+                what: format!("{name} is failing: {}", task.detail),
+                since: Some(task.since),
+                advice: task.advice.as_deref().unwrap_or(KEEPS_TRYING).into(),
+            })
+        }
         _ => None,
     }
 }
 
-fn of_source(source: &SourceStatus, now: Instant, in_outage: bool) -> Option<Problem> {
-    if source.paused {
+/// Whether customers are served without this task. With no model, search goes on by words alone.
+fn is_chore(task: &str) -> bool {
+    let chores = [
+        models::LOADER_TASK,
+        Indexing::HOUSEKEEPING,
+        Indexing::CATCH_UP,
+    ];
+    chores.contains(&task) || task.starts_with("forget:")
+}
+
+fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
+    let name = &source.name;
+    let job = Job::Relay(name.as_str().into());
+    if source.paused || is_shown_failing(&job, summary) {
         return None;
     }
-    let name = &source.name;
     if let Some(error) = &source.last_error
         && source.error_since.is_some()
     {
-        return (!in_outage).then(|| Problem {
+        let is_own = SourceName::from(name.as_str()) == SourceName::own();
+        let repeats_outage = is_own && is_down(Some(Dependency::Postgres.as_str()), summary);
+        return (!repeats_outage).then(|| Problem {
             critical: true,
             what: format!("Outbox {name} is not being relayed: {error}"),
             since: source.error_since,
@@ -127,9 +176,9 @@ fn of_source(source: &SourceStatus, now: Instant, in_outage: bool) -> Option<Pro
         });
     }
 
-    // Parked events stay in the backlog, and are reported as dead letters.
-    let age_secs = source.oldest_age_secs.unwrap_or(0.0) as i64;
-    if age_secs <= LATE_SECS || source.backlog <= source.parked {
+    let age_secs = source.waiting_secs? as i64;
+    let is_stalled = age_secs > STALLED_SECS && source.out_per_sec == 0.0;
+    if age_secs <= LATE_SECS && !is_stalled {
         return None;
     }
     let outlook = match source.drain_secs {
@@ -142,7 +191,7 @@ fn of_source(source: &SourceStatus, now: Instant, in_outage: bool) -> Option<Pro
             "Outbox {name} is {} events behind, and {outlook}",
             source.backlog
         ),
-        since: Some(now - TimeDelta::seconds(age_secs)),
+        since: Some(summary.at - TimeDelta::seconds(age_secs)),
         advice: "Compare its rates in and out under Queues.".into(),
     })
 }
@@ -150,8 +199,12 @@ fn of_source(source: &SourceStatus, now: Instant, in_outage: bool) -> Option<Pro
 fn late_index(summary: &Summary) -> Option<Problem> {
     let since = summary.index.behind_since?;
     let changes = summary.queues.indexing.unwrap_or(0);
-    ((summary.at - since).num_seconds() > LATE_SECS).then(|| Problem {
-        critical: false,
+    let age_secs = (summary.at - since).num_seconds();
+    let is_paused = summary.paused.iter().any(|job| job == Indexing::INDEXER);
+    let is_idle = work_of(&Job::Indexing, summary).is_some_and(|work| work.done == 0);
+    let is_stalled = age_secs > STALLED_SECS && is_idle && !is_paused;
+    (age_secs > LATE_SECS || is_stalled).then(|| Problem {
+        critical: is_stalled,
         what: format!("{changes} catalog changes are not searchable yet"),
         since: Some(since),
         advice: "Check the indexer, and the main outbox under Queues.".into(),
@@ -198,6 +251,7 @@ mod tests {
             name: name.into(),
             state: State::Failing,
             detail: format!("{name} is down"),
+            server: Some("kafka".into()),
             ..Health::default()
         };
         let worker = Worker {

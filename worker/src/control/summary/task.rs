@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use super::Summarizer;
+use chrono::Utc;
+
+use super::{Summarizer, gauges};
 use crate::platform::{
     Platform, Result,
     redis::Redis,
@@ -29,10 +31,8 @@ impl HeartbeatTask {
             turns_missed: 0,
         }
     }
-}
 
-impl Task for HeartbeatTask {
-    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+    async fn beat(&mut self) -> Result<()> {
         self.summarizer.heartbeats.send().await?;
         if self.redis.take_turn("summary:turn", TURN).await? {
             self.summarizer.publish().await?;
@@ -42,6 +42,16 @@ impl Task for HeartbeatTask {
             }
             self.turns_missed += 1;
         }
+        Ok(())
+    }
+}
+
+impl Task for HeartbeatTask {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        gauges::set_own(&self.summarizer.heartbeats.own(Utc::now()));
+        self.beat()
+            .await
+            .inspect_err(|_| gauges::set_shared(None))?;
         Ok(Step::idle_ms(1000))
     }
 }

@@ -4,11 +4,12 @@
 //! refuse an oversale whatever Redis has said.
 
 use chrono::Utc;
-use sqlx::{Acquire, FromRow, PgConnection};
+use sqlx::{Executor, FromRow};
 use waypost_shared::{holds::HoldState, ids::HoldId};
 
 use super::{
     payment::{Items, Outcome, Payment, RefundReason, refund_reason},
+    refunds::LatestPayments,
     undecided,
 };
 use crate::{
@@ -17,6 +18,7 @@ use crate::{
         history::{Change, History},
         ids::{AttemptId, OrderNo},
         record::{Happening, Record},
+        recoveries::{self, Recoveries},
     },
     platform::{
         Code, Error, Result, crash,
@@ -28,6 +30,7 @@ use crate::{
 pub struct Books {
     db: Db,
     history: History,
+    pub latest: LatestPayments,
 }
 
 /// One request's try at settling a payment.
@@ -43,7 +46,8 @@ pub struct Attempt {
 pub enum Settlement {
     Sold(Box<Order>),
     Refund(RefundReason),
-    /// Another attempt has the same hold or payment, and this one wrote nothing.
+    /// Another attempt has the same hold or payment, or a recovery came between, and this one wrote
+    /// nothing.
     RivalAtWork,
 }
 
@@ -59,12 +63,22 @@ struct LockedHold {
     hold: Record,
     /// The sweeper has lifted this attempt's pin.
     is_void: bool,
+    recoveries: Recoveries,
 }
 
 #[derive(FromRow)]
 struct StoredPayment {
-    hold_id: String,
+    /// `None` if there is no such payment.
+    hold_id: Option<String>,
     refund_reason: Option<RefundReason>,
+    recoveries: Recoveries,
+}
+
+/// Where a payment stands.
+pub enum Standing {
+    Settled(Outcome),
+    /// With the count that its settling must find unchanged.
+    Open(Recoveries),
 }
 
 impl Books {
@@ -72,38 +86,54 @@ impl Books {
         Self {
             db: db.clone(),
             history: history.clone(),
+            latest: LatestPayments::default(),
         }
     }
 
-    /// How the payment ended, if it has been settled.
-    pub async fn outcome(&self, attempt: &Attempt) -> Result<Option<Outcome>> {
+    pub async fn standing(&self, attempt: &Attempt) -> Result<Standing> {
         let payment_ref = attempt.payment.payment_ref.as_str();
-        let stored: Option<StoredPayment> = self
+        let stored: StoredPayment = self
             .db
-            .rows("SELECT hold_id, refund_reason FROM @payment WHERE payment_ref = $1")
+            .rows(
+                "SELECT hold_id, refund_reason, recoveries
+                 FROM @hold_recovery LEFT JOIN @payment ON payment_ref = $1",
+            )
             .bind(payment_ref)
-            .fetch_optional(&self.db.pool)
+            .fetch_one(&self.db.pool)
             .await?;
-        let Some(stored) = stored else {
-            return Ok(None);
+        let Some(other) = stored.hold_id else {
+            return Ok(Standing::Open(stored.recoveries));
         };
 
-        if stored.hold_id != attempt.hold_id {
-            let other = stored.hold_id;
+        if other != attempt.hold_id {
             let message =
                 format!("payment_ref: {payment_ref:?} was settled for another hold, {other}");
             return Err(Error::new(Code::PaymentRefReused, message));
         }
-        Ok(Some(match stored.refund_reason {
+        Ok(Standing::Settled(match stored.refund_reason {
             None => Outcome::Confirmed,
             Some(reason) => Outcome::RefundRequired { reason },
         }))
     }
 
     /// Writes the payment's outcome, its order if it has one, and its event, in one transaction.
-    pub async fn settle(&self, attempt: &Attempt, id: HoldId, items: Items) -> Result<Settlement> {
+    /// `before_pin` is the count of recoveries from before the gate was asked for `items`.
+    pub async fn settle(
+        &self,
+        attempt: &Attempt,
+        id: HoldId,
+        items: Items,
+        before_pin: Recoveries,
+    ) -> Result<Settlement> {
         let mut tx = self.db.begin().await?;
-        let hold = self.lock_hold(&mut tx, id, attempt.id).await?;
+        recoveries::hold_off(&self.db, &mut tx).await?;
+        let LockedHold {
+            hold, recoveries, ..
+        } = self.lock_hold(&mut tx, id, attempt.id).await?;
+        if recoveries != before_pin {
+            return Ok(Settlement::RivalAtWork);
+        }
+
         let refund = refund_reason(&hold, items, &attempt.payment);
         if !self.claim_payment(&mut tx, attempt, refund).await? {
             return Ok(Settlement::RivalAtWork);
@@ -137,11 +167,12 @@ impl Books {
     }
 
     /// Fails if the attempt was voided, since its items may have gone to somebody else by now.
-    async fn lock_hold(&self, tx: &mut Tx, id: HoldId, attempt: AttemptId) -> Result<Record> {
+    async fn lock_hold(&self, tx: &mut Tx, id: HoldId, attempt: AttemptId) -> Result<LockedHold> {
         let locked: LockedHold = self
             .db
             .rows(
-                "SELECT *, $2 = ANY (voided) AS is_void FROM @hold WHERE id = $1 FOR NO KEY UPDATE",
+                "SELECT *, $2 = ANY (voided) AS is_void,
+                        (SELECT recoveries FROM @hold_recovery) AS recoveries FROM @hold WHERE id = $1 FOR NO KEY UPDATE",
             )
             .bind(id.0)
             .bind(attempt)
@@ -150,7 +181,7 @@ impl Books {
         if locked.is_void {
             return Err(undecided());
         }
-        Ok(locked.hold)
+        Ok(locked)
     }
 
     /// False if another attempt has stored this payment first.
@@ -181,10 +212,9 @@ impl Books {
 
     /// Writes the order. If one of PostgreSQL's guards refuses it, the payment becomes a refund.
     async fn sell(&self, tx: &mut Tx, hold: &Record, payment: &Payment) -> Result<Settlement> {
-        let mut savepoint = tx.begin().await?;
-        let reason = match self.write_order(&mut savepoint, hold, payment).await {
+        tx.execute("SAVEPOINT before_order").await?;
+        let reason = match self.write_order(tx, hold, payment).await {
             Ok(Some(sales)) => {
-                savepoint.commit().await?;
                 let hold = Record {
                     state: HoldState::Confirmed,
                     revision: hold.revision + 1,
@@ -199,7 +229,7 @@ impl Books {
                 _ => return Err(error.into()),
             },
         };
-        savepoint.rollback().await?;
+        tx.execute("ROLLBACK TO before_order").await?;
 
         self.db
             .query("UPDATE @payment SET refund_reason = $2 WHERE payment_ref = $1")
@@ -213,7 +243,7 @@ impl Books {
     /// `None` if a SKU or a seat has left the catalog since it was held.
     async fn write_order(
         &self,
-        connection: &mut PgConnection,
+        tx: &mut Tx,
         hold: &Record,
         payment: &Payment,
     ) -> sqlx::Result<Option<Vec<Sale>>> {
@@ -231,7 +261,7 @@ impl Books {
             .bind(&hold.holder)
             .bind(&payment.payer)
             .bind(payment.amount)
-            .execute(&mut *connection)
+            .execute(&mut **tx)
             .await?;
 
         let mut sales = Vec::new();
@@ -245,7 +275,7 @@ impl Books {
                 .bind(&payment.order_no)
                 .bind(item.unit_price)
                 .bind(&hold.holder)
-                .fetch_optional(&mut *connection)
+                .fetch_optional(&mut **tx)
                 .await?;
             let Some(sale) = sale else { return Ok(None) };
             sales.push(sale);
@@ -265,6 +295,7 @@ impl Books {
         crash::point("confirm:before-commit");
         tx.commit().await?;
 
+        self.latest.add(refund.map(<&str>::from));
         let outcome = refund.map_or("confirmed", <&str>::from);
         metrics::counter!("waypost_payments_total", "outcome" => outcome).increment(1);
         Ok(())

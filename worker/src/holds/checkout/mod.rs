@@ -5,14 +5,15 @@
 
 mod books;
 mod payment;
+mod refunds;
 
 use std::time::{Duration, Instant};
 
-use waypost_shared::ids::HoldId;
+use waypost_shared::{ids::HoldId, status::Refunds};
 
 pub use self::payment::{Outcome, Payment, RefundReason};
 use self::{
-    books::{Attempt, Books, Settlement},
+    books::{Attempt, Books, Settlement, Standing},
     payment::Items,
 };
 use super::{
@@ -22,6 +23,7 @@ use super::{
     journal::Journal,
     keeper::Keeper,
     record::Record,
+    recoveries::Recoveries,
     stock::StockLoader,
 };
 use crate::platform::{
@@ -77,13 +79,17 @@ impl Checkout {
         let started = Instant::now();
         loop {
             // Each round looks again, since the rival may have been a repeat of this very payment.
-            if let Some(outcome) = self.books.outcome(&attempt).await? {
-                return Ok(outcome);
-            }
+            let recoveries = match self.books.standing(&attempt).await? {
+                Standing::Settled(outcome) => return Ok(outcome),
+                Standing::Open(recoveries) => recoveries,
+            };
 
             if lock.take(&progress).await? {
                 crash::point("confirm:after-lock");
-                let settlement = self.settle(&attempt).await;
+                let settlement = self.settle(&attempt, recoveries).await;
+                if settlement.is_err() {
+                    self.give_up(&attempt).await;
+                }
                 lock.release().await;
                 match settlement? {
                     Settlement::Sold(_) => return Ok(Outcome::Confirmed),
@@ -129,6 +135,11 @@ impl Checkout {
             return Ok(Some(row));
         }
         self.journal.flush().await?;
+        if let Some(row) = Record::stored(&self.db, id).await? {
+            return Ok(Some(row));
+        }
+        // A hold that is parked exists, so its payment must not be refunded as a stray.
+        self.journal.unpark(id).await?;
         Record::stored(&self.db, id).await
     }
 
@@ -141,7 +152,7 @@ impl Checkout {
         }
     }
 
-    async fn settle(&self, attempt: &Attempt) -> Result<Settlement> {
+    async fn settle(&self, attempt: &Attempt, recoveries: Recoveries) -> Result<Settlement> {
         let Some(hold) = &attempt.hold else {
             return self.books.refund_stray(attempt).await;
         };
@@ -157,8 +168,10 @@ impl Checkout {
         }
         crash::point("confirm:after-pin");
 
-        // After an error the commit is in doubt, so the pin stays. The sweeper will ask PostgreSQL.
-        let settlement = self.books.settle(attempt, hold.id, items).await?;
+        let settlement = self
+            .books
+            .settle(attempt, hold.id, items, recoveries)
+            .await?;
         crash::point("confirm:after-commit");
 
         if let Err(error) = self.tell_gate(hold.id, attempt.id, &settlement).await {
@@ -168,6 +181,20 @@ impl Checkout {
             );
         }
         Ok(settlement)
+    }
+
+    /// After an error the commit is in doubt, so the pin stays until the sweeper has asked
+    /// PostgreSQL. This only spares the next attempt the rest of the pin's term.
+    async fn give_up(&self, attempt: &Attempt) {
+        if let Some(hold) = &attempt.hold
+            && let Ok(gate) = self.keeper.gate().await
+        {
+            let request = UnpinRequest {
+                id: hold.id,
+                attempt: attempt.id,
+            };
+            let _ = gate.give_up(&request).await;
+        }
     }
 
     async fn pin(&self, stored: &Record, attempt: AttemptId) -> Result<PinReply> {
@@ -210,6 +237,15 @@ impl Checkout {
             }
         };
         Ok(())
+    }
+
+    pub fn refunds(&self) -> Refunds {
+        self.books.latest.refunds()
+    }
+
+    pub async fn rehearse(&self) -> Result<()> {
+        self.redis.rehearse_write().await?;
+        self.db.rehearse(include_str!("rehearsal.sql")).await
     }
 
     pub async fn cancel(&self, order_no: &OrderNo, note: &str) -> Result<Cancellation> {

@@ -27,7 +27,7 @@ use super::{
     record::{Record, unknown_hold, wrong_token},
     view::View,
 };
-use crate::platform::{Code, Error, Platform, Result, postgres::Db, settings};
+use crate::platform::{Code, Error, Platform, Result, postgres::Db, redis::Redis, settings};
 
 /// How often seats are chosen again when other buyers get to them first.
 const SEATING_TRIES: u32 = 12;
@@ -35,6 +35,7 @@ const SEATING_TRIES: u32 = 12;
 #[derive(Clone)]
 pub struct Desk {
     db: Db,
+    redis: Redis,
     limits: settings::Holds,
     keeper: Keeper,
     view: View,
@@ -60,6 +61,7 @@ impl Desk {
     pub fn new(platform: &Platform, keeper: &Keeper, view: &View) -> Self {
         Self {
             db: platform.db.clone(),
+            redis: platform.redis.clone(),
             limits: platform.settings.holds.clone(),
             keeper: keeper.clone(),
             view: view.clone(),
@@ -87,7 +89,10 @@ impl Desk {
                 .ask(|gate| async move { gate.take(take).await })
                 .await?
             {
-                TakeReply::Held(held) => return Ok(taken(*held)),
+                TakeReply::Held(held) => {
+                    metrics::counter!("waypost_holds_taken_total").increment(1);
+                    return Ok(taken(*held));
+                }
                 TakeReply::Replay(id) => return self.replayed(id, &hold).await.map(taken),
                 TakeReply::JournalFull => {
                     let message = "a million changes to holds are waiting for PostgreSQL";
@@ -115,6 +120,16 @@ impl Desk {
         Err(Error::outage(
             "other buyers keep taking the chosen seats first; try again",
         ))
+    }
+
+    /// Holds on loaded stock go on while PostgreSQL is down, so only a refusal of its counts.
+    pub async fn rehearse(&self) -> Result<()> {
+        self.redis.rehearse_write().await?;
+        let loading = "EXPLAIN SELECT FROM @sku, @order_seat, @purchase, @hold";
+        match self.db.rehearse(loading).await {
+            Err(error) if error.code() == Code::NotGranted => Err(error),
+            _ => Ok(()),
+        }
     }
 
     /// The hold that an earlier request with the same idempotency key took.
@@ -243,7 +258,6 @@ impl Desk {
 }
 
 fn taken(hold: Record) -> Taken {
-    metrics::counter!("waypost_holds_taken_total").increment(1);
     Taken {
         hold: hold.shown(Utc::now()),
         token: hold.token,

@@ -6,13 +6,11 @@ use serde::Serialize;
 use uuid::Uuid;
 use waypost_shared::{Instant, ids::HoldId};
 
-use super::{Gate, Guarded, Version};
-use crate::{
-    holds::record::{Happening, Record},
-    platform::{Error, Result, redis::instant},
-};
+use super::{Gate, Guarded, RawEntry, Version};
+use crate::{holds::record::Record, platform::Result};
 
 const EPOCH: &str = "holds:epoch";
+const OPENING: &str = "holds:opening";
 const DEADLINES: &str = "holds:deadlines";
 const JOURNAL: &str = "holds:journal";
 const LOADED_SKUS: &str = "holds:skus";
@@ -20,17 +18,6 @@ const LOADED_SKUS: &str = "holds:skus";
 /// Small, so that no command keeps buyers waiting.
 const SCAN_COUNT: usize = 200;
 const MARKER_LIFE_SECS: u64 = 600;
-
-/// One change to a hold, on its way to PostgreSQL.
-pub struct JournalEntry {
-    /// Its id in the stream.
-    pub id: String,
-    pub happening: Happening,
-    pub at: Instant,
-    pub note: String,
-    /// The hold after the change.
-    pub hold: Record,
-}
 
 /// A key that is written as a recovery begins. While it is there, Redis has not been emptied.
 #[derive(Serialize)]
@@ -42,9 +29,6 @@ pub struct Page<T> {
     /// Where the next part starts, if there may be one.
     pub next: Option<u64>,
 }
-
-/// The names and values of a journal entry, in the order that `journal` in the prelude adds them.
-type JournalFields = [String; 8];
 
 impl Gate {
     fn key(&self, name: &str) -> String {
@@ -68,6 +52,14 @@ impl Gate {
     pub async fn is_recovered(&self) -> Result<bool> {
         let epoch: Option<String> = self.link().get(self.key(EPOCH)).await?;
         Ok(self.is_this_epoch(epoch.as_deref()))
+    }
+
+    /// Names the recovery that last opened the gate, or is `None` while the gate is closed.
+    pub async fn opening(&self) -> Result<Option<String>> {
+        let keys = [self.key(EPOCH), self.key(OPENING)];
+        let (epoch, opening): (Option<String>, Option<String>) = self.link().mget(&keys).await?;
+        let is_open = self.is_this_epoch(epoch.as_deref());
+        Ok(is_open.then(|| opening.unwrap_or_default()))
     }
 
     /// Whether the gate was open under any run of the server.
@@ -160,28 +152,19 @@ impl Gate {
     }
 
     /// The oldest entries.
-    pub async fn read_journal(&self, most: usize) -> Result<Vec<JournalEntry>> {
-        let entries: Vec<(String, JournalFields)> = self
+    pub async fn read_journal(&self, most: usize) -> Result<Vec<RawEntry>> {
+        let entries: Vec<(String, Vec<String>)> = self
             .link()
             .xrange_count(self.key(JOURNAL), "-", "+", most)
             .await?;
-        let decode = |(id, fields): (String, JournalFields)| {
-            let [_, event, _, at, _, note, _, hold] = fields;
-            Ok(JournalEntry {
-                id,
-                happening: event
-                    .parse()
-                    .map_err(|error| Error::fault_in(format!("journal event {event:?}"), error))?,
-                at: instant(serde_json::from_str(&at)?),
-                note,
-                hold: serde_json::from_str(&hold)?,
-            })
-        };
-        entries.into_iter().map(decode).collect()
+        let entries = entries.into_iter();
+        Ok(entries
+            .map(|(id, fields)| RawEntry { id, fields })
+            .collect())
     }
 
     /// Removes this entry and all before it.
-    pub async fn trim_journal(&self, last: &JournalEntry) -> Result<()> {
+    pub async fn trim_journal(&self, last: &RawEntry) -> Result<()> {
         let key = self.key(JOURNAL);
         // Trimming is far cheaper than deleting by id, but keeps the entry that it is given.
         redis::pipe()

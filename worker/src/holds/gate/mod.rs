@@ -3,6 +3,7 @@
 //! Each Lua script has a method here, with a request and a reply in `protocol`. `lua/prelude.lua`
 //! describes the keys. Nothing in this folder queries PostgreSQL.
 
+mod entry;
 mod keys;
 mod protocol;
 
@@ -12,7 +13,8 @@ use redis::Script;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
-    keys::{JournalEntry, RecoveryMarker},
+    entry::{JournalEntry, RawEntry},
+    keys::RecoveryMarker,
     protocol::*,
 };
 use crate::platform::{
@@ -109,6 +111,11 @@ impl Gate {
     /// Ends an attempt that sold nothing.
     pub async fn unpin(&self, request: &UnpinRequest) -> Result<Done> {
         self.mend(script!("lua/unpin.lua"), request).await
+    }
+
+    /// Hands the pin of an attempt that failed to the sweeper.
+    pub async fn give_up(&self, request: &UnpinRequest) -> Result<Done> {
+        self.mend(script!("lua/give_up.lua"), request).await
     }
 
     /// Turns a confirmed hold's claims into sold stock.

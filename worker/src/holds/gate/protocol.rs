@@ -174,6 +174,10 @@ pub struct LoadRequest {
     seats: Json<Box<RawValue>>,
     /// The quantity that each holder has bought.
     bought: Json<Box<RawValue>>,
+    /// The gate's opening before PostgreSQL was read.
+    #[sqlx(skip)]
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub opening: Option<String>,
 }
 
 #[derive(Serialize)]

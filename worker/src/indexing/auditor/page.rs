@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use sqlx::FromRow;
 
-use crate::indexing::{entries::WrongDocument, version::DocumentVersion};
+use crate::indexing::{documents::Stored, entries::WrongDocument, version::DocumentVersion};
 
 /// What the database knows of one product id.
 #[derive(FromRow)]
@@ -15,12 +15,6 @@ pub struct Row {
     /// Its last change has not been written to the index yet.
     is_waiting: bool,
     is_parked: bool,
-}
-
-/// What the index holds under one id.
-pub struct Indexed {
-    pub id: String,
-    pub version: DocumentVersion,
 }
 
 #[derive(Default)]
@@ -41,10 +35,10 @@ enum Finding {
 
 impl Differences {
     /// `rows` and `documents` must cover the same range of ids.
-    pub fn between(rows: Vec<Row>, documents: Vec<Indexed>, wants_vectors: bool) -> Self {
+    pub fn between(rows: Vec<Row>, documents: &[Stored], wants_vectors: bool) -> Self {
         let mut unmatched: HashMap<_, _> = documents
-            .into_iter()
-            .map(|document| (document.id, document.version))
+            .iter()
+            .map(|document| (document.id.clone(), document.version))
             .collect();
 
         let mut differences = Self::default();
@@ -152,11 +146,12 @@ mod tests {
 
     #[test]
     fn a_document_without_a_row_is_wrong() {
-        let documents = ["p1", "stray"].map(|id| Indexed {
+        let documents = ["p1", "stray"].map(|id| Stored {
             id: id.into(),
             version: WITH_VECTOR,
+            source: Default::default(),
         });
-        let differences = Differences::between(vec![row()], documents.into(), true);
+        let differences = Differences::between(vec![row()], &documents, true);
         let stray = WrongDocument {
             product_id: "stray".into(),
             version: WITH_VECTOR,

@@ -1,9 +1,10 @@
-//! The task that audits on a schedule, and whenever changes stop reaching the index.
+//! The task that audits on a schedule, whenever changes stop reaching the index, and whenever the
+//! database may have lost some.
 
 use std::time::{Duration, Instant};
 
-use super::{Auditor, Repair};
-use crate::indexing::Indexing;
+use super::{Auditor, Depth, Repair};
+use crate::indexing::{Indexing, upkeep};
 use crate::platform::{
     Platform, Result, audit,
     schedule::Schedule,
@@ -18,7 +19,7 @@ pub struct PeriodicAudit {
     auditor: Auditor,
     watch: StallWatch,
     /// It stays set until an audit has finished, so an outage only delays one.
-    is_due: bool,
+    due: Option<Depth>,
 }
 
 /// Notices changes whose events will never come, because Kafka lost them or its offsets, or
@@ -27,10 +28,17 @@ pub struct PeriodicAudit {
 struct StallWatch {
     overdue: i64,
     since: Option<Instant>,
+    /// When any was first found overdue.
+    began: Option<Instant>,
 }
 
 impl StallWatch {
+    fn age(&self) -> Duration {
+        self.began.map_or(Duration::ZERO, |began| began.elapsed())
+    }
+
     fn is_stalled(&mut self, overdue: i64, now: Instant) -> bool {
+        self.began = (overdue > 0).then(|| self.began.unwrap_or(now));
         if overdue != self.overdue {
             self.overdue = overdue;
             self.since = None;
@@ -46,13 +54,15 @@ impl PeriodicAudit {
             platform: platform.clone(),
             auditor: auditor.clone(),
             watch: StallWatch::default(),
-            is_due: false,
+            due: None,
         }
     }
 
     /// The changes that have left the outbox and should have reached the index by now.
     ///
-    /// None counts while the indexer is paused, or while the outbox is too long to look through.
+    /// None counts while the indexer is paused, or while the outbox is too long to look through. Nor
+    /// does one that fell overdue during the watch, or a stream of lost changes would never stand
+    /// still.
     async fn overdue(&self) -> Result<i64> {
         let db = &self.platform.db;
         let overdue = db
@@ -61,7 +71,7 @@ impl PeriodicAudit {
                  FROM @index_backlog
                  WHERE NOT EXISTS (SELECT FROM @paused_job WHERE name = $1)
                    AND NOT EXISTS (SELECT FROM @outbox OFFSET 20000)
-                   AND since < now() - interval '10 seconds'
+                   AND since < now() - make_interval(secs => 10 + $2)
                    AND product_id NOT IN (
                        SELECT aggregateid
                        FROM @outbox
@@ -69,6 +79,7 @@ impl PeriodicAudit {
                        LIMIT 20000)",
             )
             .bind(Indexing::INDEXER)
+            .bind(self.watch.age().as_secs_f64())
             .fetch_one(&db.pool)
             .await?;
         Ok(overdue)
@@ -87,20 +98,24 @@ impl PeriodicAudit {
 impl Task for PeriodicAudit {
     async fn step(&mut self, pulse: &Pulse) -> Result<Step> {
         let overdue = self.overdue().await?;
-        self.is_due |= self.watch.is_stalled(overdue, Instant::now());
-        self.is_due |= self.is_scheduled_now().await?;
-        if !self.is_due {
-            return Ok(Step::idle_ms(3000));
+        if self.watch.is_stalled(overdue, Instant::now()) || self.is_scheduled_now().await? {
+            self.due = self.due.max(Some(Depth::Versions));
         }
+        if upkeep::claim_audit(&self.platform.db).await? {
+            self.due = Some(Depth::Contents);
+        }
+        let Some(depth) = self.due else {
+            return Ok(Step::idle_ms(3000));
+        };
 
         let auditing = self
             .auditor
-            .audit_live(Repair::Yes, || pulse.beat("comparing"));
+            .audit_live(depth, Repair::Yes, || pulse.beat("comparing"));
         let Some(found) = pulse.stop.run_until_cancelled(auditing).await else {
             return Ok(Step::Busy);
         };
         let found = found?;
-        self.is_due = false;
+        self.due = None;
         self.watch = StallWatch::default();
         if found > 0 {
             let db = &self.platform.db;

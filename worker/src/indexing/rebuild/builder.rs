@@ -4,7 +4,7 @@ use super::runs::Run;
 use crate::{
     indexing::{
         alias::Alias,
-        auditor::{Auditor, Repair},
+        auditor::{Auditor, Depth, Repair},
         entries::Entries,
         indices::Indices,
         snapshots::Snapshots,
@@ -95,6 +95,13 @@ impl Builder {
         }
     }
 
+    /// Returns once the index shows every change, and has shown that it takes more.
+    pub async fn make_fit_to_go_live(&self, run: &Run) -> Result<()> {
+        let target = self.targets.loaded(&run.index_name).await?;
+        self.writer.make_fit_to_go_live(&target).await?;
+        self.indices.refresh(&target.name).await
+    }
+
     /// Restores the run's snapshot as its index, and repairs that from the database.
     pub async fn restore(&self, run: &Run, tenure: &Tenure) -> Result<()> {
         let name = &run.index_name;
@@ -116,7 +123,9 @@ impl Builder {
             .await?;
         fenced.commit().await?;
         let target = self.targets.loaded(name).await?;
-        self.auditor.audit(&target, Repair::Yes, || ()).await?;
+        self.auditor
+            .audit(&target, Depth::Contents, Repair::Yes, || ())
+            .await?;
         Ok(())
     }
 }

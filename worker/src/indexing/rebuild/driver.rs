@@ -1,6 +1,6 @@
 //! The task that starts the nightly rebuild, and takes any run through its phases under a lease.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use waypost_shared::{
     index::{Phase, Rebuild},
@@ -16,6 +16,7 @@ use crate::{
         lease::{Custody, FenceRow, Lease, Tenure},
         lock::Lock,
         schedule::Schedule,
+        stall::Stall,
         task::{Pulse, Step, Task},
     },
 };
@@ -32,10 +33,15 @@ pub struct Driver {
     pub exporter: Exporter,
     pub verifier: Verifier,
     pub alias: Alias,
+    pub stall: Stall,
 }
 
 impl Task for Driver {
     async fn step(&mut self, pulse: &Pulse) -> Result<Step> {
+        if self.stall.is_standing_back() {
+            return Ok(Step::idle_ms(500));
+        }
+        let began = Instant::now();
         let Some(id) = self.due_run().await? else {
             return Ok(Step::idle_ms(200));
         };
@@ -53,9 +59,15 @@ impl Task for Driver {
         let step = match result {
             Ok(step) => step,
             Err(error) if error.code() == Code::Fenced => STAND_BACK,
-            // During an outage the lease stays, so that the console still shows who is trying.
-            Err(error) => return Err(error),
+            Err(error) => {
+                // Until then the lease stays, so that the console shows who is trying.
+                if self.stall.calls_for_giving_way(began) {
+                    lease.release().await?;
+                }
+                return Err(error);
+            }
         };
+        self.stall.end();
         lease.release().await?;
         Ok(step)
     }
@@ -129,7 +141,7 @@ impl Driver {
                 }
                 Err(error) => {
                     let mut fenced = tenure.begin().await?;
-                    self.runs.fail(fenced.tx(), id, &error).await?;
+                    self.runs.fail(&mut fenced, &run, &error).await?;
                     return fenced.commit().await;
                 }
             }
@@ -166,6 +178,7 @@ impl Driver {
             }
             Phase::Verify => {
                 self.verifier.verify(run).await?;
+                self.builder.make_fit_to_go_live(run).await?;
                 Phase::Swap
             }
             Phase::Swap => {
@@ -182,6 +195,18 @@ impl Driver {
 
     /// The index becomes live and the run ends in one transaction.
     async fn swap(&self, run: &Run, tenure: &Tenure) -> Result<()> {
+        if !self.alias.indices().await?.contains(&run.index_name)
+            && let Err(error) = self.builder.make_fit_to_go_live(run).await
+        {
+            // A run cannot be cancelled in this phase, so it does its waiting in the one before.
+            let mut fenced = tenure.begin().await?;
+            self.runs
+                .advance(&mut fenced, run.id, Phase::Verify)
+                .await?;
+            fenced.commit().await?;
+            return Err(error);
+        }
+
         let mut fenced = tenure.begin().await?;
         let replaced = self.alias.move_to(fenced.tx(), &run.index_name).await?;
         self.runs

@@ -12,10 +12,10 @@ use super::{PartStore, ids::PartId, part::PartWriter, runs::Run};
 use crate::{
     indexing::entries::Entries,
     platform::{
-        Platform, Result, crash,
+        Error, Platform, Result, crash,
         kafka::{Kafka, Quiet},
         lease::Tenure,
-        postgres::Db,
+        postgres::{Db, Limits},
     },
     search::Entry,
 };
@@ -51,6 +51,8 @@ struct Unloaded {
     count: i64,
     /// The parts whose announcement was never made, or seems to have been lost.
     forgotten: Option<Vec<i32>>,
+    /// Why some part can never be loaded.
+    error: Option<String>,
 }
 
 impl Exporter {
@@ -69,6 +71,7 @@ impl Exporter {
     /// Divides the product ids into ranges, and records how many products to expect.
     pub async fn cut(&self, run: &Run, tenure: &Tenure) -> Result<()> {
         let mut fenced = tenure.begin().await?;
+        fenced.tx().limit(Limits::SLOW).await?;
         self.db
             .query("DELETE FROM @rebuild_part WHERE rebuild_id = $1")
             .bind(run.id)
@@ -115,6 +118,9 @@ impl Exporter {
             if unloaded.count == 0 {
                 return Ok(());
             }
+            if let Some(error) = unloaded.error {
+                return Err(Error::fault(error));
+            }
             let Some(forgotten) = unloaded.forgotten else {
                 tokio::time::sleep(LOAD_POLL).await;
                 continue;
@@ -156,7 +162,7 @@ impl Exporter {
         let sql = Entries::sql("v.product_id > $1 AND (v.product_id <= $2 OR $2 IS NULL)");
         let mut writer = PartWriter::new();
         // On a transaction the rows arrive one by one, where the pool would collect them first.
-        let mut tx = self.db.begin().await?;
+        let mut tx = self.db.begin_under(Limits::SLOW).await?;
         let mut entries = self
             .db
             .rows::<Entry>(&sql)
@@ -176,12 +182,12 @@ impl Exporter {
             .db
             .rows(
                 "WITH parts AS (
-                     SELECT part, loaded, announced_at,
+                     SELECT part, loaded, announced_at, error,
                             max(greatest(announced_at, loaded_at)) OVER () AS last_news
                      FROM @rebuild_part
                      WHERE rebuild_id = $1
                  )
-                 SELECT count(*) AS count,
+                 SELECT count(*) AS count, min(error) AS error,
                         array_agg(part) FILTER (
                             WHERE announced_at IS NULL
                                OR last_news < now() - make_interval(secs => $2)) AS forgotten

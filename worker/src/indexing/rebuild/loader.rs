@@ -2,11 +2,11 @@
 //!
 //! It needs no lease: loading a part twice writes the same documents and the same counts.
 
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use futures_util::{StreamExt, TryStreamExt, stream};
 
-use super::{PartStore, Runs, ids::PartId, part, parts_topic};
+use super::{PartStore, ids::PartId, part, parts_topic};
 use crate::{
     indexing::{inbox::Inbox, targets::Target, writer::Writer},
     platform::{
@@ -30,7 +30,7 @@ pub struct Loader {
     db: Db,
     store: PartStore,
     writer: Writer,
-    runs: Runs,
+
     parallelism: usize,
 }
 
@@ -42,6 +42,30 @@ struct Counts {
 
 impl Task for Loader {
     async fn step(&mut self, pulse: &Pulse) -> Result<Step> {
+        let began = Instant::now();
+        let result = self.load_batch(pulse).await;
+        self.inbox.note_step(began, result.as_ref().err());
+        result
+    }
+
+    async fn finish(self) {
+        self.inbox.close().await;
+    }
+}
+
+impl Loader {
+    pub fn new(platform: &Platform, kafka: &Kafka, store: &PartStore, writer: &Writer) -> Self {
+        Self {
+            inbox: Inbox::new(kafka, "loader", parts_topic(&platform.settings.namespace)),
+            db: platform.db.clone(),
+            store: store.clone(),
+            writer: writer.clone(),
+
+            parallelism: platform.settings.indexing.parallelism,
+        }
+    }
+
+    async fn load_batch(&mut self, pulse: &Pulse) -> Result<Step> {
         let keys = self
             .inbox
             .keys(self.parallelism * BATCH_FACTOR, LINGER)
@@ -51,7 +75,7 @@ impl Task for Loader {
             .filter_map(|key| PartId::from_key(key))
             .collect();
         let loading = stream::iter(parts)
-            .map(|part| self.load_or_fail_run(part, pulse))
+            .map(|part| self.load_or_give_up(part, pulse))
             .buffer_unordered(self.parallelism)
             .try_collect::<()>();
 
@@ -67,36 +91,21 @@ impl Task for Loader {
         }
     }
 
-    async fn finish(self) {
-        self.inbox.close().await;
-    }
-}
-
-impl Loader {
-    pub fn new(
-        platform: &Platform,
-        kafka: &Kafka,
-        store: &PartStore,
-        writer: &Writer,
-        runs: &Runs,
-    ) -> Self {
-        Self {
-            inbox: Inbox::new(kafka, "loader", parts_topic(&platform.settings.namespace)),
-            db: platform.db.clone(),
-            store: store.clone(),
-            writer: writer.clone(),
-            runs: runs.clone(),
-            parallelism: platform.settings.indexing.parallelism,
-        }
-    }
-
-    /// A part that can never be loaded ends its run, which would otherwise wait for ever.
-    async fn load_or_fail_run(&self, part: PartId, pulse: &Pulse) -> Result<()> {
+    /// A part that can never be loaded is marked, and the run's driver then ends the run.
+    async fn load_or_give_up(&self, part: PartId, pulse: &Pulse) -> Result<()> {
         match self.load(part, pulse).await {
             Err(error) if !error.is_passing() => {
-                let mut tx = self.db.begin().await?;
-                self.runs.fail(&mut tx, part.run, &error).await?;
-                Ok(tx.commit().await?)
+                self.db
+                    .query(
+                        "UPDATE @rebuild_part SET error = $3
+                         WHERE rebuild_id = $1 AND part = $2 AND loaded IS NULL",
+                    )
+                    .bind(part.run)
+                    .bind(part.number)
+                    .bind(error.to_string())
+                    .execute(&self.db.pool)
+                    .await?;
+                Ok(())
             }
             other => other,
         }

@@ -9,6 +9,7 @@ use crate::{
         alias::Alias,
         snapshots::Snapshots,
         targets::{State, Targets},
+        writer::Writer,
     },
     platform::{Code, Error, Platform, Result, lock, postgres::Tx, redis::Redis},
 };
@@ -20,6 +21,7 @@ pub struct Orders {
     targets: Targets,
     alias: Alias,
     snapshots: Snapshots,
+    writer: Writer,
 }
 
 impl Orders {
@@ -29,6 +31,7 @@ impl Orders {
         targets: &Targets,
         alias: &Alias,
         snapshots: &Snapshots,
+        writer: &Writer,
     ) -> Self {
         Self {
             redis: platform.redis.clone(),
@@ -36,6 +39,7 @@ impl Orders {
             targets: targets.clone(),
             alias: alias.clone(),
             snapshots: snapshots.clone(),
+            writer: writer.clone(),
         }
     }
 
@@ -65,8 +69,8 @@ impl Orders {
         Ok(run.id)
     }
 
-    /// The previous index has had every change too, so this is one move of the alias. Returns the
-    /// name of that index.
+    /// The previous index is written to like the live one, so this is one move of the alias, once it
+    /// has any change that it missed. Returns the name of that index.
     pub async fn roll_back(&self, tx: &mut Tx) -> Result<String> {
         self.exclude_rebuilds(tx).await?;
         let Some(previous) = self.targets.find(&mut **tx, State::Previous).await? else {
@@ -75,6 +79,7 @@ impl Orders {
                 "no previous index is kept",
             ));
         };
+        self.writer.make_fit_to_go_live(&previous).await?;
         self.alias.move_to(tx, &previous.name).await?;
         Ok(previous.name)
     }

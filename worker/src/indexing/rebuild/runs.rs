@@ -14,7 +14,7 @@ use crate::{
     platform::{
         Error, Platform, Result, audit,
         lease::Fenced,
-        postgres::{Db, Tx},
+        postgres::{Db, Limits, Tx},
     },
 };
 
@@ -118,13 +118,11 @@ impl Runs {
         self.abandon(tx, run, Phase::Cancelled).await
     }
 
-    /// Ends the run as failed, unless it has ended already.
-    pub async fn fail(&self, tx: &mut Tx, id: RebuildId, error: &Error) -> Result<()> {
-        let unfinished = self.lock_unfinished(tx).await?;
-        let Some(run) = unfinished.filter(|run| run.id == id) else {
-            return Ok(());
-        };
-        self.abandon(tx, &run, Phase::Failed).await?;
+    /// Ends the run as failed.
+    pub async fn fail(&self, fenced: &mut Fenced, run: &Run, error: &Error) -> Result<()> {
+        let id = run.id;
+        let tx = fenced.tx();
+        self.abandon(tx, run, Phase::Failed).await?;
         self.db
             .query("UPDATE @rebuild SET error = $2 WHERE id = $1")
             .bind(id)
@@ -167,6 +165,7 @@ impl Runs {
 
     /// Ends a run without its index going live.
     async fn abandon(&self, tx: &mut Tx, run: &Run, ending: Phase) -> Result<()> {
+        tx.limit(Limits::SLOW).await?;
         self.enter(tx, run.id, ending).await?;
         self.targets.discard(tx, &run.index_name).await?;
         self.db

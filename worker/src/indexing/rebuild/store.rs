@@ -1,10 +1,10 @@
 //! Where parts are kept: a local folder, or S3.
 
-use std::{path::Path as Folder, sync::Arc};
+use std::{path::Path as Folder, sync::Arc, time::Duration};
 
 use futures_util::{StreamExt, TryStreamExt};
 use object_store::{
-    ObjectStore, ObjectStoreExt, RetryConfig,
+    ClientOptions, ObjectStore, ObjectStoreExt, RetryConfig,
     aws::{AmazonS3, AmazonS3Builder},
     local::LocalFileSystem,
     path::Path,
@@ -16,6 +16,9 @@ use crate::platform::{
     Error, Result,
     settings::{S3, Settings},
 };
+
+/// The time allowed for a request to S3.
+const TIMEOUT: Duration = Duration::from_secs(20);
 
 #[derive(Clone)]
 pub struct PartStore {
@@ -99,11 +102,17 @@ fn bucket(s3: &S3) -> Result<AmazonS3> {
     // The task that calls retries too, and shows the outage meanwhile.
     let retry = RetryConfig {
         max_retries: 2,
+        retry_timeout: TIMEOUT,
         ..RetryConfig::default()
     };
+    // An idle connection may have fallen silent, and requests are too few to need one.
+    let client = ClientOptions::new()
+        .with_timeout(TIMEOUT)
+        .with_pool_max_idle_per_host(0);
     let mut builder = AmazonS3Builder::new()
         .with_bucket_name(&s3.bucket)
         .with_region(&s3.region)
+        .with_client_options(client)
         .with_retry(retry);
     if let Some(endpoint) = &s3.endpoint {
         builder = builder

@@ -3,9 +3,10 @@
 use std::collections::HashMap;
 
 use crate::{
+    indexing::letters::Rejection,
     models::{ModelSpec, Models},
     platform::{
-        Platform, Result,
+        Code, Platform, Result,
         postgres::{Db, column},
         sha256,
     },
@@ -54,28 +55,48 @@ impl VectorCache {
         Ok(by_product(&texts, &known))
     }
 
-    /// The vectors of these entries. Those that are not in the cache are made and put there.
-    pub async fn complete(&self, layout: &Layout, entries: &[Entry]) -> Result<Vectors> {
+    /// Makes the vectors that are not in the cache, and returns the entries whose text the
+    /// embedder will not take.
+    pub async fn fill(&self, layout: &Layout, entries: &[Entry]) -> Result<Vec<Rejection>> {
         let Some(model) = &layout.model else {
-            return Ok(Vectors::new());
+            return Ok(Vec::new());
         };
+        match self.make_missing(model, entries).await {
+            Err(error) if error.code() == Code::TextRefused => {}
+            made => return made.map(|()| Vec::new()),
+        }
+
+        // If a harmless text is refused too, the fault is in the settings and not in a product.
+        self.models.embed(model, vec!["부산".into()]).await?;
+        let mut rejections = Vec::new();
+        for entry in entries {
+            match self.make_missing(model, std::slice::from_ref(entry)).await {
+                Err(error) if error.code() == Code::TextRefused => {
+                    rejections.push(Rejection::new(entry, "not_embedded", error.to_string()));
+                }
+                made => made?,
+            }
+        }
+        Ok(rejections)
+    }
+
+    async fn make_missing(&self, model: &ModelSpec, entries: &[Entry]) -> Result<()> {
         let texts = texts(model, entries);
-        let mut known = self.read(model, &texts).await?;
+        let known = self.read(model, &texts).await?;
 
         // Products with the same text share one embedding.
         let missing: HashMap<TextHash, String> = texts
-            .iter()
+            .into_iter()
             .filter(|text| !known.contains_key(&text.hash))
-            .map(|text| (text.hash, text.text.clone()))
+            .map(|text| (text.hash, text.text))
             .collect();
-        if !missing.is_empty() {
-            let (hashes, missing): (Vec<_>, Vec<_>) = missing.into_iter().unzip();
-            let made = self.models.embed(model, missing).await?;
-            metrics::counter!("waypost_embedded_texts_total").increment(made.len() as u64);
-            self.store(model, &hashes, &made).await?;
-            known.extend(hashes.into_iter().zip(made));
+        if missing.is_empty() {
+            return Ok(());
         }
-        Ok(by_product(&texts, &known))
+        let (hashes, missing): (Vec<_>, Vec<_>) = missing.into_iter().unzip();
+        let made = self.models.embed(model, missing).await?;
+        metrics::counter!("waypost_embedded_texts_total").increment(made.len() as u64);
+        self.store(model, &hashes, &made).await
     }
 
     /// Notes the entries that were written without the vector that the layout wants, and returns

@@ -13,7 +13,7 @@ use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 use url::Url;
 
-use crate::platform::{Error, Result};
+use crate::platform::{Code, Error, Result};
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(5);
 const FIRST_WAIT: Duration = Duration::from_millis(500);
@@ -43,6 +43,8 @@ pub enum Auth {
 struct Failure {
     why: String,
     is_transient: bool,
+    /// The vendor objects to what was sent.
+    blames_request: bool,
     asked_to_wait: Option<Duration>,
     /// `None` where the vendor answered, but not with what was asked for.
     source: Option<reqwest::Error>,
@@ -147,7 +149,12 @@ impl Endpoint {
             Some(key) => failure.why.replace(key.expose_secret(), "…"),
             None => failure.why,
         };
-        let error = Error::outage(format!("{}: {why:.LONGEST_REASON$}", self.vendor));
+        let code = if failure.blames_request {
+            Code::TextRefused
+        } else {
+            Code::Unavailable
+        };
+        let error = Error::new(code, format!("{}: {why:.LONGEST_REASON$}", self.vendor));
         match failure.source {
             Some(source) => error.caused_by(source),
             None => error,
@@ -160,7 +167,9 @@ fn client(url: &Url, headers: HeaderMap) -> reqwest::Result<Client> {
         .default_headers(headers)
         // A redirect would carry the key to another host.
         .redirect(redirect::Policy::none())
-        .connect_timeout(CONNECT_TIMEOUT);
+        .connect_timeout(CONNECT_TIMEOUT)
+        // An idle connection may have fallen silent, and finding that out costs a whole deadline.
+        .pool_idle_timeout(Duration::from_secs(10));
     let is_loopback = matches!(url.host_str(), Some("127.0.0.1" | "localhost" | "[::1]"));
     if is_loopback {
         builder = builder.no_proxy();
@@ -184,6 +193,7 @@ impl Failure {
         Self {
             why: format!("answered {status}: {message}"),
             is_transient,
+            blames_request: matches!(status, 400 | 413 | 422),
             asked_to_wait,
             source: None,
         }
@@ -205,6 +215,7 @@ impl From<reqwest::Error> for Failure {
         Self {
             why: Error::chain(&error),
             is_transient: true,
+            blames_request: false,
             asked_to_wait: None,
             source: Some(error),
         }

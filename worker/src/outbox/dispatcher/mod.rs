@@ -19,7 +19,7 @@ use self::{
 };
 use super::event::{BadEvent, Event, Flaw};
 use crate::platform::{
-    Code, Error, Result, crash,
+    Code, Dependency, Error, Result, crash,
     kafka::{Kafka, is_legal_topic},
 };
 
@@ -98,6 +98,7 @@ impl Dispatcher {
     }
 
     async fn send(&mut self, mut events: Vec<Event>, dispatched: &mut Dispatched) -> Result<()> {
+        set_aside_defective(&mut events, &mut dispatched.bad);
         let topics = self.find_topics(&events, &mut dispatched.bad).await?;
         events.retain(|event| topics.contains_key(&event.aggregate_type));
         if events.is_empty() {
@@ -203,7 +204,7 @@ impl Dispatcher {
             }
             Verdict::Outage => {
                 let message = format!("Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}");
-                return Err(Error::outage(message));
+                return Err(Error::outage(message).at(Dependency::Kafka));
             }
         }
         Ok(())
@@ -220,6 +221,7 @@ impl Dispatcher {
             self.skip(kind, error, silence.retry_in);
         }
         Error::outage("Kafka (WAYPOST_KAFKA_BROKERS) is not acknowledging events")
+            .at(Dependency::Kafka)
     }
 
     fn skip(&mut self, aggregate_type: &str, error: Error, wait: Duration) {
@@ -234,4 +236,25 @@ impl Dispatcher {
     fn topic(&self, aggregate_type: &str) -> String {
         format!("{}{aggregate_type}", self.topic_prefix)
     }
+}
+
+/// Takes out each event whose row has a defect, and the later events of its key.
+fn set_aside_defective(events: &mut Vec<Event>, bad: &mut Vec<BadEvent>) {
+    events.retain(|event| {
+        if bad
+            .iter()
+            .any(|earlier| earlier.event.shares_key_with(event))
+        {
+            return false;
+        }
+        let Some(defect) = event.defect else {
+            return true;
+        };
+        bad.push(BadEvent {
+            event: event.clone(),
+            flaw: Flaw::BadRow,
+            detail: defect.into(),
+        });
+        false
+    });
 }

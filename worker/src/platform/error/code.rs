@@ -20,10 +20,23 @@ pub enum Code {
     Unavailable,
     #[strum(serialize = "unavailable")]
     NotMigrated,
+    #[strum(serialize = "unavailable")]
+    NotGranted,
+    #[strum(serialize = "unavailable")]
+    ReadOnly,
+    #[strum(serialize = "unavailable")]
+    DiskFull,
+    #[strum(serialize = "unavailable")]
+    RedisFull,
+    #[strum(serialize = "unavailable")]
+    IndexBlocked,
     Fault,
     BadSetting,
     MissingTopic,
     ModelLoading,
+    /// An embedder will not take a text, or the request that it came in.
+    #[strum(serialize = "unavailable")]
+    TextRefused,
 
     // Locks and leases.
     /// A lease was taken over, or its work was called off.
@@ -140,12 +153,29 @@ impl Code {
             | HolderLimit | ImportConflict | LeaseNotReleasable | LockHeld | NoRebuild
             | NotTogether | PaymentRefReused | Taken => (Kind::Refused, None),
 
+            DiskFull => (Kind::Outage, Some("free space on that server's disk")),
+            IndexBlocked => (
+                Kind::Outage,
+                Some("free the engine's disk, and lift the index's block"),
+            ),
+            NotGranted => (
+                Kind::Outage,
+                Some("restore the worker's access; `waypost-worker doctor` checks it"),
+            ),
+            ReadOnly => (
+                Kind::Outage,
+                Some("make it writable, or point its URL at the primary"),
+            ),
+            RedisFull => (
+                Kind::Outage,
+                Some("raise its maxmemory, or free some of its memory"),
+            ),
             JournalFull => (Kind::Outage, Some("see `waypost status`")),
             NotMigrated => (Kind::Outage, Some("run `waypost-worker migrate`")),
             Overloaded => (Kind::Outage, Some("try again")),
             StockNotKept => (Kind::Outage, Some("check its memory and eviction policy")),
             Undecided => (Kind::Outage, Some("send it again")),
-            ModelLoading | Unavailable => (Kind::Outage, None),
+            ModelLoading | TextRefused | Unavailable => (Kind::Outage, None),
 
             AliasAstray | IndexMissing => (Kind::Fault, Some("run `waypost reindex`")),
             BadSetting | EngineRefused | Fault | TooLarge | VersionMismatch => (Kind::Fault, None),

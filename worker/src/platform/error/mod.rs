@@ -1,20 +1,37 @@
 //! One error type. It has a typed [`Code`], a message for people, and the error that caused it.
 
 mod code;
+mod drivers;
 
 use std::{error::Error as StdError, fmt, sync::Arc};
 
 use serde_json::{Value, json};
+use waypost_shared::named_enum;
 
-pub use self::code::{Code, Kind, Retry};
+pub use self::{
+    code::{Code, Kind, Retry},
+    drivers::SqlState,
+};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
+
+named_enum! {
+    /// A server that a worker depends on.
+    Dependency {
+        Postgres = "postgres",
+        Redis = "redis",
+        Kafka = "kafka",
+        Search = "search",
+    }
+}
 
 /// Why something failed. Its text is the message, followed by the code's advice if it has any.
 #[derive(Debug, Clone)]
 pub struct Error {
     code: Code,
     message: String,
+    /// The server that gave it, or did not answer.
+    server: Option<Dependency>,
     /// More members for the problem document.
     members: Option<Box<Value>>,
     /// Shared, since one failed connection is reported to every caller that waited for it.
@@ -26,6 +43,7 @@ impl Error {
         Self {
             code,
             message: message.into(),
+            server: None,
             members: None,
             source: None,
         }
@@ -73,6 +91,12 @@ impl Error {
         self
     }
 
+    /// Names the server that gave it, or did not answer.
+    pub fn at(mut self, server: Dependency) -> Self {
+        self.server = Some(server);
+        self
+    }
+
     /// The same words and source under another code.
     pub fn recoded(mut self, code: Code) -> Self {
         self.code = code;
@@ -81,6 +105,27 @@ impl Error {
 
     pub fn code(&self) -> Code {
         self.code
+    }
+
+    pub fn server(&self) -> Option<Dependency> {
+        self.server
+    }
+
+    /// What happened, without the advice.
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// What an operator should do about work that keeps failing this way, as a sentence.
+    pub fn next_step(&self) -> String {
+        let handling = self.code.handling();
+        match (handling.advice, handling.retry) {
+            (Some(advice), _) => format!("{}{}.", advice[..1].to_uppercase(), &advice[1..]),
+            (None, Retry::Later) => {
+                "Check that server and the way to it. The work resumes by itself.".into()
+            }
+            (None, Retry::Never) => "Waiting will not help. Mend the cause named.".into(),
+        }
     }
 
     pub fn kind(&self) -> Kind {
@@ -126,60 +171,6 @@ impl fmt::Display for Error {
 impl StdError for Error {
     fn source(&self) -> Option<&(dyn StdError + 'static)> {
         Some(self.source.as_deref()?)
-    }
-}
-
-/// The states of PostgreSQL's that Waypost tells apart.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, strum::EnumString)]
-pub enum SqlState {
-    #[strum(serialize = "3F000")]
-    UndefinedSchema,
-    #[strum(serialize = "42P01")]
-    UndefinedTable,
-    #[strum(serialize = "42703")]
-    UndefinedColumn,
-    /// In a text value, or escaped in JSON.
-    #[strum(serialize = "22021", serialize = "22P05")]
-    NulCharacter,
-}
-
-impl SqlState {
-    pub fn of(error: &sqlx::Error) -> Option<Self> {
-        error.as_database_error()?.code()?.parse().ok()
-    }
-}
-
-impl From<sqlx::Error> for Error {
-    fn from(error: sqlx::Error) -> Self {
-        let cause = match error.as_database_error() {
-            Some(refusal) => refusal.message().to_owned(),
-            None => error.to_string(),
-        };
-        let ours = match SqlState::of(&error) {
-            Some(SqlState::UndefinedSchema | SqlState::UndefinedTable) => {
-                Self::new(Code::NotMigrated, format!("PostgreSQL: {cause}"))
-            }
-            Some(SqlState::NulCharacter) => {
-                Self::invalid("text", "it holds a NUL character, which cannot be stored")
-            }
-            _ if matches!(error, sqlx::Error::PoolTimedOut) => Self::outage(
-                "PostgreSQL (WAYPOST_DATABASE_URL) is unreachable, or all its connections are busy",
-            ),
-            _ => Self::outage(format!("PostgreSQL (WAYPOST_DATABASE_URL): {cause}")),
-        };
-        ours.caused_by(error)
-    }
-}
-
-impl From<redis::RedisError> for Error {
-    fn from(error: redis::RedisError) -> Self {
-        Self::outage(format!("Redis (WAYPOST_REDIS_URL): {error}")).caused_by(error)
-    }
-}
-
-impl From<rdkafka::error::KafkaError> for Error {
-    fn from(error: rdkafka::error::KafkaError) -> Self {
-        Self::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS): {error}")).caused_by(error)
     }
 }
 

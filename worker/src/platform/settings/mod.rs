@@ -210,3 +210,10 @@ pub fn required<'a>(name: &str, value: &'a Option<SecretString>, example: &str) 
         )
     })
 }
+
+impl Outbox {
+    /// How long sent events can be replayed.
+    pub fn retention(&self) -> std::time::Duration {
+        std::time::Duration::from_secs_f64(self.retention_hours * 3600.0)
+    }
+}

@@ -13,6 +13,8 @@ use waypost_shared::{
     status::{Health, State},
 };
 
+use crate::platform::Error;
+
 /// A task that is this late in reporting is stuck.
 const STUCK_AFTER: Duration = Duration::from_secs(90);
 /// A gap between two batches is not idleness, so a task shows as working for this long after one.
@@ -74,6 +76,15 @@ impl Board {
             .or_insert_with(|| Entry::new(name))
             .update(state, detail, next_in);
     }
+
+    pub(super) fn report_failure(&self, name: &JobName, error: &Error, next_in: Duration) {
+        let mut entries = self.0.lock();
+        let entry = entries.tasks.entry(name.clone());
+        let entry = entry.or_insert_with(|| Entry::new(name));
+        entry.update(State::Failing, &error.to_string(), next_in);
+        entry.health.server = error.server().map(|server| server.to_string());
+        entry.health.advice = Some(error.next_step());
+    }
 }
 
 impl Entry {
@@ -83,7 +94,7 @@ impl Entry {
                 name: name.to_string(),
                 state: State::Starting,
                 since: Utc::now(),
-                detail: String::new(),
+                ..Health::default()
             },
             due: Instant::now(),
             worked_at: None,
@@ -114,6 +125,8 @@ impl Entry {
             self.health.since = Utc::now();
         }
         detail.clone_into(&mut self.health.detail);
+        self.health.server = None;
+        self.health.advice = None;
         self.due = now + next_in;
     }
 
@@ -127,6 +140,7 @@ impl Entry {
             state: State::Stuck,
             since: Utc::now() - late,
             detail: "its current step has not returned".into(),
+            ..Health::default()
         }
     }
 }

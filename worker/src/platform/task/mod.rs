@@ -34,6 +34,14 @@ pub enum Step {
 impl Step {
     pub const IDLE_FOR_AN_HOUR: Self = Self::Idle(Duration::from_secs(3600));
 
+    /// Pruning goes on until a batch removes nothing.
+    pub fn after_pruning(removed: u64) -> Self {
+        match removed {
+            0 => Self::IDLE_FOR_AN_HOUR,
+            _ => Self::Busy,
+        }
+    }
+
     pub fn idle_ms(millis: u64) -> Self {
         Self::Idle(Duration::from_millis(millis))
     }

@@ -79,7 +79,7 @@ impl Pulse {
                 metrics::counter!("waypost_task_failures_total", "task" => task).increment(1);
                 let backoff = self.backoff.get_or_insert_with(|| BACKOFF.build());
                 let wait = backoff.next().unwrap_or_default();
-                self.report(State::Failing, &error.to_string(), wait);
+                self.board.report_failure(&self.name, &error, wait);
                 wait
             }
         };

@@ -22,6 +22,9 @@ use crate::{
 
 const DURATIONS: RangeInclusive<i64> = 1..=1440;
 const AGES: RangeInclusive<i64> = 0..=120;
+
+/// In characters. With its region, a longer one might not fit in PostgreSQL's index.
+const LONGEST_DISTRICT: usize = 400;
 /// How many bytes of a hash go into an id that is made up.
 const ID_BYTES: usize = 8;
 
@@ -41,6 +44,10 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
     let location = places::locate(stated_region.as_deref().unwrap_or(&address));
     let region = region(row, location, stated_region.as_deref(), &address)?;
     let district = district(row, location, &address)?;
+    if district.chars().count() > LONGEST_DISTRICT {
+        let why = format!("is longer than {LONGEST_DISTRICT} characters");
+        return Err(row.blame(Field::District, &why));
+    }
 
     let id = match row.optional(id_field(row), label)? {
         Some(id) => id,

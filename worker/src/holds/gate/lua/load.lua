@@ -33,8 +33,11 @@ end
 replace(prefix .. 'seats:' .. sku, request.seats)
 replace(prefix .. 'bought:' .. sku, request.bought)
 
+-- Only a recovery waits for the confirmations whose pins Redis lost. What was read before it ended
+-- may lack their sales, so it is kept but does not count as loaded.
+local is_current = is_recovered() and request.opening == (call('GET', prefix .. 'holds:opening') or '')
 call('HSET', stock,
-  'epoch', epoch,
+  'epoch', is_current and epoch or '',
   'loaded', request.version,
   'price', request.price,
   'capacity', request.capacity,

@@ -1,6 +1,7 @@
 -- The start of every holds script. Its keys, each under the namespace's prefix:
 --
 --   holds:epoch        the epoch under which live holds were brought back from PostgreSQL
+--   holds:opening      names the recovery that did so
 --   holds:deadlines    hold ids by deadline, or by the end of their pin, for the sweeper
 --   holds:journal      changes on their way to PostgreSQL
 --   holds:skus         the SKUs whose stock is loaded

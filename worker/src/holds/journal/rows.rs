@@ -1,34 +1,27 @@
-//! Moves the journal that the scripts write in Redis into PostgreSQL, in order and once.
+//! Writes the journal's entries as holds' rows, history and events, each once.
 
-use std::{
-    collections::{BTreeMap, HashMap},
-    time::Duration,
-};
+use std::collections::{BTreeMap, HashMap};
 
 use sqlx::types::Json;
 use uuid::Uuid;
 use waypost_shared::{holds::HoldState, ids::HoldId};
 
-use super::{
-    gate::{Gate, JournalEntry},
-    history::{Change, History},
-    record::Record,
+use crate::{
+    holds::{
+        gate::JournalEntry,
+        history::{Change, History},
+        record::Record,
+    },
+    platform::{
+        Result,
+        postgres::{Db, Tx, column},
+        redis::instant,
+    },
 };
-use crate::platform::{
-    Platform, Result, crash,
-    postgres::{Db, Tx, column},
-    redis::{Redis, instant},
-    task::{Pulse, Step, Task},
-};
-
-/// Larger batches cost less for each hold, but keep Redis and this process from buyers for longer.
-const BATCH: usize = 500;
-const POLL: Duration = Duration::from_millis(25);
 
 #[derive(Clone)]
-pub struct Journal {
+pub struct Rows {
     db: Db,
-    redis: Redis,
     history: History,
 }
 
@@ -39,71 +32,50 @@ struct Progress {
     has_ended: bool,
 }
 
-impl Task for Journal {
-    async fn step(&mut self, _: &Pulse) -> Result<Step> {
-        let gate = Gate::connect(&self.redis).await?;
-        if gate.journal_length().await? == 0 {
-            return Ok(Step::Idle(POLL));
-        }
-        match self.store_batch(&gate).await? {
-            BATCH => Ok(Step::Busy),
-            _ => Ok(Step::Rest(POLL)),
-        }
-    }
-}
-
-impl Journal {
-    pub fn new(platform: &Platform, history: &History) -> Self {
+impl Rows {
+    pub fn new(db: &Db, history: &History) -> Self {
         Self {
-            db: platform.db.clone(),
-            redis: platform.redis.clone(),
+            db: db.clone(),
             history: history.clone(),
         }
     }
 
-    pub async fn length(&self) -> Result<u64> {
-        Gate::connect(&self.redis).await?.journal_length().await
-    }
+    pub async fn write(&self, tx: &mut Tx, entries: &[JournalEntry]) -> Result<()> {
+        let stored = self.lock_rows(tx, entries).await?;
+        self.reload_misjudged(tx, entries, &stored).await?;
 
-    /// Returns once everything that was in the journal at the call is in PostgreSQL.
-    pub async fn flush(&self) -> Result<()> {
-        self.flush_through(&Gate::connect(&self.redis).await?).await
-    }
-
-    pub async fn flush_through(&self, gate: &Gate) -> Result<()> {
-        let batches = gate.journal_length().await?.div_ceil(BATCH as u64);
-        // At least once. A batch that another worker read before Redis lost it may still be on its
-        // way, and taking the lock waits for it.
-        for _ in 0..batches.max(1) {
-            self.store_batch(gate).await?;
-        }
-        Ok(())
-    }
-
-    /// Returns how many entries it read.
-    async fn store_batch(&self, gate: &Gate) -> Result<usize> {
-        // The journal is read under the lock, so that workers store batches in its order.
-        let mut tx = self.db.begin().await?;
-        self.db.serialize(&mut tx, "journal").await?;
-        let entries = gate.read_journal(BATCH).await?;
-        let Some(last) = entries.last() else {
-            return Ok(0);
-        };
-
-        let stored = self.lock_rows(&mut tx, &entries).await?;
-        let news = news(&entries, stored);
-        self.write_rows(&mut tx, &news).await?;
+        let news = news(entries, stored);
+        self.write_rows(tx, &news).await?;
         let changes: Vec<_> = news
             .iter()
             .map(|entry| Change::of(entry.happening, &entry.hold, entry.at).noting(&entry.note))
             .collect();
-        self.history.record(&mut tx, &changes).await?;
-        tx.commit().await?;
+        self.history.record(tx, &changes).await
+    }
 
-        // After a crash here the entries are read again, and are then no news.
-        crash::point("journal:after-commit");
-        gate.trim_journal(last).await?;
-        Ok(entries.len())
+    /// A Redis that frees a hold which has ended here may have missed its sale, as when the sale was
+    /// told to a master that was being replaced. The stock is then read again.
+    async fn reload_misjudged(
+        &self,
+        tx: &mut Tx,
+        entries: &[JournalEntry],
+        stored: &HashMap<HoldId, Progress>,
+    ) -> Result<()> {
+        let skus: Vec<String> = entries
+            .iter()
+            .map(|entry| &entry.hold)
+            .filter(|hold| hold.state != HoldState::Held)
+            .filter(|hold| stored.get(&hold.id).is_some_and(|row| row.has_ended))
+            .flat_map(Record::sku_ids)
+            .collect();
+        if !skus.is_empty() {
+            self.db
+                .query("INSERT INTO @stock_change (sku_id) SELECT DISTINCT unnest($1::text[])")
+                .bind(skus)
+                .execute(&mut **tx)
+                .await?;
+        }
+        Ok(())
     }
 
     /// Takes the same row locks as a confirmation, so that the two never cross.
@@ -204,7 +176,6 @@ mod tests {
 
     fn entry(revision: i32, state: HoldState) -> JournalEntry {
         JournalEntry {
-            id: format!("{revision}-0"),
             happening: Happening::Extended,
             at: instant(0),
             note: String::new(),

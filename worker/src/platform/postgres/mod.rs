@@ -4,22 +4,27 @@
 //! pooler may sit in between. SQL instead writes `@` before each table, as in
 //! `SELECT * FROM @product`, and [`Db`] puts the schema there.
 
-use std::{fmt::Display, str::FromStr, sync::Arc, time::Duration};
+mod connection;
+mod pool;
+mod transaction;
+
+use std::{str::FromStr, sync::Arc};
 
 use sqlx::{
-    AssertSqlSafe, ConnectOptions, Connection, FromRow, Postgres,
-    postgres::{PgArguments, PgConnectOptions, PgPoolOptions, PgRow},
+    AssertSqlSafe, ConnectOptions, FromRow, PgConnection, Postgres, Row,
+    postgres::{PgArguments, PgConnectOptions, PgRow},
     query::{Query, QueryAs, QueryScalar},
 };
 
-pub use super::pool::Tx;
+use self::pool::Pool;
+pub use self::{
+    connection::Connection,
+    transaction::{Limits, Tx},
+};
 use super::{
-    Code, Error, Result,
-    pool::Pool,
+    Code, Dependency, Error, Result,
     settings::{Settings, required},
 };
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 
 #[derive(Clone)]
 pub struct Db {
@@ -57,52 +62,85 @@ impl Db {
             .application_name("waypost")
             .extra_float_digits(None)
             .disable_statement_logging();
-        let pool = PgPoolOptions::new()
-            .max_connections(connections)
-            .acquire_timeout(CONNECT_TIMEOUT)
-            .idle_timeout(Duration::from_secs(60))
-            .connect_lazy_with(options);
         Ok(Self {
-            pool: Pool(pool),
+            pool: Pool::new(options, connections),
             schema: format!("{}.", quoted(schema)).into(),
             setting: setting.into(),
         })
     }
 
-    /// Connects once outside the pool, since the pool retries until its timeout and hides the
-    /// cause.
-    pub async fn probe(&self) -> Result<()> {
+    /// A connection outside the pool, with no deadline on what is sent through it.
+    pub(super) async fn connect(&self) -> Result<PgConnection> {
         let options = self.pool.options();
-        let unusable = |cause: &dyn Display| {
+        pool::connect(options).await.map_err(|error| {
             let host = options.get_host();
             let port = options.get_port();
-            let why = format!("cannot use PostgreSQL at {host}:{port}: {cause}");
-            Error::setting(&self.setting, why).recoded(Code::Unavailable)
-        };
-        match tokio::time::timeout(CONNECT_TIMEOUT, options.connect()).await {
-            Ok(Ok(connection)) => Ok(connection.close().await?),
-            Ok(Err(error)) => Err(unusable(&error).caused_by(error)),
-            Err(_) => Err(unusable(&"no answer")),
-        }
+            let why = format!("cannot use PostgreSQL at {host}:{port}: {error}");
+            Error::setting(&self.setting, why)
+                .recoded(Code::Unavailable)
+                .at(Dependency::Postgres)
+                .caused_by(error)
+        })
     }
 
-    /// A transaction that the server ends if it sits idle for ten seconds.
+    /// Whether a new connection can be made, however busy the pool is.
+    pub async fn probe(&self) -> Result<()> {
+        Ok(sqlx::Connection::close(self.connect().await?).await?)
+    }
+
+    /// A transaction under [`Limits::BRIEF`].
     pub async fn begin(&self) -> Result<Tx> {
-        Ok(self.pool.begin().await?)
+        self.begin_under(Limits::BRIEF).await
     }
 
-    /// A transaction for a person's command, which may pause on a slow file or server.
-    pub async fn begin_patiently(&self) -> Result<Tx> {
-        Ok(self.pool.begin_patiently().await?)
+    pub async fn begin_under(&self, limits: Limits) -> Result<Tx> {
+        Ok(self.pool.begin(limits).await?)
+    }
+
+    /// Runs statements that touch no row, to learn whether the server would allow them.
+    pub async fn rehearse(&self, statements: &str) -> Result<()> {
+        let mut tx = self.begin().await?;
+        sqlx::Executor::execute(&mut *tx, self.sql(statements)).await?;
+        Ok(tx.commit().await?)
+    }
+
+    /// Deletes some of a table's rows whose `at` is more than `days` ago, and returns how many.
+    pub async fn prune(&self, table: &str, days: u32) -> Result<u64> {
+        let sql = format!(
+            "DELETE FROM {table} WHERE id IN (
+                 SELECT id FROM {table}
+                 WHERE at < now() - make_interval(days => $1)
+                 LIMIT 1000
+                 FOR UPDATE SKIP LOCKED)"
+        );
+        let deleted = self
+            .query(&sql)
+            .bind(days as i32)
+            .execute(&self.pool)
+            .await?;
+        Ok(deleted.rows_affected())
     }
 
     /// Waits for a lock that lasts until `tx` ends.
     pub async fn serialize(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
-        self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))")
-            .bind(format!("{}{purpose}", self.schema))
+        self.lock(tx, "pg_advisory_xact_lock", purpose).await
+    }
+
+    /// Keeps [`Self::serialize`] waiting until `tx` ends. Any number may do so at once.
+    pub async fn hold_off(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
+        self.lock(tx, "pg_advisory_xact_lock_shared", purpose).await
+    }
+
+    async fn lock(&self, tx: &mut Tx, function: &str, purpose: &str) -> Result<()> {
+        self.query(&format!("SELECT {function}(hashtextextended($1, 0))"))
+            .bind(self.lock_name(purpose))
             .execute(&mut **tx)
             .await?;
         Ok(())
+    }
+
+    pub(super) fn lock_name(&self, purpose: &str) -> String {
+        format!("{}{purpose}", self.schema)
     }
 
     /// Puts the schema in place of each `@` that comes before a table.
@@ -150,4 +188,17 @@ pub fn violated(error: &sqlx::Error) -> Option<&str> {
 /// One field of every row, for binding as an array to `unnest`.
 pub fn column<'a, T, V>(rows: &'a [T], field: impl Fn(&'a T) -> V) -> Vec<V> {
     rows.iter().map(field).collect()
+}
+
+/// The rows that can be read as a `T`. Each of the others is logged by its `name` column, which must
+/// be text, and does not stop the rest.
+pub fn readable<T: for<'r> FromRow<'r, PgRow>>(rows: &[PgRow]) -> Vec<T> {
+    let read = |row: &PgRow| {
+        let unreadable = |error: &sqlx::Error| {
+            let name: &str = row.try_get("name").unwrap_or("a row");
+            tracing::warn!("{name} is passed over, since it cannot be read: {error}");
+        };
+        T::from_row(row).inspect_err(unreadable).ok()
+    };
+    rows.iter().filter_map(read).collect()
 }

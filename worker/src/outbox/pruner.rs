@@ -1,0 +1,54 @@
+//! The task that removes sent events once they are too old to replay.
+//!
+//! It stands apart from the relay, so that its failing never stops an event. Any number of workers
+//! may run it.
+
+use std::{sync::Arc, time::Duration};
+
+use super::Source;
+use crate::platform::{
+    Platform, Result,
+    task::{Pulse, Step, Task},
+};
+
+const BATCH: u64 = 1000;
+
+pub struct SentPruner {
+    source: Arc<Source>,
+    retention: Duration,
+}
+
+impl SentPruner {
+    pub fn new(platform: &Platform, source: &Arc<Source>) -> Self {
+        Self {
+            source: source.clone(),
+            retention: platform.settings.outbox.retention(),
+        }
+    }
+}
+
+impl Task for SentPruner {
+    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let pruned = self
+            .source
+            .query(
+                "DELETE FROM {sent}
+                 WHERE ctid = ANY (ARRAY(
+                     SELECT ctid FROM {sent}
+                     WHERE sent_at < now() - make_interval(secs => $1)
+                     ORDER BY sent_at
+                     LIMIT $2
+                 ))",
+            )
+            .bind(self.retention.as_secs_f64())
+            .bind(BATCH as i64)
+            .execute(&self.source.db.pool)
+            .await
+            .map_err(|error| self.source.blame(error))?;
+        if pruned.rows_affected() == BATCH {
+            Ok(Step::Busy)
+        } else {
+            Ok(Step::idle_ms(5000))
+        }
+    }
+}
