@@ -201,7 +201,7 @@ impl Courier {
     async fn follow_summaries(self) {
         loop {
             let Err(error) = self.listen().await;
-            self.report(Event::Disconnected(error.to_string())).await;
+            self.report(Event::Disconnected(error)).await;
             tokio::time::sleep(RECONNECT_AFTER).await;
         }
     }
@@ -218,7 +218,11 @@ impl Courier {
                     .map_err(LinkError::unreadable)?,
                 Ok(None) => return Err(LinkError::Unreachable("the connection was closed".into())),
                 // A subscription cannot tell stopped workers from a dead connection. A read can.
-                Err(_elapsed) => self.check_in().await?,
+                Err(_elapsed) => {
+                    let stored = self.check_in().await?;
+                    messages = self.link.summaries().await?;
+                    stored
+                }
             };
         }
     }
@@ -226,6 +230,12 @@ impl Courier {
     /// Reports Redis's clock and this user's permission, and returns the stored summary.
     async fn check_in(&self) -> Result<Option<Summary>, LinkError> {
         let latest = self.link.latest().await?;
+        if latest.live_workers().is_empty() {
+            match self.link.why_no_worker(&latest).await {
+                LinkError::NoWorker(_) => {}
+                other => return Err(other),
+            }
+        }
         let permission = self.link.permission().await?;
         self.report(Event::Connected {
             now: latest.now,

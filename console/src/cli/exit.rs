@@ -66,7 +66,11 @@ impl From<LinkError> for Stop {
         let message = error.to_string();
         match error {
             LinkError::Unreachable(_) => Self::new(Status::Failed, "redis_unreachable", message),
-            LinkError::NoWorker(_) => Self::new(Status::Failed, "no_worker", message),
+            LinkError::NotLoggedIn(_) => Self::new(Status::Failed, "redis_unauthorized", message),
+            LinkError::Full(_) => Self::new(Status::Failed, "redis_full", message),
+            LinkError::NoWorker(_) | LinkError::UnknownNamespace(_) => {
+                Self::new(Status::Failed, "no_worker", message)
+            }
             LinkError::TimedOut(_) => Self::timed_out(message),
             LinkError::Failed(failure) => {
                 let status = match failure.blame() {

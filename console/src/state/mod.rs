@@ -34,7 +34,7 @@ pub enum Event {
         now: Instant,
         permission: Permission,
     },
-    Disconnected(String),
+    Disconnected(LinkError),
     Summary(Box<Summary>),
     Progress(String),
     Answer {
@@ -136,7 +136,7 @@ pub struct State {
     /// Live holds, events a second, and the outboxes' and the index's lag in seconds, once for each summary.
     pub history: VecDeque<[u64; 4]>,
     pub permission: Option<Permission>,
-    pub unreachable: Option<String>,
+    pub unreachable: Option<LinkError>,
     pub toast: Option<(Tone, String)>,
     /// The stages of the plan being made.
     pub stages: Option<Vec<String>>,

@@ -85,7 +85,11 @@ impl State {
         };
         match self.view {
             View::Overview => {
-                status::problems(&mut page, summary);
+                // An old summary says nothing of whether all is well now.
+                if (self.has_worker() && self.unreachable.is_none()) || !summary.problems.is_empty()
+                {
+                    status::problems(&mut page, summary);
+                }
                 status::totals(&mut page, summary);
                 self.sparklines(&mut page);
                 status::workers(&mut page, summary);

@@ -78,8 +78,9 @@ pub fn draw(frame: &mut Frame, state: &State) {
 
 fn header_line(state: &State) -> Line<'static> {
     let summary = state.summary.as_ref();
+    let lost = state.unreachable.as_ref().map(|why| why.headline());
     let (tone, condition) = match summary {
-        _ if state.unreachable.is_some() => (Tone::Bad, "REDIS UNREACHABLE".into()),
+        _ if lost.is_some() => (Tone::Bad, lost.unwrap_or_default().into()),
         _ if state.permission.is_none() => (Tone::Quiet, "connecting".into()),
         _ if state.frozen_at.is_some() => (Tone::Warning, "FROZEN".into()),
         Some(summary) if summary.protocol != PROTOCOL => (

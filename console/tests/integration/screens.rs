@@ -1,6 +1,6 @@
 //! What the console draws.
 
-use waypost::state::Event;
+use waypost::{link::LinkError, state::Event};
 use waypost_shared::command::Permission;
 
 use crate::fixture::Console;
@@ -55,7 +55,9 @@ fn no_worker_stale_data_and_no_redis_each_say_so_and_leave_no_ghost_rows() {
     console.assert_shows("data 30s old · NO WORKER");
     console.assert_hides("guest");
 
-    console.feed(Event::Disconnected("Redis is unreachable".into()));
+    console.feed(Event::Disconnected(LinkError::Unreachable(
+        "no answer".into(),
+    )));
     console.assert_shows("REDIS UNREACHABLE");
 }
 

@@ -1,5 +1,8 @@
 //! The console's one door: summaries over pub/sub, and commands on streams.
 
+mod absence;
+mod error;
+
 use std::{sync::Arc, time::Duration};
 
 use futures_util::StreamExt;
@@ -14,12 +17,14 @@ use tokio::{sync::Mutex, time::timeout};
 use uuid::Uuid;
 use waypost_shared::{
     Instant, PROTOCOL,
-    command::{Command, Failure, Lane, Permission, Reply, Request},
+    command::{Command, Lane, Permission, Reply, Request},
     ids::Namespace,
     keys,
     sentinel::SentinelUrl,
     status::{SILENCE_SECS, Summary, Worker},
 };
+
+pub use self::error::LinkError;
 
 const REDIS_TIMEOUT: Duration = Duration::from_secs(3);
 /// Pub/sub may drop a reply, so a command that has gone unanswered this long is sent again under
@@ -28,32 +33,6 @@ const RESEND_AFTER: Duration = Duration::from_secs(5);
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
 /// About how many commands a stream keeps.
 const STREAM_LENGTH: usize = 1000;
-
-/// Why a command has no answer.
-#[derive(Debug, Clone, thiserror::Error)]
-pub enum LinkError {
-    #[error("Redis (WAYPOST_REDIS_URL) is unreachable: {0}")]
-    Unreachable(String),
-    #[error("{0}")]
-    NoWorker(String),
-    #[error("no answer within {0} seconds, so the outcome is unknown")]
-    TimedOut(u64),
-    #[error("{}", .0.message)]
-    Failed(Failure),
-}
-
-impl LinkError {
-    /// For JSON that is not in the form that this release knows.
-    pub fn unreadable(error: serde_json::Error) -> Self {
-        let message =
-            format!("this console cannot read the worker's reply ({error}); upgrade waypost");
-        Self::Failed(Failure {
-            code: "version_mismatch".into(),
-            message,
-            refused: false,
-        })
-    }
-}
 
 /// The way to the workers of one namespace. Clones share a connection.
 #[derive(Clone)]
@@ -113,6 +92,10 @@ impl Link {
                 && let Err(error) = self.send(id, command, reason, time_left).await
                 && turn.gives_up(command, &error)
             {
+                if let (Command::Status, LinkError::Full(_)) = (command, &error) {
+                    let summary = self.status_while_full(error).await?;
+                    return serde_json::to_value(summary).map_err(LinkError::unreadable);
+                }
                 return Err(error);
             }
 
@@ -135,6 +118,10 @@ impl Link {
                     // A change may have been made already, which "no worker" would seem to deny.
                     if !command.is_change() {
                         self.expect_worker(command.lane()).await?;
+                    }
+                    // It may be the subscription that has fallen silent.
+                    if let Ok(renewed) = self.subscribe(&channel).await {
+                        replies = renewed;
                     }
                     Turn::Resend
                 }
@@ -170,12 +157,10 @@ impl Link {
 
     /// Says at once that nobody would answer, where waiting would only end in a timeout.
     async fn expect_worker(&self, lane: Lane) -> Result<(), LinkError> {
-        let workers = self.latest().await?.live_workers();
+        let latest = self.latest().await?;
+        let workers = latest.live_workers();
         if workers.is_empty() {
-            return Err(LinkError::NoWorker(format!(
-                "no worker is running in namespace {}; start one with `waypost-worker run`",
-                self.namespace
-            )));
+            return Err(self.why_no_worker(&latest).await);
         }
         let mut roles = workers.iter().flat_map(|worker| &worker.roles);
         if lane != Lane::General && !roles.any(|role| role == lane.as_str()) {
@@ -283,20 +268,12 @@ impl Link {
             .await
     }
 
-    /// What Redis's ACL forbids is a refusal. Anything else counts as Redis being unreachable.
     fn failed(&self, error: &RedisError) -> LinkError {
-        if error.code() == Some("NOPERM") {
-            return LinkError::Failed(Failure {
-                code: "forbidden".into(),
-                message: "this Redis user does not have the permission for that".into(),
-                refused: true,
-            });
-        }
         let place = match &self.sentinels {
             Some(url) => format!("master {}", url.master),
             None => self.client.get_connection_info().addr().to_string(),
         };
-        LinkError::Unreachable(format!("{place}: {error}"))
+        LinkError::from_redis(error, &place, &self.namespace)
     }
 }
 
@@ -308,12 +285,12 @@ pub struct Latest {
 
 impl Latest {
     /// A summary may outlive its workers, so an old one vouches for none of them.
-    fn live_workers(self) -> Vec<Worker> {
-        match self.summary {
+    pub fn live_workers(&self) -> &[Worker] {
+        match &self.summary {
             Some(summary) if (self.now - summary.at).num_seconds() < SILENCE_SECS => {
-                summary.workers
+                &summary.workers
             }
-            _ => Vec::new(),
+            _ => &[],
         }
     }
 }
@@ -333,7 +310,7 @@ impl Turn {
     /// outage no longer means that nothing happened.
     fn gives_up(self, command: &Command, error: &LinkError) -> bool {
         // Redis may have stored the command and failed only to say so, unless it refused it.
-        let may_have_changed = command.is_change() && !matches!(error, LinkError::Failed(_));
+        let may_have_changed = command.is_change() && matches!(error, LinkError::Unreachable(_));
         self == Self::Send && !may_have_changed
     }
 }
@@ -357,6 +334,8 @@ async fn hear(replies: &mut PubSubStream, patience: Duration) -> Result<Heard, L
 
 #[cfg(test)]
 mod tests {
+    use waypost_shared::command::Failure;
+
     use super::*;
 
     fn outage() -> LinkError {
