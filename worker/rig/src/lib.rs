@@ -12,6 +12,8 @@ pub mod needs;
 mod output;
 mod plans;
 mod process;
+mod proxy;
+mod sentinel;
 mod servers;
 mod shop;
 mod terminal;
@@ -28,10 +30,12 @@ pub use self::{
     output::Output,
     plans::{items, public_data},
     process::{Daemon, signal, succeed},
+    proxy::{Proxy, Trouble},
+    sentinel::RedisGroup,
     servers::{Servers, free_port, until_listening},
     shop::{Shop, redis_command},
     terminal::Terminal,
-    wait::until,
+    wait::{until, until_within},
     worker::Worker,
 };
 

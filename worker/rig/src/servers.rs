@@ -51,6 +51,20 @@ impl Servers {
         assert_eq!(output.code, 0, "{}", output.stderr);
     }
 
+    /// Gives a service `kill -9`, and starts it again.
+    pub async fn crash_and_start(&self, service: &str) {
+        let pid = std::fs::read_to_string(self.folder().join(format!("{service}.pid"))).unwrap();
+        let pid = pid.split_whitespace().next().unwrap();
+        process::signal(pid.parse().unwrap(), "KILL");
+        self.stack(&["stop", service]).await;
+
+        // PostgreSQL will not start until the children of the dead one have noticed.
+        until(&format!("{service} starts"), async || {
+            process::run(self.command(&["start", service])).await.code == 0
+        })
+        .await;
+    }
+
     /// Where the instance keeps its data and logs.
     pub fn folder(&self) -> PathBuf {
         folder_of(&self.instance)

@@ -1,29 +1,30 @@
 //! A short run of what `scripts/chaos` does at length.
 
+use std::time::Duration;
+
 use rig::{
-    chaos::{Chaos, Fault},
+    chaos::{Chaos, Fault, Run, Server, Weather},
     needs, until,
 };
 
-const FAULTS: [Fault; 6] = [
+const FAULTS: [Fault; 5] = [
     Fault::Kill,
     Fault::FlushRedis,
-    Fault::Restart("postgres"),
+    Fault::Crash(Server::Postgres),
+    Fault::Network(Weather::LostReplies, Server::Redis),
     Fault::Freeze,
-    Fault::Restart("redis"),
-    Fault::Kill,
 ];
 
 #[tokio::test]
 #[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
-async fn no_promise_breaks_under_faults_and_the_check_notices_a_missing_guard() {
+async fn no_promise_breaks_under_faults_and_each_check_notices_a_missing_guard() {
     needs::kafka();
-    let chaos = Chaos::new(1).await;
+    let mut chaos = Chaos::new(1).await;
     let shop = &chaos.shop;
 
-    let trouble = async {
+    let trouble = async |run: &Run| {
         for fault in FAULTS {
-            chaos.inject(fault).await;
+            run.inject(fault).await;
         }
         // The load goes on until it has done its rarer kinds of work too.
         for rows in [
@@ -41,10 +42,16 @@ async fn no_promise_breaks_under_faults_and_the_check_notices_a_missing_guard() 
         assert!(count > 0, "the run had no {kind}");
     }
 
-    // The control: a change that nothing announces must be found missing from the index.
-    chaos.remove_guard().await;
-    let rename = "UPDATE product SET name = 'unannounced' WHERE id = 'contested'";
-    shop.sql(rename).await;
-    let violations = chaos.run(async {}).await.violations.join("\n");
-    assert!(violations.contains("unannounced"), "{violations}");
+    chaos.time_to_recover = Duration::from_secs(8);
+    chaos.time_to_show = Duration::from_secs(2);
+    let control = async |run: &Run| run.remove_guards().await;
+    let violations = chaos.run(control).await.violations.join("\n");
+    for noticed in [
+        "did not work: checkout on worker 0, search on worker 0, plans on worker 0",
+        "indexing",
+        "holds on worker 0 failed for 2s, and status showed nothing",
+        "product probe is \"round 1\", and indexed as",
+    ] {
+        assert!(violations.contains(noticed), "{noticed}: {violations}");
+    }
 }

@@ -28,7 +28,7 @@ pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
     let mut violations = Vec::from_iter(settle(shop).await);
 
     violations.extend(nothing_was_oversold(shop).await);
-    violations.extend(what_is_offered_matches_the_orders(shop, &load.apis[0]).await);
+    violations.extend(what_is_offered_matches_the_orders(shop, &load.api(0)).await);
 
     let holds = first_deliveries(shop, "hold").await;
     let counters = first_deliveries(shop, "counter").await;
@@ -44,7 +44,11 @@ pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
     for (name, rows) in STORED_WORK {
         work.push((name, shop.count(rows).await));
     }
-    Verdict { violations, work }
+    Verdict {
+        violations,
+        work,
+        slowest_recovery: Duration::ZERO,
+    }
 }
 
 /// Waits until no work is left, and says what is stuck if that does not come.

@@ -12,7 +12,8 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use crate::{Api, Reply, Shop, api::outcome};
+use super::honesty::Honesty;
+use crate::{Api, Reply, Shop, api::outcome, free_port};
 
 const BUYERS: u32 = 8;
 /// As long as the longest hold lasts.
@@ -24,7 +25,12 @@ const NAP: Duration = Duration::from_millis(200);
 
 pub struct Load<'a> {
     shop: &'a Shop,
-    pub apis: Vec<Api>,
+    apis: Vec<Api>,
+    /// Requests for the first worker go to a port that nothing listens on.
+    is_misrouted: Cell<bool>,
+    pub honesty: &'a Honesty,
+    /// Payments that others began, each with its hold.
+    owed: RefCell<Vec<(Value, String)>>,
     going: &'a Cell<bool>,
     random: RefCell<fastrand::Rng>,
     /// Every answer that each payment's callbacks were given.
@@ -34,7 +40,13 @@ pub struct Load<'a> {
 }
 
 impl<'a> Load<'a> {
-    pub fn new(shop: &'a Shop, addresses: &[String], going: &'a Cell<bool>, seed: u64) -> Self {
+    pub fn new(
+        shop: &'a Shop,
+        addresses: &[String],
+        going: &'a Cell<bool>,
+        honesty: &'a Honesty,
+        seed: u64,
+    ) -> Self {
         // A frozen worker accepts a request and never answers it.
         let client = reqwest::Client::builder()
             .no_proxy()
@@ -48,6 +60,9 @@ impl<'a> Load<'a> {
         Self {
             shop,
             apis: addresses.iter().map(api_at).collect(),
+            is_misrouted: Cell::new(false),
+            honesty,
+            owed: RefCell::default(),
             going,
             random: fastrand::Rng::with_seed(seed).into(),
             answers: RefCell::default(),
@@ -70,7 +85,9 @@ impl<'a> Load<'a> {
             self.repeat(6000, async |_| self.plan().await),
             self.repeat(40_000, async |_| self.reindex().await),
             self.repeat(300, async |_| self.cancel().await),
+            self.repeat(1000, async |_| self.pay_what_is_owed().await),
         );
+        self.pay_what_is_owed().await;
     }
 
     /// Takes a step and a random pause in turn. The step is given the number of its round.
@@ -89,9 +106,44 @@ impl<'a> Load<'a> {
         self.random.borrow_mut().u64(..limit)
     }
 
-    fn any_api(&self) -> &Api {
-        let index = self.below(self.apis.len() as u64);
-        &self.apis[index as usize]
+    pub fn api(&self, worker: usize) -> Api {
+        let mut api = self.apis[worker].clone();
+        if worker == 0 && self.is_misrouted.get() {
+            api.url = format!("http://127.0.0.1:{}", free_port());
+        }
+        api
+    }
+
+    pub fn misroute_first_worker(&self, is_misrouted: bool) {
+        self.is_misrouted.set(is_misrouted);
+    }
+
+    fn any_worker(&self) -> usize {
+        self.below(self.apis.len() as u64) as usize
+    }
+
+    fn any_api(&self) -> Api {
+        self.api(self.any_worker())
+    }
+
+    /// Sends a request to any worker, and notes whether that worker did the job.
+    async fn ask(&self, job: &str, request: impl AsyncFnOnce(Api) -> (u16, Value)) -> (u16, Value) {
+        let worker = self.any_worker();
+        let reply = request(self.api(worker)).await;
+        self.honesty
+            .note(&format!("{job} on worker {worker}"), reply.status());
+        reply
+    }
+
+    /// Has the gateway follow a payment to its end.
+    pub fn owe(&self, hold: &Value, payment: &str) {
+        self.owed.borrow_mut().push((hold.clone(), payment.into()));
+    }
+
+    async fn pay_what_is_owed(&self) {
+        for (hold, payment) in self.owed.take() {
+            self.pay(&hold, &payment).await;
+        }
     }
 
     /// A seat, one or two rooms, or both.
@@ -107,9 +159,12 @@ impl<'a> Load<'a> {
 
     async fn buy(&self, name: &str) {
         let items = self.any_cart();
-        let api = self.any_api();
         let ttl_secs = 1 + self.below(3) as u32;
-        let (status, hold) = api.try_hold(name, items, ttl_secs).await;
+        let (status, hold) = self
+            .ask("holds", async |api| {
+                api.try_hold(name, items, ttl_secs).await
+            })
+            .await;
         if status != 201 {
             return;
         }
@@ -143,7 +198,9 @@ impl<'a> Load<'a> {
     async fn pay(&self, hold: &Value, payment: &str) {
         let started = Instant::now();
         let answer = loop {
-            let (status, reply) = self.any_api().try_pay(hold, payment).await;
+            let (status, reply) = self
+                .ask("payments", async |api| api.try_pay(hold, payment).await)
+                .await;
             match status {
                 200 => break outcome(&reply),
                 0 | 503 if started.elapsed() < GATEWAY_PATIENCE => sleep(GATEWAY_PAUSE).await,
@@ -157,8 +214,7 @@ impl<'a> Load<'a> {
     /// Keeps a little on sale, so that buyers go on fighting over it.
     async fn cancel(&self) {
         let older = sqlx::query_scalar::<_, String>(
-            "SELECT order_no FROM orders
-             WHERE cancelled_at IS NULL
+            "SELECT order_no FROM orders WHERE cancelled_at IS NULL AND order_no NOT LIKE 'probe%'
              ORDER BY created_at DESC
              OFFSET 8 LIMIT 2",
         );
@@ -169,14 +225,16 @@ impl<'a> Load<'a> {
     }
 
     async fn search(&self) {
-        if self.any_api().get("/v1/search?q=국밥").await.status() == 200 {
+        let search = async |api: Api| api.get("/v1/search?q=국밥").await;
+        if self.ask("search", search).await.status() == 200 {
             self.searches.set(self.searches.get() + 1);
         }
     }
 
     async fn plan(&self) {
         let request = json!({"text": "부산 1박2일, 회는 빼고"});
-        self.any_api().post("/v1/plans", request).await;
+        self.ask("plans", async |api| api.post("/v1/plans", request).await)
+            .await;
     }
 
     async fn reindex(&self) {

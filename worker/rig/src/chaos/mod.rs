@@ -1,43 +1,48 @@
 //! Three workers under load, faults chosen by a seed, and then a check of every promise.
 
 mod check;
+mod faults;
+mod honesty;
 mod load;
+mod recovery;
+mod seat;
 
 use std::{
     cell::{Cell, RefCell},
-    time::Duration,
+    time::{Duration, Instant},
 };
 
 use futures_util::future::join_all;
 use serde_json::json;
 
-use self::load::Load;
-use crate::{DATE, Servers, Shop, Worker, free_port};
+pub use self::faults::{Fault, Server, Weather};
+use self::{honesty::Honesty, load::Load, recovery::Recovery, seat::Seat};
+use crate::{DATE, RedisGroup, Servers, Shop};
 
 const ROLES: &str = "http,holds,relay,indexing,search,planning";
 const WORKERS: usize = 3;
 
-/// Something that goes wrong, and is then put right.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub enum Fault {
-    /// A worker is killed, and another is started at its address.
-    Kill,
-    /// A worker is stopped, often for longer than a lease.
-    Freeze,
-    /// Redis loses all it has.
-    FlushRedis,
-    /// A service of `scripts/stack` is stopped and started.
-    Restart(&'static str),
-}
-
 /// A stocked shop with its workers, on servers of its own.
 pub struct Chaos {
     // Fields are dropped in this order: the workers, then their shop, then its servers.
-    pub workers: RefCell<Vec<Worker>>,
-    addresses: [String; WORKERS],
+    seats: Vec<Seat>,
     pub shop: Shop,
+    redis: RedisGroup,
     servers: Servers,
     random: RefCell<fastrand::Rng>,
+    /// How soon after a fault's end each job must work again.
+    pub time_to_recover: Duration,
+    /// How long a job may fail before status shows it.
+    pub time_to_show: Duration,
+}
+
+/// A run that is under way.
+pub struct Run<'a> {
+    chaos: &'a Chaos,
+    load: &'a Load<'a>,
+    rounds: Cell<u32>,
+    slowest_recovery: Cell<Duration>,
+    violations: RefCell<Vec<String>>,
 }
 
 /// What the check found after a run.
@@ -47,16 +52,20 @@ pub struct Verdict {
     pub violations: Vec<String>,
     /// How much was done, by kind, so that a run which did nothing cannot pass for a clean one.
     pub work: Vec<(&'static str, i64)>,
+    /// The longest from a fault's end until every job worked and status was clear.
+    pub slowest_recovery: Duration,
 }
 
 impl Chaos {
     /// Starts the servers and the workers. The seed decides each pause and each victim.
     pub async fn new(seed: u64) -> Self {
         let servers = Servers::start("postgres", "").await;
-        servers.stack(&["up"]).await;
+        servers.stack(&["start", "kafka"]).await;
+        servers.stack(&["start", "search"]).await;
+        let redis = RedisGroup::start().await;
         let shop = Shop::with(&[
             ("database_url", &servers.database_url()),
-            ("redis_url", &servers.redis_url()),
+            ("redis_url", &redis.url()),
             ("kafka_brokers", &servers.address("kafka")),
             ("search_url", &servers.http_url("search")),
             ("indexing.part_size", "50"),
@@ -65,22 +74,29 @@ impl Chaos {
         .await;
         stock(&shop).await;
 
-        // The addresses are fixed, so that the load finds a killed worker's successor.
-        let addresses = std::array::from_fn(|_| format!("127.0.0.1:{}", free_port()));
-        let start = async |address: &String| {
-            let env = [("WAYPOST_HTTP_LISTEN", address.as_str())];
-            shop.worker_with(ROLES, &env).await
-        };
-        let workers = join_all(addresses.iter().map(start)).await;
+        let seats = join_all((0..WORKERS).map(|_| Seat::new(&shop, &redis))).await;
         shop.caught_up().await;
-
         Self {
-            workers: workers.into(),
-            addresses,
+            seats,
             shop,
+            redis,
             servers,
             random: fastrand::Rng::with_seed(seed).into(),
+            time_to_recover: Duration::from_secs(60),
+            time_to_show: Duration::from_secs(15),
         }
+    }
+
+    /// The workers' process ids.
+    pub fn pids(&self) -> Vec<u32> {
+        self.seats
+            .iter()
+            .map(|seat| seat.worker.borrow().pid())
+            .collect()
+    }
+
+    fn below(&self, limit: usize) -> usize {
+        self.random.borrow_mut().usize(..limit)
     }
 
     async fn pause(&self, most_ms: u64) {
@@ -88,60 +104,98 @@ impl Chaos {
         tokio::time::sleep(Duration::from_millis(wait)).await;
     }
 
-    /// Lets the load run a little, causes the fault, and returns once it has been put right.
-    pub async fn inject(&self, fault: Fault) {
-        self.pause(3000).await;
-        let victim = self.random.borrow_mut().usize(..WORKERS);
-        match fault {
-            Fault::Kill => {
-                self.workers.borrow()[victim].signal("KILL");
-                self.pause(1500).await;
-                let env = [("WAYPOST_HTTP_LISTEN", self.addresses[victim].as_str())];
-                self.workers.borrow_mut()[victim] = self.shop.spawn(ROLES, &env);
-            }
-            Fault::Freeze => {
-                self.workers.borrow()[victim].signal("STOP");
-                self.pause(16_000).await;
-                self.workers.borrow()[victim].signal("CONT");
-            }
-            Fault::FlushRedis => self.shop.tell_redis("FLUSHALL").await,
-            Fault::Restart(service) => {
-                self.servers.stack(&["stop", service]).await;
-                self.servers.stack(&["start", service]).await;
-            }
-        }
-    }
-
     /// Keeps up the load until `trouble` ends, lets the workers settle, and checks every promise.
-    pub async fn run(&self, trouble: impl Future<Output = ()>) -> Verdict {
+    pub async fn run(&self, trouble: impl AsyncFnOnce(&Run)) -> Verdict {
         let going = Cell::new(true);
         let seed = self.random.borrow_mut().u64(..);
-        let load = Load::new(&self.shop, &self.addresses, &going, seed);
+        let addresses: Vec<_> = self.seats.iter().map(|seat| seat.address.clone()).collect();
+        let honesty = Honesty::new(self.time_to_show);
+        let load = Load::new(&self.shop, &addresses, &going, &honesty, seed);
+        let run = Run {
+            chaos: self,
+            load: &load,
+            rounds: Cell::new(0),
+            slowest_recovery: Cell::default(),
+            violations: RefCell::default(),
+        };
         let trouble = async {
-            trouble.await;
+            Box::pin(trouble(&run)).await;
             going.set(false);
         };
         // The trouble goes first, so that when there is none the load does nothing.
-        tokio::join!(biased; trouble, load.run());
+        tokio::join!(
+            biased;
+            trouble,
+            Box::pin(load.run()),
+            honesty.watch(self, &going),
+            honesty.watch_backlogs(self, &going),
+        );
 
         let mut verdict = check::verdict(&self.shop, &load).await;
-        for worker in self.workers.borrow_mut().iter_mut() {
-            if worker.has_exited() {
-                let violation = format!("a worker exited: {}", worker.log());
+        verdict.violations.extend(run.violations.take());
+        verdict.violations.extend(honesty.violations.take());
+        verdict.work.push(("failures_shown", honesty.shown.get()));
+        verdict.slowest_recovery = run.slowest_recovery.get();
+        for seat in &self.seats {
+            let mut worker = seat.worker.borrow_mut();
+            if worker.has_exited() || worker.log().contains("panicked") {
+                let violation = format!("a worker exited or panicked: {}", worker.log());
                 verdict.violations.push(violation);
             }
         }
         verdict
     }
+}
 
-    /// Takes out one guard: the trigger that announces a changed product.
-    pub async fn remove_guard(&self) {
-        let disable = "ALTER TABLE product DISABLE TRIGGER updated";
-        self.shop.sql(disable).await;
+impl Run<'_> {
+    /// Causes the fault, puts it right, and returns how long every job then took to work again.
+    pub async fn inject(&self, fault: Fault) -> Duration {
+        self.chaos.cause(fault).await;
+        self.expect_recovery(&format!("{fault:?}")).await
+    }
+
+    /// The control, which each of three checks must notice. The trigger that announces a changed
+    /// product is taken out, and one worker is out of buyers' reach while it reports health.
+    pub async fn remove_guards(&self) {
+        let shop = &self.chaos.shop;
+        shop.sql("ALTER TABLE product DISABLE TRIGGER updated")
+            .await;
+        self.load.misroute_first_worker(true);
+        self.expect_recovery("the control").await;
+        self.load.misroute_first_worker(false);
+    }
+
+    async fn expect_recovery(&self, fault: &str) -> Duration {
+        let ended = Instant::now();
+        let limit = self.chaos.time_to_recover;
+        self.rounds.set(self.rounds.get() + 1);
+        let recovery = Recovery {
+            chaos: self.chaos,
+            load: self.load,
+            round: self.rounds.get(),
+            deadline: ended + limit,
+        };
+        let broken = Box::pin(recovery.jobs_left_broken()).await;
+        let took = ended.elapsed();
+        self.slowest_recovery
+            .set(self.slowest_recovery.get().max(took));
+
+        if broken.is_empty() {
+            self.load.honesty.end_streaks();
+        } else {
+            let jobs = broken.join(", ");
+            let problems = &self.chaos.shop.status().await["problems"];
+            let violation =
+                format!("{limit:?} after {fault}, these did not work: {jobs}; {problems}");
+            eprintln!("{violation}");
+            self.violations.borrow_mut().push(violation);
+        }
+        took
     }
 }
 
-/// A catalog to plan from, two SKUs for buyers to fight over, and the counters that events number.
+/// A catalog to plan from, two SKUs for buyers to fight over, one to try the jobs on, and the
+/// counters that events number.
 async fn stock(shop: &Shop) {
     let seed = ["seed", "--regions", "부산", "--days", "14"];
     shop.admin(&seed).await.exits(0);
@@ -157,7 +211,11 @@ async fn stock(shop: &Shop) {
             {"id": "room", "date": DATE, "price": 900, "capacity": 10},
         ],
     });
-    shop.import(&[contested]).await.exits(0);
+    let probe = json!({
+        "id": "probe", "category": "activity", "name": "probe", "region": "서울",
+        "skus": [{"id": "plenty", "date": DATE, "price": 100, "capacity": 1_000_000}],
+    });
+    shop.import(&[contested, probe]).await.exits(0);
 
     shop.sql(
         "CREATE TABLE counter AS

@@ -119,7 +119,11 @@ fn connect(url: &str, schema: &str) -> PgPool {
     let options: PgConnectOptions = url.parse().unwrap();
     PgPoolOptions::new()
         .max_connections(6)
-        .connect_lazy_with(options.options([("search_path", schema)]))
+        .connect_lazy_with(options.options([
+            ("search_path", schema),
+            // A test goes on writing while the workers may not.
+            ("default_transaction_read_only", "off"),
+        ]))
 }
 
 /// The environment variable that holds a setting.

@@ -46,6 +46,33 @@ impl Shop {
         self.value(&sql).await.integer()
     }
 
+    /// Whether [`Self::count`] would be above 0, or `None` if the database does not answer.
+    pub async fn has_any(&self, from: &str) -> Option<bool> {
+        let exists = AssertSqlSafe(format!("SELECT EXISTS (SELECT FROM {from})"));
+        sqlx::query_scalar(exists).fetch_one(&self.db).await.ok()
+    }
+
+    /// Drops the workers' connections to a database, and makes their new ones read-only for good.
+    pub async fn start_read_only(&self, database: &str) {
+        self.sql(&format!(
+            "ALTER DATABASE {database} SET default_transaction_read_only = on"
+        ))
+        .await;
+        self.sql(&format!(
+            "SELECT pg_terminate_backend(pid) FROM pg_stat_activity
+             WHERE datname = '{database}' AND application_name = 'waypost'"
+        ))
+        .await;
+    }
+
+    /// Lets connections that are made from now on write.
+    pub async fn end_read_only(&self, database: &str) {
+        self.sql(&format!(
+            "ALTER DATABASE {database} RESET default_transaction_read_only"
+        ))
+        .await;
+    }
+
     /// Waits until [`Self::count`] gives exactly `count`.
     pub async fn until_count(&self, from: &str, count: i64) {
         let what = format!("{from} has {count} rows");

@@ -1,0 +1,145 @@
+//! While a job is failing, status must show a problem.
+
+use std::{
+    cell::{Cell, RefCell},
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use chrono::{DateTime, Utc};
+use serde_json::Value;
+
+use super::Chaos;
+
+const POLL: Duration = Duration::from_millis(500);
+
+/// After this long with no summary, a console says that there is no worker.
+const SUMMARY_LIFE: Duration = Duration::from_secs(6);
+
+/// Work that has waited this long shows that its job is failing.
+const OVERDUE: [(&str, &str); 2] = [
+    (
+        "the relay",
+        "outbox WHERE written_at < now() - interval '5 seconds'",
+    ),
+    (
+        "indexing",
+        "index_backlog WHERE since < now() - interval '5 seconds'",
+    ),
+];
+
+/// What an operator would make of the console.
+pub struct Console {
+    /// Its top line is red.
+    pub shows_breakage: bool,
+    pub shows_silent_worker: bool,
+}
+
+/// Watches each job's failures beside what status says.
+pub struct Honesty {
+    patience: Duration,
+    streaks: RefCell<BTreeMap<String, Streak>>,
+    pub violations: RefCell<Vec<String>>,
+    /// How many streaks status was seen to show.
+    pub shown: Cell<i64>,
+}
+
+/// Failures of one job with no success between them.
+struct Streak {
+    began: Instant,
+    /// The worker did not answer at all.
+    is_unanswered: bool,
+    is_judged: bool,
+}
+
+impl Honesty {
+    pub fn new(patience: Duration) -> Self {
+        Self {
+            patience,
+            streaks: RefCell::default(),
+            violations: RefCell::default(),
+            shown: Cell::new(0),
+        }
+    }
+
+    /// Notes how a try ended, by its HTTP status.
+    pub fn note(&self, job: &str, status: u16) {
+        let mut streaks = self.streaks.borrow_mut();
+        if (1..500).contains(&status) {
+            streaks.remove(job);
+            return;
+        }
+        let streak = streaks.entry(job.into()).or_insert_with(|| Streak {
+            began: Instant::now(),
+            is_unanswered: false,
+            is_judged: false,
+        });
+        streak.is_unanswered |= status == 0;
+        if !streak.is_judged && streak.began.elapsed() > self.patience {
+            streak.is_judged = true;
+            let violation = format!(
+                "{job} failed for {:?}, and status showed nothing",
+                self.patience
+            );
+            eprintln!("{violation}");
+            self.violations.borrow_mut().push(violation);
+        }
+    }
+
+    /// Every job has just been seen to work.
+    pub fn end_streaks(&self) {
+        self.streaks.borrow_mut().clear();
+    }
+
+    /// Returns once `going` is false.
+    pub async fn watch(&self, chaos: &Chaos, going: &Cell<bool>) {
+        while going.get() {
+            let console = chaos.console().await;
+            for streak in self.streaks.borrow_mut().values_mut() {
+                let is_shown =
+                    console.shows_breakage || (streak.is_unanswered && console.shows_silent_worker);
+                if is_shown && !streak.is_judged {
+                    streak.is_judged = true;
+                    self.shown.set(self.shown.get() + 1);
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+
+    /// Notes whether the jobs that nobody calls are keeping up, until `going` is false.
+    pub async fn watch_backlogs(&self, chaos: &Chaos, going: &Cell<bool>) {
+        while going.get() {
+            for (job, overdue) in OVERDUE {
+                match chaos.shop.has_any(overdue).await {
+                    Some(true) => self.note(job, 500),
+                    Some(false) => self.note(job, 200),
+                    None => {}
+                }
+            }
+            tokio::time::sleep(POLL).await;
+        }
+    }
+}
+
+impl Chaos {
+    /// Reads the summary as a console does, which asks no worker.
+    pub(super) async fn console(&self) -> Console {
+        let master = self.redis.master().await;
+        let key = self.shop.key("summary");
+        let json: Option<String> = self.redis.query(master, &format!("GET {key}")).await;
+        let summary: Value = json
+            .and_then(|json| serde_json::from_str(&json).ok())
+            .unwrap_or_default();
+
+        let at = summary["at"]
+            .as_str()
+            .and_then(|at| at.parse::<DateTime<Utc>>().ok());
+        let is_live = at.is_some_and(|at| Utc::now() < at + SUMMARY_LIFE);
+        let mut problems = summary["problems"].as_array().into_iter().flatten();
+        Console {
+            shows_breakage: !is_live || problems.any(|problem| problem["critical"] == true),
+            shows_silent_worker: summary["silent_workers"][0].is_object(),
+        }
+    }
+}
