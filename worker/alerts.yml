@@ -14,8 +14,22 @@ groups:
         for: 1m
         labels: { severity: page }
         annotations:
-          summary: "{{ $labels.name }} is unreachable"
+          summary: "{{ $labels.name }} is unreachable, full or read-only"
           runbook: docs/runbook.md#a-server-is-down
+      - alert: WaypostJobFailing
+        expr: max by (name) (waypost_job_failing) > 0
+        for: 30s
+        labels: { severity: page }
+        annotations:
+          summary: "The job {{ $labels.name }} is failing"
+          runbook: docs/runbook.md#a-job-is-failing
+      - alert: WaypostCriticalProblem
+        expr: max(waypost_critical_problems) > 0
+        for: 5m
+        labels: { severity: page }
+        annotations:
+          summary: "The console has shown a critical problem for five minutes"
+          runbook: docs/runbook.md#a-job-is-failing
       - alert: WaypostTaskStuck
         expr: waypost_tasks_stuck > 0
         for: 1m
@@ -78,6 +92,15 @@ groups:
         labels: { severity: ticket }
         annotations:
           summary: "Many payments need a refund"
+          runbook: docs/runbook.md#paid-but-no-seat
+      - alert: WaypostRefundsCommon
+        expr: >-
+          max(waypost_refund_ratio) >= 0.2
+          and sum(increase(waypost_payments_total{outcome!="confirmed"}[15m])) >= 5
+        for: 2m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A fifth of the latest payments need a refund"
           runbook: docs/runbook.md#paid-but-no-seat
       - alert: WaypostModelFailing
         expr: sum by (provider) (increase(waypost_model_failures_total[15m])) > 10

@@ -77,6 +77,20 @@ impl Api {
         response.text().await.unwrap()
     }
 
+    /// The value of one series, named with its labels, if the worker has it.
+    pub async fn metric(&self, series: &str) -> Option<f64> {
+        let metrics = self.metrics().await;
+        let mut lines = metrics.lines();
+        let value = lines.find_map(|line| line.strip_prefix(series)?.strip_prefix(' '))?;
+        value.parse().ok()
+    }
+
+    /// How many steps of a task have failed so far.
+    pub async fn failures_of(&self, task: &str) -> u64 {
+        let series = format!("waypost_task_failures_total{{task=\"{task}\"}}");
+        self.metric(&series).await.unwrap_or(0.0) as u64
+    }
+
     /// Asks for a hold that may be refused.
     pub async fn try_hold(&self, holder: &str, items: Value, ttl_secs: u32) -> (u16, Value) {
         let request = json!({"holder": holder, "items": items, "ttl_secs": ttl_secs});

@@ -48,3 +48,21 @@ async fn versions_survive_deletion_ignore_sales_and_truncate_is_refused() {
     let refusal = shop.try_sql("TRUNCATE product CASCADE").await.unwrap_err();
     assert!(refusal.to_string().contains("use DELETE"), "{refusal}");
 }
+
+#[tokio::test]
+async fn an_export_names_the_product_whose_hours_cannot_be_read_and_loses_nothing() {
+    let shop = Shop::new().await;
+    shop.sql(
+        r#"INSERT INTO product (id, category, name, region, hours) VALUES
+               ('deep', 'food', 'n', '부산', (repeat('{"a":', 200) || 1 || repeat('}', 200))::jsonb),
+               ('plain', 'food', 'n', '부산', NULL)"#,
+    )
+    .await;
+
+    let path = shop.file("catalog.jsonl", "");
+    let export = shop.admin(&["export", &path]).await;
+    export.exits(3).says("product \"deep\", column hours");
+    let written = std::fs::read_to_string(path).unwrap();
+    assert_eq!(written.lines().count(), 2);
+    assert_eq!(written.matches(r#"\"a\""#).count(), 200);
+}

@@ -12,6 +12,7 @@ mod hosted;
 mod import;
 mod indexing;
 mod lease;
+mod outages;
 mod outbox;
 mod planning;
 mod releases;

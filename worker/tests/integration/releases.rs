@@ -3,7 +3,8 @@
 use std::process::Command;
 
 use clap::CommandFactory;
-use rig::{Json, Shop, root, succeed};
+use rig::{Json, Shop, root};
+use serde_json::json;
 use waypost_worker::app::Cli;
 
 use crate::planning::ROLES;
@@ -12,23 +13,18 @@ fn read(path: &str) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()
 }
 
-/// Puts a dump in place of the shop's schema.
-fn load_dump(shop: &Shop, path: &str) {
-    let schema = &shop.name;
-    let dump = read(path).replace("release_fixture", schema);
-    let script = format!("DROP SCHEMA {schema} CASCADE;\n{dump}");
-    succeed(
-        Command::new("psql")
-            .arg(&shop.env["WAYPOST_DATABASE_URL"])
-            .arg("--set=ON_ERROR_STOP=1")
-            .args(["--file", &shop.file("dump.sql", script)]),
-    );
+/// A shop whose schema is as release 0.1 left it.
+async fn shop_of_release_0_1() -> Shop {
+    let shop = Shop::new().await;
+    let dump = read("worker/tests/data/release-0.1.sql");
+    shop.restore(&dump.replace("release_fixture", &shop.name))
+        .await;
+    shop
 }
 
 #[tokio::test]
 async fn the_data_that_release_0_1_stored_opens_whole() {
-    let shop = Shop::new().await;
-    load_dump(&shop, "worker/tests/data/release-0.1.sql");
+    let shop = shop_of_release_0_1().await;
     // Its age must not make the history vanish before it is looked at.
     shop.sql(
         "UPDATE plan_run SET at = now();
@@ -54,6 +50,28 @@ async fn the_data_that_release_0_1_stored_opens_whole() {
 
     shop.ask(&["reindex", "--wait"]).await;
     assert_eq!(shop.found(&["달빛"]).await, ["show"]);
+}
+
+#[tokio::test]
+async fn odd_rows_and_a_limited_role_of_release_0_1_go_through_the_migrations() {
+    let shop = shop_of_release_0_1().await;
+    let limited = shop.own_role().await;
+    shop.sql(
+        "INSERT INTO sku (id, product_id, date, price, capacity, seats)
+             VALUES ('rows', 'show', '2099-08-21', 1, 0, '{{A-1,A-2},{B-1,B-2}}');
+         UPDATE audit SET at = 'infinity';
+         UPDATE hold SET expires_at = 'infinity' WHERE state = 'held'",
+    )
+    .await;
+    shop.admin(&["migrate"]).await.exits(0);
+
+    let as_limited = [("WAYPOST_DATABASE_URL", limited.as_str())];
+    let worker = shop.worker_with("http,holds", &as_limited).await;
+    assert_eq!(worker.api.stock("rows").await["free"], 4);
+    let seat = json!([{"sku_id": "rows", "seats": ["B-1"]}]);
+    let hold = worker.api.hold("buyer", seat, 900).await;
+    assert_eq!(worker.api.pay(&hold, "after").await, "confirmed");
+    shop.cli(&["activity"]).await.exits(0);
 }
 
 #[test]

@@ -52,7 +52,11 @@ async fn delete_indices(url: &str, namespace: &str) -> reqwest::Result<()> {
 
 async fn drop_schema(url: &str, namespace: &str) -> sqlx::Result<()> {
     let mut db = PgConnection::connect(url).await?;
-    let sql = format!("SET lock_timeout = '2s'; DROP SCHEMA {namespace} CASCADE");
+    let sql = format!(
+        "SET lock_timeout = '2s';
+         DROP SCHEMA {namespace} CASCADE;
+         DROP ROLE IF EXISTS {namespace}"
+    );
     sqlx::raw_sql(AssertSqlSafe(sql)).execute(&mut db).await?;
     Ok(())
 }

@@ -1,10 +1,15 @@
 //! Running `waypost-worker` and `waypost` in a shop's namespace.
 
-use std::process::{Command, Stdio};
+use std::{
+    process::{Command, Stdio},
+    time::Duration,
+};
 
 use serde_json::Value;
 
-use crate::{Json, Output, Shop, process, until};
+use crate::{Json, Output, Shop, process, until, until_within};
+
+const TIME_TO_SHOW: Duration = Duration::from_secs(15);
 
 impl Shop {
     /// One of the workspace's programs, with the shop's settings and none of the user's.
@@ -56,6 +61,35 @@ impl Shop {
     /// The summary that `waypost status` gives, whether or not all is well.
     pub async fn status(&self) -> Value {
         self.cli(&["status", "--json"]).await.json()
+    }
+
+    /// The problem whose text has these words. Status must show it in the time promised.
+    pub async fn problem(&self, words: &str) -> Value {
+        let mut found = None;
+        until_within(
+            TIME_TO_SHOW,
+            &format!("a problem says {words:?}"),
+            async || {
+                let status = self.status().await;
+                let mut problems = status["problems"].as_array().into_iter().flatten();
+                found = problems
+                    .find(|it| it["what"].text().contains(words))
+                    .cloned();
+                found.is_some()
+            },
+        )
+        .await;
+        found.unwrap()
+    }
+
+    /// Waits until status shows no critical problem.
+    pub async fn until_nothing_is_broken(&self) {
+        until("no problem is critical", async || {
+            let status = self.status().await;
+            let problems = status["problems"].as_array();
+            problems.is_some_and(|all| all.iter().all(|it| it["critical"] == false))
+        })
+        .await;
     }
 
     /// Waits until there is a live index, and no change is still to reach it.

@@ -1,10 +1,12 @@
 //! Reaching PostgreSQL, Redis and the search engine behind the worker's back.
 
+use std::process::Command;
+
 use redis::{AsyncConnectionConfig, aio::MultiplexedConnection};
 use serde_json::Value;
 use sqlx::{AssertSqlSafe, PgTransaction};
 
-use crate::{Json, Shop, client, until, wait::PATIENCE};
+use crate::{Json, Shop, client, process, until, wait::PATIENCE};
 
 /// A Redis command from its words, which spaces separate.
 pub fn redis_command(line: &str) -> redis::Cmd {
@@ -50,6 +52,64 @@ impl Shop {
     pub async fn has_any(&self, from: &str) -> Option<bool> {
         let exists = AssertSqlSafe(format!("SELECT EXISTS (SELECT FROM {from})"));
         sqlx::query_scalar(exists).fetch_one(&self.db).await.ok()
+    }
+
+    /// Makes a role, named as the shop is, with every grant on its tables. Returns its URL.
+    pub async fn own_role(&self) -> String {
+        let name = &self.name;
+        self.sql(&format!(
+            "CREATE ROLE {name} LOGIN;
+             GRANT USAGE ON SCHEMA {name} TO {name};
+             GRANT ALL ON ALL TABLES IN SCHEMA {name} TO {name};
+             GRANT ALL ON ALL SEQUENCES IN SCHEMA {name} TO {name}"
+        ))
+        .await;
+        self.env["WAYPOST_DATABASE_URL"].replace("//waypost@", &format!("//{name}@"))
+    }
+
+    /// Has each such statement on a table fail with the condition, until [`Self::allow`].
+    pub async fn refuse(&self, statements: &str, table: &str, condition: &str) {
+        self.sql(&format!(
+            "CREATE FUNCTION refuse_{table}() RETURNS trigger LANGUAGE plpgsql
+                 AS $$ BEGIN RAISE {condition} USING MESSAGE = 'refused by a trigger'; END $$;
+             CREATE TRIGGER refused BEFORE {statements} ON {table}
+                 EXECUTE FUNCTION refuse_{table}()"
+        ))
+        .await;
+    }
+
+    /// Undoes [`Self::refuse`].
+    pub async fn allow(&self, table: &str) {
+        let drop = format!("DROP FUNCTION refuse_{table} CASCADE");
+        self.sql(&drop).await;
+    }
+
+    /// The shop's schema and rows, as `pg_dump` writes them.
+    pub async fn dump(&self) -> String {
+        let mut dump = Command::new("pg_dump");
+        dump.arg(&self.env["WAYPOST_DATABASE_URL"]);
+        dump.args(["--schema", &self.name]);
+        process::run(dump).await.exits(0).stdout
+    }
+
+    /// Puts a dump in place of the shop's schema, in one transaction.
+    pub async fn restore(&self, dump: &str) {
+        let script = format!("DROP SCHEMA {} CASCADE;\n{dump}", self.name);
+        let file = self.file("dump.sql", script);
+        // The drop can lose a deadlock to a worker's transaction.
+        until("the dump is restored", async || {
+            let mut psql = Command::new("psql");
+            psql.arg(&self.env["WAYPOST_DATABASE_URL"]);
+            psql.args([
+                "--set=ON_ERROR_STOP=1",
+                "--single-transaction",
+                "--file",
+                &file,
+            ]);
+            let output = process::run(psql).await;
+            !output.stderr.contains("deadlock") && output.exits(0).code == 0
+        })
+        .await;
     }
 
     /// Drops the workers' connections to a database, and makes their new ones read-only for good.

@@ -5,16 +5,18 @@
 mod api;
 mod checkout;
 mod model;
+mod odd_rows;
+mod partial;
 mod recovery;
 mod taking;
 
 use rig::{DATE, Json, Shop};
 use serde_json::{Value, json};
 
-const ROLES: &str = "http,holds";
+pub const ROLES: &str = "http,holds";
 
 /// `show` has seats and B-1 to B-6 at 50,000 won, and `room` has 3 at 100,000.
-async fn shop(settings: &[(&str, &str)]) -> Shop {
+pub async fn shop(settings: &[(&str, &str)]) -> Shop {
     let seats = [
         "A-1", "A-2", "A-3", "A-4", "A-5", "A-6", "B-1", "B-2", "B-3", "B-4", "B-5", "B-6",
     ];
@@ -43,7 +45,7 @@ pub fn seat(name: &str) -> Value {
     json!([{"sku_id": "show", "seats": [name]}])
 }
 
-fn rooms(quantity: u32) -> Value {
+pub fn rooms(quantity: u32) -> Value {
     json!([{"sku_id": "room", "quantity": quantity}])
 }
 
@@ -66,7 +68,7 @@ async fn events(shop: &Shop, hold: &Value) -> Value {
 }
 
 /// What must be true of PostgreSQL after any race or crash.
-async fn assert_books_balance(shop: &Shop) {
+pub async fn assert_books_balance(shop: &Shop) {
     for wrong in WRONG_ROWS {
         assert_eq!(shop.count(wrong).await, 0, "{wrong}");
     }

@@ -9,7 +9,7 @@ use rig::{Json, Shop, Worker, items};
 use serde_json::{Value, json};
 
 use self::stand_in::{
-    KEY,
+    BANNED_WORD, KEY,
     Move::{self, CutOff, Fail, Refuse, Say, Silence},
     StandIn,
 };
@@ -247,4 +247,33 @@ async fn whatever_a_model_does_wrong_the_plans_are_valid_and_say_who_wrote_them(
         let reply = hosted.assert_plans_after(moves, [BUILTIN; 3]).await;
         assert_noted(&reply, note);
     }
+}
+
+#[tokio::test]
+async fn a_text_that_the_embedder_refuses_is_parked_and_the_others_get_their_vectors() {
+    let stand_in = StandIn::start().await;
+    let shop = Shop::with(&[
+        ("providers.openai_url", &format!("{}/v1", stand_in.url)),
+        ("providers.openai_api_key", KEY),
+        ("embedder.provider", "openai"),
+        ("embedder.model", "e"),
+        ("embedder.dimensions", "256"),
+    ])
+    .await;
+    shop.sql(&format!(
+        "INSERT INTO product (id, category, name, region)
+         VALUES ('odd', 'food', '{BANNED_WORD} 국밥', '부산'), ('plain', 'food', '밀면', '부산')"
+    ))
+    .await;
+    let _worker = shop.worker("relay,indexing,search").await;
+
+    shop.until_count("index_dead_letter", 1).await;
+    shop.until_count("vector_backlog", 0).await;
+    let letter = shop.ask(&["letters"]).await["letters"][0].take();
+    assert_eq!([&letter["key"], &letter["cause"]], ["odd", "not_embedded"]);
+    assert_eq!(
+        shop.found(&["--ranking", "vectors", "밀면"]).await,
+        ["plain"]
+    );
+    assert_eq!(shop.found(&["국밥"]).await[0], "odd");
 }

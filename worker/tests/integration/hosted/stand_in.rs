@@ -24,6 +24,9 @@ pub const KEY: &str = "stand-in-key";
 /// The length of its vectors.
 pub const DIMENSIONS: usize = 256;
 
+/// It refuses to embed any text with this word, as a vendor's filter might.
+pub const BANNED_WORD: &str = "금칙어";
+
 /// What it does with one chat request.
 #[derive(Clone)]
 pub enum Move {
@@ -109,6 +112,9 @@ async fn answer(
         return Json(titan_embedding(&body["inputText"])).into_response();
     }
     if let Some(texts) = body["input"].as_array() {
+        if texts.iter().any(|text| text.text().contains(BANNED_WORD)) {
+            return failure(400);
+        }
         return Json(openai_embeddings(texts)).into_response();
     }
 

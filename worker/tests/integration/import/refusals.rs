@@ -72,6 +72,9 @@ async fn a_bad_value_inside_json_is_named_by_its_path() {
 
     let no_stock = json!([{"id": "s", "date": DATE, "price": 1}]);
     assert_refused("skus", no_stock, "give capacity or seats").await;
+
+    let too_long = "구".repeat(8000).into();
+    assert_refused("district", too_long, "column district").await;
 }
 
 /// A workbook whose shared strings take 49 MiB.

@@ -1,7 +1,10 @@
 //! Keeping the index true to the catalog.
 
+mod chores;
 mod partial;
 mod rebuild;
+mod restored;
+mod standby;
 
 use rig::{Json, Shop, Worker, until};
 use serde_json::{Value, json};
@@ -56,7 +59,21 @@ async fn assert_index_equals_database(shop: &Shop) {
         .collect();
 
     let stored = "SELECT jsonb_agg(ARRAY[id, name] ORDER BY id) FROM product";
-    assert_eq!(indexed, shop.value(stored).await);
+    let stored = shop.value(stored).await;
+    if indexed != stored {
+        let versions = "SELECT jsonb_object_agg(product_id, version) FROM product_version";
+        let versions = shop.value(versions).await;
+        let ids = json!({"ids": Vec::from_iter(versions.members().keys())});
+        let unrefreshed = shop.engine("POST", "{}/_mget?_source=name", ids).await;
+        panic!("found {indexed}, not {stored} at {versions}; the engine has {unrefreshed}");
+    }
+}
+
+/// Has an index refuse writes, or take them again.
+async fn set_blocked(shop: &Shop, index: &str, is_blocked: bool) {
+    let settings = json!({"index.blocks.write": is_blocked});
+    shop.engine("PUT", &format!("{index}/_settings"), settings)
+        .await;
 }
 
 /// Waits until the newest rebuild is in that phase, and returns it as the console has it.

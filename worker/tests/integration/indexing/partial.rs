@@ -1,7 +1,7 @@
 //! Indexing change by change, while the engine, Kafka or a worker fails.
 
 use chrono::{TimeDelta, Utc};
-use rig::{Json, Reply, Servers, Shop, Worker, needs, until};
+use rig::{Json, Reply, Servers, Shop, needs, until};
 use serde_json::{Value, json};
 use waypost_shared::Instant;
 
@@ -145,14 +145,6 @@ async fn an_engine_down_past_the_poll_limit_shows_as_a_stall_and_indexing_resume
     assert_eq!(shop.count("index_dead_letter").await, 0);
 }
 
-/// How many of the indexer's steps have failed so far.
-async fn indexer_failures(worker: &Worker) -> u32 {
-    let counter = "waypost_task_failures_total{task=\"indexer\"} ";
-    let metrics = worker.api.metrics().await;
-    let count = metrics.lines().find_map(|line| line.strip_prefix(counter));
-    count.map_or(0, |count| count.parse().unwrap())
-}
-
 #[tokio::test]
 #[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
 async fn once_kafka_is_back_the_errors_of_its_outage_are_not_waited_out_one_by_one() {
@@ -162,18 +154,18 @@ async fn once_kafka_is_back_the_errors_of_its_outage_are_not_waited_out_one_by_o
     let worker = shop.worker(ROLES).await;
     shop.caught_up().await;
 
-    let before_outage = indexer_failures(&worker).await;
+    let before_outage = worker.api.failures_of("indexer").await;
     servers.stack(&["stop", "kafka"]).await;
     until("the indexer has failed twice", async || {
-        indexer_failures(&worker).await >= before_outage + 2
+        worker.api.failures_of("indexer").await >= before_outage + 2
     })
     .await;
     servers.stack(&["start", "kafka"]).await;
-    let after_outage = indexer_failures(&worker).await;
+    let after_outage = worker.api.failures_of("indexer").await;
 
     shop.sql("UPDATE product SET name = '밀면'").await;
     assert_index_equals_database(&shop).await;
-    let since = indexer_failures(&worker).await - after_outage;
+    let since = worker.api.failures_of("indexer").await - after_outage;
     assert!(since < 8, "{since} steps failed with Kafka up");
 }
 

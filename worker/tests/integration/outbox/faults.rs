@@ -72,12 +72,17 @@ async fn a_worker_frozen_past_its_lease_is_replaced_and_cannot_break_the_order()
 async fn a_reading_that_outlasts_a_term_keeps_its_lease_and_is_recorded() {
     needs::kafka();
     let shop = Shop::new().await;
-    // A reading that finds an event looks it up among the parked keys, which now takes 13 seconds.
+    // A reading that finds an event looks it up among the parked keys. That, and recording it, now
+    // take 7 seconds each.
     shop.sql(
         "ALTER TABLE outbox_parked RENAME TO quickly_parked;
          CREATE VIEW outbox_parked AS
-         SELECT quickly_parked.* FROM pg_sleep(13) LEFT JOIN quickly_parked ON true
-         WHERE coalesce(seq, 0) > length(pg_sleep::text)",
+             SELECT quickly_parked.* FROM pg_sleep(7) LEFT JOIN quickly_parked ON true
+             WHERE coalesce(seq, 0) > length(pg_sleep::text);
+         CREATE FUNCTION dawdle() RETURNS trigger LANGUAGE plpgsql
+             AS $$ BEGIN PERFORM pg_sleep(7); RETURN NEW; END $$;
+         CREATE TRIGGER dawdles BEFORE INSERT ON outbox_sent
+             FOR EACH ROW EXECUTE FUNCTION dawdle()",
     )
     .await;
     emit(&shop, "order", "k", "'1'").await;

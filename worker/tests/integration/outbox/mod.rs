@@ -3,6 +3,7 @@
 mod faults;
 mod messages;
 mod operating;
+mod partial;
 
 use rig::{Received, Shop};
 
