@@ -76,9 +76,24 @@ impl Link {
         &self,
         command: &Command,
         reason: Option<&str>,
-        mut progress: impl FnMut(String),
+        progress: impl FnMut(String),
     ) -> Result<Value, LinkError> {
         self.expect_worker(command.lane()).await?;
+        match (command, self.exchange(command, reason, progress).await) {
+            (Command::Status, Err(refusal @ LinkError::Full(_))) => {
+                let summary = self.status_while_full(refusal).await?;
+                serde_json::to_value(summary).map_err(LinkError::unreadable)
+            }
+            (_, answer) => answer,
+        }
+    }
+
+    async fn exchange(
+        &self,
+        command: &Command,
+        reason: Option<&str>,
+        mut progress: impl FnMut(String),
+    ) -> Result<Value, LinkError> {
         let id = Uuid::now_v7();
         let started = std::time::Instant::now();
 
@@ -92,10 +107,6 @@ impl Link {
                 && let Err(error) = self.send(id, command, reason, time_left).await
                 && turn.gives_up(command, &error)
             {
-                if let (Command::Status, LinkError::Full(_)) = (command, &error) {
-                    let summary = self.status_while_full(error).await?;
-                    return serde_json::to_value(summary).map_err(LinkError::unreadable);
-                }
                 return Err(error);
             }
 
