@@ -1,6 +1,9 @@
 //! Copies SKUs' stock from PostgreSQL to Redis, as absolute values under each SKU's version.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
 
 use serde_json::json;
 use tokio::sync::{Mutex, MutexGuard};
@@ -20,7 +23,13 @@ const LONGEST_QUEUE: Duration = Duration::from_secs(5);
 pub struct StockLoader {
     db: Db,
     redis: Redis,
-    turn: Arc<Mutex<()>>,
+    turn: Arc<Mutex<Option<LastLoad>>>,
+}
+
+/// What the latest turn found or put in Redis.
+pub struct LastLoad {
+    skus: Vec<String>,
+    ended_at: Instant,
 }
 
 /// What a load found.
@@ -42,7 +51,7 @@ impl StockLoader {
     }
 
     /// Lets one request of this process load from PostgreSQL while the others wait for it.
-    pub async fn turn(&self) -> Result<MutexGuard<'_, ()>> {
+    pub async fn turn(&self) -> Result<MutexGuard<'_, Option<LastLoad>>> {
         tokio::time::timeout(LONGEST_QUEUE, self.turn.lock())
             .await
             .map_err(|_| Error::outage("stock is still being loaded from PostgreSQL"))
@@ -51,13 +60,25 @@ impl StockLoader {
     /// Loads stock that a script found missing. A SKU that PostgreSQL lacks is the caller's
     /// mistake.
     pub async fn load_missing(&self, skus: &[String]) -> Result<()> {
-        let _turn = self.turn().await?;
+        let asked_at = Instant::now();
+        let mut turn = self.turn().await?;
+        // A crowd that waited for one SKU must not then ask Redis about it one by one.
+        if let Some(last) = &*turn
+            && last.ended_at > asked_at
+            && skus.iter().all(|sku| last.skus.contains(sku))
+        {
+            return Ok(());
+        }
         let gate = Gate::verified(&self.redis).await?;
         // Whoever had the turn before may have loaded them.
         let missing = gate.not_loaded_among(skus).await?;
         let loaded = self.load(&gate, &missing).await?;
 
         let Some(sku) = loaded.unknown.first() else {
+            *turn = Some(LastLoad {
+                skus: skus.into(),
+                ended_at: Instant::now(),
+            });
             return Ok(());
         };
         let error = Error::new(Code::UnknownSku, format!("sku_id: there is no SKU {sku:?}"));
