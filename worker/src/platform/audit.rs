@@ -46,6 +46,7 @@ pub async fn recent(db: &Db, limit: u32) -> Result<Vec<Activity>> {
         .rows(
             "SELECT id, at, actor, action, reason, coalesce(receipt->>'message', '') AS outcome
              FROM @audit
+             WHERE at BETWEEN '1970-01-01Z' AND '9999-01-01Z'
              ORDER BY at DESC
              LIMIT $1",
         )
