@@ -10,7 +10,7 @@ x-healthcheck: &healthcheck
 services:
   postgres:
     image: postgres:18.6
-    command: [postgres, -c, max_connections=300]
+    command: [postgres, -c, max_connections=300, -c, wal_level=logical]
     environment:
       POSTGRES_USER: waypost
       POSTGRES_DB: postgres
@@ -95,6 +95,19 @@ services:
       <<: *healthcheck
       test: [CMD, wget, --quiet, --spider, "http://127.0.0.1:8333/healthz"]
 
+  # For a shop's own outbox. Waypost keeps nothing in it.
+  mysql:
+    profiles: [mysql]
+    image: mysql:8.4.2
+    command: [--gtid-mode=ON, --enforce-gtid-consistency=ON]
+    environment:
+      MYSQL_ALLOW_EMPTY_PASSWORD: "yes"
+    ports: ["127.0.0.1:${STACK_MYSQL_PORT:-3306}:3306"]
+    volumes: ["mysql:/var/lib/mysql"]
+    healthcheck:
+      <<: *healthcheck
+      test: [CMD, mysql, -h, 127.0.0.1, -u, root, -e, DO 1]
+
   # WAYPOST_API_TOKEN=… docker compose --profile worker up. It will not start without a token.
   worker:
     profiles: [worker]
@@ -127,3 +140,4 @@ volumes:
   opensearch:
   elasticsearch:
   s3:
+  mysql:

@@ -58,6 +58,13 @@ groups:
         annotations:
           summary: "Outbox {{ $labels.source }} cannot be read or sent"
           runbook: docs/runbook.md#an-outbox-is-behind
+      - alert: WaypostSlotKeepsWal
+        expr: max by (source) (waypost_outbox_slot_retained_bytes) > 5e9
+        for: 10m
+        labels: { severity: page }
+        annotations:
+          summary: "PostgreSQL keeps over 5 GB of WAL for the slot of outbox {{ $labels.source }}"
+          runbook: docs/runbook.md#a-slot-keeps-wal
       - alert: WaypostDeadLetters
         expr: max(waypost_dead_letters) > 0
         for: 15m

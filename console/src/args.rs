@@ -134,7 +134,8 @@ pub enum Task {
     },
     /// A SKU's stock and seat map
     Seats { sku_id: String },
-    /// What happened to an order number, hold or payment reference; or to a SKU's seat
+    /// What happened to an order number, hold, payment reference, event id or event key; or to a
+    /// SKU's seat
     Trace { id: String, seat: Option<String> },
     /// Release a customer's hold
     Release { hold_id: HoldId },

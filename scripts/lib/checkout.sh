@@ -4,7 +4,7 @@
 ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd -P)
 export TARGET=${CARGO_TARGET_DIR:-$ROOT/target}
 PORT_NAMES=(postgres redis kafka controller search transport elasticsearch elastic_transport s3 s3_master s3_volume s3_filer
-  s3_grpc s3_master_grpc s3_volume_grpc s3_filer_grpc http)
+  s3_grpc s3_master_grpc s3_volume_grpc s3_filer_grpc http mysql)
 declare -A PORT
 
 say() { printf 'waypost: %s\n' "$*" >&2; }
@@ -49,7 +49,7 @@ open_stack() {
   STACK=$(cd "$ROOT/.stack" && pwd -P)
   RUN=$STACK/run/${STACK_INSTANCE:-main}
   mkdir -p "$RUN"
-  (flock 8 && { [[ -s $RUN/ports ]] || choose_ports; }) 8>"$STACK/ports.lock"
+  (flock 8 && { grep -qs "^${PORT_NAMES[-1]} " "$RUN/ports" || choose_ports; }) 8>"$STACK/ports.lock"
   local name port
   while read -r name port; do PORT[$name]=$port; done <"$RUN/ports"
 }
@@ -61,6 +61,8 @@ choose_ports() {
     [[ $address != *:* ]] || printf '%d ' "0x${address##*:}"
   done || true) $(cat "$STACK"/run/*/ports 2>/dev/null | tr '\n' ' ' || true)"
   for name in "${PORT_NAMES[@]}"; do
+    # A stack from before a service was added keeps the ports that it has.
+    ! grep -s "^$name " "$RUN/ports" || continue
     port=$((12000 + RANDOM % 20000))
     while [[ $taken == *" $port "* ]]; do port=$((12000 + RANDOM % 20000)); done
     taken+=" $port "

@@ -9,7 +9,9 @@ PYTHON_PEERS=(python=3.13 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
 MICROMAMBA_HELP=https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html
 KAFKA_VERSION=4.3.1
 ELASTICSEARCH_VERSION=${STACK_ELASTICSEARCH_VERSION:-9.1.0}
+MYSQL_VERSION=${STACK_MYSQL_VERSION:-8.4.2}
 DEBEZIUM_VERSION=3.6.4.Final
+DEBEZIUM_MYSQL_VERSION=3.6.1.Final
 KNN_PLUGIN=org.opensearch.plugin:opensearch-knn:3.5.0.0
 DEPENDENCY_PLUGIN=org.apache.maven.plugins:maven-dependency-plugin:3.8.1
 
@@ -105,8 +107,17 @@ install_elasticsearch() {
     ln -sfn "${folder##*/}/${folder##*/}" "$STACK/elasticsearch" && chmod a+x "$STACK"/elasticsearch/bin/*
 }
 
+install_mysql() {
+  MYSQL=$STACK/mysql-$MYSQL_VERSION
+  conda_install "${MYSQL##*/}" "mysql-server=$MYSQL_VERSION" "mysql-client=$MYSQL_VERSION"
+  [[ -e $STACK/bin/mysql ]] || ln -sf "../${MYSQL##*/}/bin/mysql" "$STACK/bin/mysql"
+}
+
+# A folder for each connector, since their versions differ.
 install_debezium() {
-  fetch_jars connect "org.apache.kafka:connect-runtime:$KAFKA_VERSION" "io.debezium:debezium-connector-postgres:$DEBEZIUM_VERSION"
+  local connect=org.apache.kafka:connect-runtime:$KAFKA_VERSION
+  fetch_jars connect-postgres "$connect" "io.debezium:debezium-connector-postgres:$DEBEZIUM_VERSION" &&
+    fetch_jars connect-mysql "$connect" "io.debezium:debezium-connector-mysql:$DEBEZIUM_MYSQL_VERSION"
 }
 
 # Only a test uses it, and conda-forge has none. Where there is apt, it is unpacked without being installed.

@@ -2,7 +2,7 @@
 # Each server has prepare_ (fails if it cannot be had), launch_ and ready_.
 
 # shellcheck disable=SC2034 # read by scripts/stack
-SERVICES=(postgres redis kafka search elasticsearch s3)
+SERVICES=(postgres redis kafka search elasticsearch s3 mysql)
 
 data_folder() {
   mkdir -p "$RUN/$1"
@@ -19,10 +19,11 @@ prepare_postgres() {
     die "postgres could not be set up; its log is $RUN/postgres.log"
 }
 
-# Waypost does not need logical WAL; Debezium does, in the relay benchmark.
+# Logical WAL is for the sources that are read from the log.
 launch_postgres() {
   serve postgres "$STACK/tools/bin/postgres" -D "$RUN/postgres" -h 127.0.0.1 -p "${PORT[postgres]}" -k '' \
-    -c max_connections=300 -c shared_buffers=512MB -c max_wal_size=4GB -c wal_level=logical
+    -c max_connections=300 -c shared_buffers=512MB -c max_wal_size=4GB -c wal_level=logical \
+    -c max_replication_slots=40 -c max_wal_senders=40
 }
 
 ready_postgres() { "$STACK/tools/bin/pg_isready" -h 127.0.0.1 -p "${PORT[postgres]}" -U waypost -d postgres; }
@@ -135,3 +136,20 @@ launch_s3() {
 }
 
 ready_s3() { http_ok "${PORT[s3]}" /healthz; }
+
+prepare_mysql() {
+  install_mysql
+  [[ ! -e $RUN/mysql/mysql.ibd ]] || return 0
+  data_folder mysql
+  (cd "$RUN" && "${AS_SERVER[@]}" "$MYSQL/bin/mysqld" --no-defaults --initialize-insecure \
+    "--datadir=$RUN/mysql") >"$RUN/mysql.log" 2>&1 || die "mysql could not be set up; its log is $RUN/mysql.log"
+}
+
+# Its log has MySQL's default settings, but for GTIDs. The socket is in the data folder.
+launch_mysql() {
+  serve mysql "$MYSQL/bin/mysqld" --no-defaults "--datadir=$RUN/mysql" --socket=mysql.sock --mysqlx=OFF \
+    --bind-address=127.0.0.1 "--port=${PORT[mysql]}" "--server-id=${PORT[mysql]}" --max-connections=300 \
+    --gtid-mode=ON --enforce-gtid-consistency=ON
+}
+
+ready_mysql() { "$MYSQL/bin/mysql" --no-defaults -h 127.0.0.1 -P "${PORT[mysql]}" -u root -e 'DO 1'; }

@@ -18,4 +18,6 @@ pub mod catalog;
 pub mod models;
 pub mod outbox;
 
+pub mod feeds;
+
 pub mod platform;

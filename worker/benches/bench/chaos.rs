@@ -57,7 +57,7 @@ pub async fn soak(figures: &mut Figures, minutes: u64) {
 fn pick(random: &mut fastrand::Rng) -> Fault {
     use Server::*;
     use Weather::*;
-    let server = [Postgres, Redis, Kafka, Search][random.usize(..4)];
+    let server = [Postgres, Redis, Kafka, Search, MySql][random.usize(..5)];
     let weather = [Silence, StaleConnections, LostReplies, Resets, Delay][random.usize(..5)];
     match random.u8(..24) {
         0..11 => Fault::Network(weather, server),

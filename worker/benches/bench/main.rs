@@ -20,7 +20,7 @@ mod seeding;
 
 use std::process::ExitCode;
 
-use self::{chaos::Guard, figures::Figures};
+use self::{chaos::Guard, figures::Figures, relay::Way};
 
 const MISUSE: u8 = 2;
 
@@ -42,7 +42,9 @@ async fn main() -> ExitCode {
     let mut figures = Figures::default();
     match name.as_str() {
         "holds" => holds::run(&mut figures, number_or(100_000)).await,
-        "relay" => relay::run(&mut figures, number_or(500_000)).await,
+        "relay" => relay::run(&mut figures, Way::Table, number_or(500_000)).await,
+        "relay-mysql" => relay::run(&mut figures, Way::Binlog, number_or(500_000)).await,
+        "relay-log" => relay::run(&mut figures, Way::Slot, number_or(500_000)).await,
         "rebuild" => rebuild::run(&mut figures, number_or(100_000)).await,
         "pgsync" => pgsync::run(&mut figures, number_or(100_000)).await,
         "embedder" => embedder::run(&mut figures, number_or(900)).await,

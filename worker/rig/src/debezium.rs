@@ -1,54 +1,54 @@
-//! Real Debezium on Kafka Connect, with its outbox router, reading one table.
+//! Real Debezium on Kafka Connect, with its outbox router, reading one outbox.
 
 use std::{
     fs::File,
     process::{Child, Command},
 };
 
-use super::{Servers, Shop, free_port, root, until};
+use super::{Engine, Shop, Upstream, free_port, root, until};
 
 /// More than it needs, for a test that is not about memory.
 const AMPLE_HEAP_MEGABYTES: usize = 512;
 const CONNECTOR: &str = "peer";
-/// In the checkout.
-const LOG: &str = ".stack/run/main/debezium.log";
-
 /// Killed when dropped.
 pub struct Debezium {
     pub child: Child,
     /// Of the connector, in Connect's REST API.
     pub url: String,
-    /// Of its replication slot, and of its publication.
-    name: String,
-    database_url: String,
 }
 
 impl Debezium {
     pub fn is_installed() -> bool {
-        root().join(".stack/connect.version").exists()
+        root().join(".stack/connect-mysql.version").exists()
     }
 
-    /// Routes the namespace's `table` to `<namespace>.peer.<aggregatetype>`, and returns once it
-    /// is streaming.
-    pub async fn start(shop: &Shop, table: &str) -> Self {
-        Self::start_with_heap(shop, table, AMPLE_HEAP_MEGABYTES)
+    /// Routes the table `outbox` to `<namespace>.peer.<aggregatetype>`, and returns once it is
+    /// streaming.
+    pub async fn start(shop: &Shop, upstream: &Upstream) -> Self {
+        Self::start_with_heap(shop, upstream, AMPLE_HEAP_MEGABYTES)
             .await
-            .unwrap_or_else(|| panic!("Debezium exited; see {LOG}"))
+            .expect("Debezium exited; see .stack/run/main/debezium-*.log")
     }
 
     /// `None` if it exits before it is streaming, as it does when it runs out of memory.
-    pub async fn start_with_heap(shop: &Shop, table: &str, heap_megabytes: usize) -> Option<Self> {
+    pub async fn start_with_heap(
+        shop: &Shop,
+        upstream: &Upstream,
+        heap_megabytes: usize,
+    ) -> Option<Self> {
+        let service = upstream.engine.service();
         let port = free_port();
         let worker = shop.file("worker.properties", worker_properties(shop, port));
-        let connector = shop.file("connector.properties", connector_properties(shop, table));
-        let log = File::create(root().join(LOG)).unwrap();
+        let connector = shop.file("connector.properties", connector_properties(upstream));
+        let log_path = root().join(format!(".stack/run/main/debezium-{service}.log"));
+        let log = File::create(&log_path).unwrap();
         let child = Command::new(root().join(".stack/tools/lib/jvm/bin/java"))
             .arg(format!("-Xms{heap_megabytes}m"))
             .arg(format!("-Xmx{heap_megabytes}m"))
             // Otherwise one thread dies, and the process lives on without relaying anything.
             .arg("-XX:+ExitOnOutOfMemoryError")
             .arg("-cp")
-            .arg(root().join(".stack/connect/*"))
+            .arg(root().join(format!(".stack/connect-{service}/*")))
             .arg("org.apache.kafka.connect.cli.ConnectStandalone")
             .args([worker, connector])
             .stdout(log.try_clone().unwrap())
@@ -58,17 +58,16 @@ impl Debezium {
         let mut debezium = Self {
             child,
             url: format!("http://127.0.0.1:{port}/connectors/{CONNECTOR}"),
-            name: shop.name.clone(),
-            database_url: shop.env["WAYPOST_DATABASE_URL"].clone(),
         };
 
-        let streaming_slots = format!(
-            "pg_replication_slots
-             WHERE slot_name = '{}' AND active AND confirmed_flush_lsn IS NOT NULL",
-            shop.name
-        );
+        let streaming = upstream
+            .engine
+            .pick("Keepalive thread is running", "Processing messages");
         until("Debezium is streaming", async || {
-            debezium.has_exited() || shop.count(&streaming_slots).await == 1
+            debezium.has_exited()
+                || std::fs::read_to_string(&log_path)
+                    .unwrap()
+                    .contains(streaming)
         })
         .await;
         (!debezium.has_exited()).then_some(debezium)
@@ -103,27 +102,41 @@ fn worker_properties(shop: &Shop, port: u16) -> String {
     )
 }
 
-fn connector_properties(shop: &Shop, table: &str) -> String {
-    let namespace = &shop.name;
-    let postgres = Servers::address_in("main", "postgres");
-    let (host, port) = postgres.split_once(':').unwrap();
+fn connector_properties(upstream: &Upstream) -> String {
+    let name = &upstream.name;
+    let user = upstream.admin();
+    let (host, port) = upstream.address.split_once(':').unwrap();
+    let particular = match upstream.engine {
+        Engine::MySql => format!(
+            "connector.class=io.debezium.connector.mysql.MySqlConnector
+             database.server.id={}
+             database.include.list={name}
+             table.include.list={name}.outbox
+             snapshot.locking.mode=none
+             include.schema.changes=false
+             schema.history.internal=io.debezium.relational.history.MemorySchemaHistory
+             schema.history.internal.store.only.captured.databases.ddl=true",
+            fastrand::u32(100_000..1 << 30)
+        ),
+        Engine::Postgres => format!(
+            "connector.class=io.debezium.connector.postgresql.PostgresConnector
+             database.password=none
+             database.dbname={name}
+             table.include.list=public.outbox
+             plugin.name=pgoutput
+             slot.name={name}
+             publication.autocreate.mode=filtered"
+        ),
+    };
     format!(
         "name={CONNECTOR}
-         connector.class=io.debezium.connector.postgresql.PostgresConnector
-         topic.prefix={namespace}
-
+         topic.prefix={name}
          database.hostname={host}
          database.port={port}
-         database.user=waypost
-         database.password=none
-         database.dbname=postgres
+         database.user={user}
+         {particular}
 
-         # Only the rows that are inserted into the one table from now on.
-         plugin.name=pgoutput
-         slot.name={namespace}
-         publication.name={namespace}
-         publication.autocreate.mode=filtered
-         table.include.list={namespace}.{table}
+         # Only the rows that are inserted from now on.
          snapshot.mode=no_data
          skipped.operations=u,d,t
          tombstones.on.delete=false
@@ -136,30 +149,13 @@ fn connector_properties(shop: &Shop, table: &str) -> String {
 
          transforms=outbox
          transforms.outbox.type=io.debezium.transforms.outbox.EventRouter
-         transforms.outbox.route.topic.replacement={namespace}.peer.${{routedByValue}}"
+         transforms.outbox.route.topic.replacement={name}.peer.${{routedByValue}}"
     )
 }
 
 impl Drop for Debezium {
-    /// A slot that is left behind keeps all WAL until the disk is full.
     fn drop(&mut self) {
         let _ = self.child.kill();
         let _ = self.child.wait();
-
-        let name = &self.name;
-        let clean_up = format!(
-            "SELECT pg_terminate_backend(active_pid, 5000)
-             FROM pg_replication_slots
-             WHERE slot_name = '{name}';
-
-             SELECT pg_drop_replication_slot(slot_name)
-             FROM pg_replication_slots
-             WHERE slot_name = '{name}';
-
-             DROP PUBLICATION IF EXISTS {name}"
-        );
-        let _ = Command::new("psql")
-            .args([&self.database_url, "--command", &clean_up])
-            .output();
     }
 }

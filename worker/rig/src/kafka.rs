@@ -19,8 +19,10 @@ pub struct Received {
     pub partition: i32,
     pub key: String,
     pub headers: BTreeMap<String, String>,
-    /// `None` for a message with no payload.
+    /// `None` for a message with no payload, or with one that is not JSON.
     pub value: Option<Value>,
+    /// The payload as it came.
+    pub bytes: Vec<u8>,
 }
 
 /// Reads all the partitions of one topic.
@@ -152,7 +154,8 @@ fn decode(message: &BorrowedMessage) -> Received {
         partition: message.partition(),
         key: text(message.key()),
         headers,
-        value: payload.map(|json| serde_json::from_slice(json).unwrap()),
+        value: payload.and_then(|json| serde_json::from_slice(json).ok()),
+        bytes: payload.unwrap_or_default().into(),
     }
 }
 

@@ -17,6 +17,7 @@ mod sentinel;
 mod servers;
 mod shop;
 mod terminal;
+mod upstream;
 mod wait;
 mod worker;
 
@@ -35,6 +36,7 @@ pub use self::{
     servers::{Servers, free_port, until_listening},
     shop::{Shop, redis_command},
     terminal::Terminal,
+    upstream::{Engine, Session, Upstream},
     wait::{until, until_within},
     worker::Worker,
 };

@@ -6,6 +6,9 @@ use tokio::net::TcpStream;
 
 use crate::{process, root, until};
 
+/// A JVM that lives for one test would spend most of that time in its optimizing compiler.
+const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1";
+
 /// A loopback port that nothing was listening on a moment ago.
 pub fn free_port() -> u16 {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
@@ -42,6 +45,9 @@ impl Servers {
             .args(args)
             .env("STACK_INSTANCE", &self.instance)
             .env("STACK_KAFKA_PROPERTIES", &self.kafka_properties);
+        for variable in ["JDK_JAVA_OPTIONS", "OPENSEARCH_JAVA_OPTS", "ES_JAVA_OPTS"] {
+            command.env(variable, QUICK_JVM);
+        }
         command
     }
 

@@ -90,14 +90,34 @@ pub enum Command {
     },
     /// Check the settings and every dependency, and say how to mend each
     Doctor,
-    /// Print the SQL that creates an outbox table, or adapts one of Debezium's
+    /// Print the SQL that an outbox source needs: its grants, and any tables or publication
     OutboxSql {
-        /// As schema.table
+        /// A source in the settings
+        #[arg(long, value_name = "NAME", conflicts_with = "table")]
+        source: Option<String>,
+        /// Or a PostgreSQL table with Debezium's columns, as schema.table
         #[arg(long, default_value = "public.outbox")]
         table: String,
-        /// Also grant this role what the relay needs
+        /// Grant this role what the relay needs [default for a source: the user in its URL]
         #[arg(long, value_name = "ROLE")]
         grant: Option<String>,
+    },
+    /// Say where a source that is read from a log is to begin, or to go on
+    SetPosition {
+        #[arg(long, value_name = "NAME")]
+        source: String,
+        position: Place,
+        /// Also send every row that is in the table
+        #[arg(long)]
+        existing_rows: bool,
+    },
+    /// Drop the replication slot of a source that is gone, so that PostgreSQL keeps no WAL for it
+    DropSlot {
+        #[arg(long, value_name = "NAME")]
+        source: String,
+        /// The database that has the slot [default: the source's, or else the worker's own]
+        #[arg(long, value_name = "URL")]
+        url: Option<String>,
     },
     /// Check the settings alone, without needing any server
     Check,
@@ -109,6 +129,14 @@ pub enum Command {
     Openapi,
     /// Play a few shoppers against the API, on the seeded catalog only
     Traffic,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Place {
+    /// The end of the log. Events that have not been read are passed over
+    Now,
+    /// As far back as the server's log goes. Events may be sent again
+    Oldest,
 }
 
 fn assignment(text: &str) -> Result<(String, String), &'static str> {

@@ -1,40 +1,24 @@
 //! `waypost-worker doctor`: a line for each thing that this worker depends on, and how to mend it.
 
-use std::{fmt, process::ExitCode};
+use std::process::ExitCode;
 
 use futures_util::future::join_all;
-use waypost_shared::{status::Role, text::harmless};
+use waypost_shared::status::Role;
 
 use super::wiring::Worker;
 use crate::{
-    control::Finding,
     indexing::parts_topic,
-    outbox::{Aggregate, Source},
-    platform::{Code, Dependency, Error, Platform, Result, schema, settings::Settings},
+    outbox::Aggregate,
+    platform::{
+        Code, Dependency, Error, Platform, Result,
+        checkup::{Check, Finding},
+        schema,
+        settings::Settings,
+    },
 };
 
 const UNREACHABLE: &str =
     "Check that it is running, and the address, password and certificate authority in the setting.";
-
-/// One line of the report.
-struct Check {
-    name: String,
-    finding: Finding,
-    /// What to do unless all is well.
-    advice: &'static str,
-}
-
-impl fmt::Display for Check {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let name = &self.name;
-        match &self.finding {
-            Ok(None) => return write!(f, "ok       {name}"),
-            Ok(Some(warning)) => writeln!(f, "warning  {name}: {}", harmless(warning))?,
-            Err(error) => writeln!(f, "FAILED   {name}: {}", harmless(&error.to_string()))?,
-        }
-        write!(f, "         {}", self.advice)
-    }
-}
 
 pub async fn examine(settings: Settings) -> Result<ExitCode> {
     let worker = Worker::new(settings)?;
@@ -42,27 +26,18 @@ pub async fn examine(settings: Settings) -> Result<ExitCode> {
         .dependencies()
         .map(|dependency| check_server(&worker, dependency));
     let others = worker.jobs.sources.all().filter(|source| !source.is_own());
-    let sources = others.map(|source| check_source(source));
+    let sources = others.map(|source| source.checks());
     // All are asked at once, so that several dead servers cost one timeout.
     let (servers, sources) = tokio::join!(join_all(servers), join_all(sources));
 
     let mut status = ExitCode::SUCCESS;
-    for check in servers.into_iter().flatten().chain(sources) {
+    for check in servers.into_iter().chain(sources).flatten() {
         println!("{check}");
         if check.finding.is_err() {
             status = ExitCode::FAILURE;
         }
     }
     Ok(status)
-}
-
-async fn check_source(source: &Source) -> Check {
-    Check {
-        name: source.job().to_string(),
-        finding: source.measure().await.map(|_| None),
-        advice: "Check its database_url, and run what \
-                 `waypost-worker outbox-sql --grant ROLE` prints.",
-    }
 }
 
 /// Whether the server answers, and if it does, whether it is fit for use.
@@ -74,11 +49,7 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
             Code::RedisFull | Code::DiskFull | Code::ReadOnly => "Until then it takes no writes.",
             _ => UNREACHABLE,
         };
-        return vec![Check {
-            name,
-            finding,
-            advice,
-        }];
+        return vec![Check::new(name, finding, advice)];
     }
 
     // Only the probes of Redis and Kafka give warnings.
@@ -86,24 +57,20 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
         Dependency::Redis => "Set maxmemory-policy to noeviction.",
         _ => "Set kafka_brokers to a real cluster.",
     };
-    let mut checks = vec![Check {
-        name,
-        finding,
-        advice,
-    }];
+    let mut checks = vec![Check::new(name, finding, advice)];
     match dependency {
         Dependency::Postgres => checks.extend(check_postgres(&worker.platform).await),
-        Dependency::Redis => checks.push(Check {
-            name: "redis permissions".into(),
-            finding: scripts(&worker.platform).await,
-            advice: "Give the worker's user every command but @admin, \
+        Dependency::Redis => checks.push(Check::new(
+            "redis permissions",
+            scripts(&worker.platform).await,
+            "Give the worker's user every command but @admin, \
                      on the keys and channels NAMESPACE:*.",
-        }),
-        Dependency::Kafka => checks.push(Check {
-            name: "kafka topics".into(),
-            finding: topics(worker).await,
-            advice: "Create them, or set kafka.create_topics.",
-        }),
+        )),
+        Dependency::Kafka => checks.push(Check::new(
+            "kafka topics",
+            topics(worker).await,
+            "Create them, or set kafka.create_topics.",
+        )),
         Dependency::Search => checks.extend(check_search(worker).await),
     }
     checks
@@ -111,46 +78,46 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
 
 async fn check_postgres(platform: &Platform) -> [Check; 3] {
     [
-        Check {
-            name: "postgres permissions".into(),
-            finding: privileges(platform).await,
-            advice: "Connect as the schema's owner, \
+        Check::new(
+            "postgres permissions",
+            privileges(platform).await,
+            "Connect as the schema's owner, \
                      or grant SELECT, INSERT, UPDATE and DELETE on its tables.",
-        },
-        Check {
-            name: "postgres schema".into(),
-            finding: schema::check(&platform.db, &platform.settings)
+        ),
+        Check::new(
+            "postgres schema",
+            schema::check(&platform.db, &platform.settings)
                 .await
                 .map(|()| None),
-            advice: "Stop the old workers, migrate, then start the new ones.",
-        },
-        Check {
-            name: "postgres durability".into(),
-            finding: durability(platform).await,
-            advice: "Turn it on, or a crash can lose an order that was confirmed.",
-        },
+            "Stop the old workers, migrate, then start the new ones.",
+        ),
+        Check::new(
+            "postgres durability",
+            durability(platform).await,
+            "Turn it on, or a crash can lose an order that was confirmed.",
+        ),
     ]
 }
 
 async fn check_search(worker: &Worker) -> Vec<Check> {
     let layout = worker.engine.new_layout(&worker.platform.settings).await;
-    let mut checks = vec![Check {
-        name: "search vectors".into(),
-        finding: layout.map(|layout| layout.warning()),
-        advice: "Let this user read the engine's plugins, install k-NN if it is missing, \
+    let mut checks = vec![Check::new(
+        "search vectors",
+        layout.map(|layout| layout.warning()),
+        "Let this user read the engine's plugins, install k-NN if it is missing, \
                  and reindex.",
-    }];
+    )];
     if let Some(store) = &worker.store {
-        checks.push(Check {
-            name: "search snapshots".into(),
-            finding: worker.jobs.indexing.snapshot_warning().await,
-            advice: "Register a repository, and name it in indexing.snapshot_repository.",
-        });
-        checks.push(Check {
-            name: "search parts".into(),
-            finding: store.probe().await.map(|()| None),
-            advice: "Make state_dir writable, or check the bucket and keys under indexing.s3.",
-        });
+        checks.push(Check::new(
+            "search snapshots",
+            worker.jobs.indexing.snapshot_warning().await,
+            "Register a repository, and name it in indexing.snapshot_repository.",
+        ));
+        checks.push(Check::new(
+            "search parts",
+            store.probe().await.map(|()| None),
+            "Make state_dir writable, or check the bucket and keys under indexing.s3.",
+        ));
     }
     checks
 }

@@ -9,6 +9,7 @@ mod readiness;
 mod roster;
 mod run;
 mod server;
+mod sources;
 mod supervisor;
 mod systemd;
 mod traffic;
@@ -97,6 +98,28 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
             let db = migrated(&configure(cli)?).await?;
             return files::export(&db, file.as_deref()).await;
         }
+        Command::OutboxSql {
+            source: Some(name),
+            grant,
+            ..
+        } => {
+            print!(
+                "{}",
+                outbox::source_sql(&configure(cli)?, name, grant.as_deref())?
+            );
+        }
+        Command::SetPosition {
+            source,
+            position,
+            existing_rows,
+        } => {
+            let settings = configure(cli)?;
+            migrated(&settings).await?;
+            sources::set_position(&settings, source, *position, *existing_rows).await?;
+        }
+        Command::DropSlot { source, url } => {
+            sources::drop_slot(&configure(cli)?, source, url.as_deref()).await?;
+        }
         Command::Traffic => traffic::simulate(&configure(cli)?).await?,
 
         // These need no settings, and must work where there are none.
@@ -106,8 +129,12 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
         }
         Command::Manual { folder } => clap_mangen::generate_to(Cli::command(), folder)
             .map_err(|error| Error::fault_in(folder.display(), error))?,
-        Command::OutboxSql { table, grant } => {
-            print!("{}", outbox::setup_sql(table, grant.as_deref())?);
+        Command::OutboxSql {
+            source: None,
+            table,
+            grant,
+        } => {
+            print!("{}", outbox::table_sql(table, grant.as_deref())?);
         }
         Command::Openapi => println!("{}", http::openapi().to_pretty_json()?),
     }
@@ -117,8 +144,10 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
 /// Loads the settings, and starts logging as they say.
 fn configure(cli: &Cli) -> Result<Settings> {
     let settings = Settings::load(cli.config.as_deref(), &cli.overrides())?;
-    let filter = EnvFilter::try_from_env("WAYPOST_LOG")
-        .unwrap_or_else(|_| EnvFilter::new("warn,waypost_worker=info"));
+    // PostgreSQL warns of each ROLLBACK that follows a COMMIT whose caller has hung up.
+    const USUAL_LOG: &str = "warn,waypost_worker=info,sqlx::postgres::notice=error";
+    let filter =
+        EnvFilter::try_from_env("WAYPOST_LOG").unwrap_or_else(|_| EnvFilter::new(USUAL_LOG));
     let logs = tracing_subscriber::fmt()
         .with_env_filter(filter)
         .with_writer(std::io::stderr)

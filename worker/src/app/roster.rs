@@ -22,7 +22,8 @@ use crate::{
 
 /// A worker's tasks, in the two groups in which they start.
 pub struct Roster {
-    /// What must work while the namespace's database is down: status, and other databases' relays.
+    /// What must work while the namespace's database is down: status, and the relays of other
+    /// databases' tables.
     pub independent: Group,
     /// What may start only once the schema is known to be this release's.
     pub dependent: Group,
@@ -67,7 +68,7 @@ impl Roster {
             && worker.has(Role::Relay)
         {
             for source in worker.jobs.sources.all() {
-                let group = if source.is_own() {
+                let group = if source.is_own() || source.is_feed() {
                     &mut dependent
                 } else {
                     &mut independent
@@ -165,6 +166,10 @@ impl Group {
             Relay::new(&platform, source, &kafka)
         });
 
+        // The namespace's own outbox prunes for every feed.
+        if source.is_feed() {
+            return;
+        }
         let platform = worker.platform.clone();
         let name = format!("forget:{}", source.job());
         self.add(name.as_str(), source, move |source| {

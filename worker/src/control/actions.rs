@@ -16,7 +16,6 @@ use super::{
 use crate::{
     holds::{Authority, Cancellation, OrderNo},
     indexing::{RebuildId, Repair},
-    outbox::Ledger,
     platform::{Code, Error, Platform, Result, lock, postgres::Tx},
 };
 
@@ -190,7 +189,7 @@ impl Actions {
 
     async fn replay(&self, source: &str, from: Instant, to: Option<Instant>) -> Result<Receipt> {
         let source = self.jobs.sources.named(&source.into())?;
-        let events = Ledger::of(source).replay(from, to).await?;
+        let events = source.replay(from, to).await?;
         Ok(Receipt::counted(events, "events will be sent again."))
     }
 

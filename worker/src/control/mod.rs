@@ -29,9 +29,7 @@ use self::{
     summary::{HeartbeatTask, Summarizer},
     watches::{DependencyWatch, Prober, SourceWatch},
 };
-pub use self::{
-    monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace, watches::Finding,
-};
+pub use self::{monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace};
 use crate::{
     holds::Holds,
     indexing::Indexing,
@@ -39,6 +37,7 @@ use crate::{
     planning::Planning,
     platform::{
         Dependency, Platform, Result,
+        checkup::Finding,
         kafka::Kafka,
         task::{Board, Task},
         work::Job,

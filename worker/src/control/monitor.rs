@@ -10,10 +10,9 @@ use waypost_shared::{
     status::{Health, State},
 };
 
-use super::Finding;
 use crate::{
     outbox::{Meter, Source},
-    platform::{Code, Dependency, Error},
+    platform::{Code, Dependency, Error, checkup::Finding},
 };
 
 /// A source that takes longer than this to measure counts as unreachable.

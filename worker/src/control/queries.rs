@@ -1,13 +1,17 @@
 //! Commands that only read.
 
 use serde_json::{Value, json};
-use waypost_shared::command::{Command, Request};
+use waypost_shared::{
+    command::{Command, Request},
+    holds::Trace,
+};
 
 use super::{Jobs, letters::LetterQueues, summary::Summarizer};
 use crate::{
+    catalog,
     planning::Progress,
     platform::{
-        Error, Platform, Result, audit, label,
+        Code, Error, Platform, Result, audit, label,
         letters::Payloads,
         postgres::Db,
         work::{Job, Tallies},
@@ -44,6 +48,23 @@ impl Queries {
         result
     }
 
+    /// What is no order, hold or payment may be an event.
+    async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
+        match self.jobs.holds.trace(id, seat).await {
+            Err(error) if error.code() == Code::UnknownId => {
+                // A product's id is the key of its changes, and is better compared with the index.
+                if !catalog::products(&self.db, &[id.trim().into()])
+                    .await?
+                    .is_empty()
+                {
+                    return Err(error);
+                }
+                self.jobs.sources.trace(id.trim()).await.ok_or(error)
+            }
+            traced => traced,
+        }
+    }
+
     pub async fn answer(
         &self,
         request: &Request,
@@ -67,7 +88,7 @@ impl Queries {
                 limit,
             } => json!(holds.page(&filter, offset, limit).await?),
             Command::Availability { sku_id } => json!(holds.availability(&sku_id).await?),
-            Command::Trace { id, seat } => json!(holds.trace(&id, seat.as_deref()).await?),
+            Command::Trace { id, seat } => json!(self.trace(&id, seat.as_deref()).await?),
 
             Command::DeadLetters { filter, limit } => {
                 json!(self.letters.list(&filter, limit, Payloads::LeftOut).await?)

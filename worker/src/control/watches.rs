@@ -12,6 +12,7 @@ use crate::{
     outbox::{Aggregate, Source},
     platform::{
         Code, Platform, Result, WorkerId,
+        checkup::Finding,
         kafka::Kafka,
         task::{Pulse, Step, Task},
     },
@@ -21,9 +22,6 @@ use crate::{
 const EVERY_SECOND: Step = Step::Idle(Duration::from_secs(1));
 const EMBEDDED_BROKER: &str =
     "Kafka is the embedded broker: one worker, not durable, for trying things only";
-
-/// What a check found: a failure, a warning, or with `Ok(None)` that all is well.
-pub type Finding = Result<Option<String>>;
 
 #[derive(Clone)]
 pub struct Prober {
@@ -158,5 +156,13 @@ impl SourceWatch {
         set("waypost_outbox_parked", if_known(status.parked as f64));
         set("waypost_outbox_lease_held", u8::from(is_holder).into());
         set("waypost_outbox_failing_since_seconds", failing_since as f64);
+        if self.source.is_feed() {
+            let bytes = |bytes: Option<u64>| bytes.map_or(f64::NAN, |bytes| bytes as f64);
+            set("waypost_outbox_log_lag_bytes", bytes(status.log_lag_bytes));
+            set(
+                "waypost_outbox_slot_retained_bytes",
+                bytes(status.slot_retained_bytes),
+            );
+        }
     }
 }

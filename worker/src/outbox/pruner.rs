@@ -29,26 +29,34 @@ impl SentPruner {
 
 impl Task for SentPruner {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        let mut pruned = self.prune("{sent}").await?;
+        // This covers feeds that are gone from the settings too.
+        if self.source.is_own() {
+            pruned = pruned.max(self.prune("@feed_sent").await?);
+        }
+        if pruned == BATCH {
+            Ok(Step::Busy)
+        } else {
+            Ok(Step::idle_ms(5000))
+        }
+    }
+}
+
+impl SentPruner {
+    async fn prune(&self, table: &str) -> Result<u64> {
         let pruned = self
             .source
-            .query(
-                "DELETE FROM {sent}
-                 WHERE ctid = ANY (ARRAY(
-                     SELECT ctid FROM {sent}
-                     WHERE sent_at < now() - make_interval(secs => $1)
-                     ORDER BY sent_at
-                     LIMIT $2
-                 ))",
-            )
+            .query(&format!(
+                "DELETE FROM {table} WHERE ctid = ANY (ARRAY(
+                     SELECT ctid FROM {table} WHERE sent_at < now() - make_interval(secs => $1)
+                     ORDER BY sent_at LIMIT $2
+                 ))"
+            ))
             .bind(self.retention.as_secs_f64())
             .bind(BATCH as i64)
             .execute(&self.source.db.pool)
             .await
             .map_err(|error| self.source.blame(error))?;
-        if pruned.rows_affected() == BATCH {
-            Ok(Step::Busy)
-        } else {
-            Ok(Step::idle_ms(5000))
-        }
+        Ok(pruned.rows_affected())
     }
 }

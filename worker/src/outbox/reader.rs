@@ -11,11 +11,11 @@ use futures_util::TryStreamExt;
 use sqlx::{Row, postgres::PgRow};
 use waypost_shared::Instant;
 
-use super::{Source, event::Event};
+use super::{Source, event::Event, shape::Shape};
 use crate::platform::{
     Result,
     lease::Fenced,
-    postgres::{Db, Tx, column},
+    postgres::{Db, Tx, column, quoted},
 };
 
 /// A window is cut short once it holds this many bytes.
@@ -24,15 +24,15 @@ const WINDOW_BYTES: usize = 2 << 20;
 /// The years that PostgreSQL can read back from the ledger's JSON.
 const YEARS: RangeInclusive<i32> = 1..=9999;
 
-#[derive(Clone)]
-pub struct TableReader {
-    source: Arc<Source>,
-}
+/// So changeable a table never has true statistics, and only the index is always cheap.
+const BY_INDEX: &str =
+    "SET LOCAL enable_sort = off; SET LOCAL enable_seqscan = off; SET LOCAL jit = off";
 
 /// An open cursor over the unsent events.
 pub struct Reading {
     db: Db,
     tx: Tx,
+    shape: Arc<Shape>,
 }
 
 #[derive(Default)]
@@ -42,79 +42,46 @@ pub struct Window {
     pub heavy: bool,
 }
 
-impl TableReader {
-    pub fn new(source: &Arc<Source>) -> Self {
-        Self {
-            source: source.clone(),
-        }
-    }
-
+impl Reading {
     /// Leaves out parked keys and the `skipped` aggregate types, so that they cannot fill the
     /// window. A paused source gives nothing.
-    pub async fn open(&self, skipped: &[String]) -> Result<Reading> {
-        let db = self.source.db.clone();
+    pub async fn open(source: &Source, skipped: &[String]) -> Result<Self> {
+        let shape = source.shape().await?;
+        let db = source.db.clone();
         let mut tx = db.begin().await?;
+        sqlx::raw_sql(BY_INDEX).execute(&mut *tx).await?;
 
-        // So changeable a table never has true statistics, and only the index gives a first window
-        // cheaply.
-        sqlx::raw_sql("SET LOCAL enable_sort = off; SET LOCAL jit = off")
-            .execute(&mut *tx)
-            .await?;
-        self.source
-            .query(
+        let selected = selected(&shape);
+        source
+            .query(&format!(
                 "DECLARE unsent NO SCROLL CURSOR FOR
-                 SELECT seq, id::text, coalesce(aggregatetype::text, ''), aggregateid::text,
-                        type::text, payload::text, written_at
-                 FROM {outbox}
-                 WHERE NOT (SELECT paused FROM {relay})
-                   AND coalesce(aggregatetype::text, '') <> ALL ($1)
-                   AND (coalesce(aggregatetype::text, ''), coalesce(aggregateid::text, ''))
-                       NOT IN (SELECT aggregatetype, aggregateid FROM {parked})
-                 ORDER BY seq",
-            )
+                 SELECT {selected}
+                 FROM {{outbox}} AS event
+                 WHERE {{ours}} AND NOT (SELECT paused FROM {{relay}} WHERE {{ours}})
+                     AND {{family}} <> ALL ($1)
+                     AND ({{family}}, {{key}})
+                         NOT IN (SELECT aggregatetype, aggregateid FROM {{parked}} WHERE {{ours}})
+                 ORDER BY event.seq"
+            ))
             .bind(skipped)
             .execute(&mut *tx)
             .await?;
-        Ok(Reading { db, tx })
+        Ok(Self { db, tx, shape })
     }
 
-    /// Moves past events that Kafka has acknowledged, so that no later reading gives them.
-    pub async fn advance(&self, fenced: &mut Fenced, events: &[Event]) -> Result<()> {
-        let runs = runs(events);
-        // Going through row addresses leaves the planner no choice but one index scan for each run.
-        self.source
-            .query(
-                "DELETE FROM {outbox}
-                 WHERE ctid = ANY (ARRAY(
-                     SELECT event.ctid
-                     FROM unnest($1::bigint[], $2::bigint[]) AS run (first, last),
-                          LATERAL (
-                              SELECT ctid FROM {outbox}
-                              WHERE seq BETWEEN first AND last
-                              ORDER BY seq
-                              OFFSET 0
-                          ) AS event
-                 ))",
-            )
-            .bind(column(&runs, |run| *run.start()))
-            .bind(column(&runs, |run| *run.end()))
-            .execute(fenced.connection())
-            .await?;
-        Ok(())
-    }
-}
-
-impl Reading {
     pub async fn next(&mut self, most: usize) -> Result<Window> {
         let fetch = self.db.query(&format!("FETCH {most} FROM unsent"));
         let mut rows = fetch.fetch(&mut *self.tx);
+        let has_types =
+            self.shape.column(&self.shape.mapping.kind).is_some() && !self.shape.is_of_feed;
         let mut window = Window::default();
         let mut bytes = 0;
         while !window.heavy
             && let Some(row) = rows.try_next().await?
         {
-            let event = decode(&row)?;
-            bytes += event.payload_bytes();
+            let mut event = decode(&row, &self.shape.extras)?;
+            event.is_untyped = event.kind.is_none() && !has_types;
+            bytes += event.size();
             window.heavy = bytes >= WINDOW_BYTES;
             window.events.push(event);
         }
@@ -122,43 +89,90 @@ impl Reading {
     }
 }
 
-/// By position, since looking seven names up in each row shows in the relay's rate.
-fn decode(row: &PgRow) -> sqlx::Result<Event> {
+/// The columns that [`decode`] takes.
+fn selected(shape: &Shape) -> String {
+    let mapping = &shape.mapping;
+    let payload = quoted(&mapping.payload);
+    let is_binary = shape
+        .column(&mapping.payload)
+        .is_some_and(|it| it.is_binary);
+    let mut selected = vec![
+        "seq::bigint".into(),
+        shape.text_of(&mapping.id),
+        "{family}".into(),
+        shape.text_of(&mapping.aggregate_id),
+        shape.text_of(&mapping.kind),
+        "written_at::timestamptz".into(),
+    ];
+    selected.push(match (shape.is_of_feed, is_binary) {
+        (true, _) => "payload, payload_bytes, defect".into(),
+        (false, true) => format!("NULL::text, {payload}::bytea, NULL::text"),
+        (false, false) => format!("{payload}::text, NULL::bytea, NULL::text"),
+    });
+    selected.extend(shape.extras.iter().map(|name| match shape.is_of_feed {
+        true => format!("extras ->> '{name}'"),
+        false => shape.text_of(name),
+    }));
+    selected.join(", ")
+}
+
+/// By position, since looking the names up in each row shows in the relay's rate.
+fn decode(row: &PgRow, extra_names: &[Arc<str>]) -> sqlx::Result<Event> {
+    const FIRST_EXTRA: usize = 9;
+
     let id: Option<String> = row.try_get(1)?;
-    let written_at = row.try_get::<Instant, _>(6).ok();
+    let written_at = row.try_get::<Instant, _>(5).ok();
     let written_at = written_at.filter(|at| YEARS.contains(&at.year()));
     let defect = match (&id, written_at) {
-        (None, _) => Some("its id is NULL"),
-        (_, None) => Some("its written_at is not an instant in the years 1 to 9999"),
-        (Some(_), Some(_)) => None,
+        (None, _) => Some("its id is NULL".into()),
+        (_, None) => Some("its written_at is not an instant in the years 1 to 9999".into()),
+        (Some(_), Some(_)) => row.try_get(8)?,
     };
+    let mut extras = Vec::new();
+    for (index, name) in extra_names.iter().enumerate() {
+        let value: Option<String> = row.try_get(FIRST_EXTRA + index)?;
+        extras.extend(value.map(|value| (name.clone(), value)));
+    }
     Ok(Event {
         seq: row.try_get(0)?,
         id: id.unwrap_or_default(),
         aggregate_type: row.try_get(2)?,
         aggregate_id: row.try_get(3)?,
         kind: row.try_get(4)?,
-        payload: row.try_get(5)?,
+        is_untyped: false,
+        payload: row.try_get(6)?,
+        payload_bytes: row.try_get(7)?,
+        extras,
         written_at: written_at.unwrap_or_default(),
         defect,
     })
 }
 
-/// The unbroken runs of sequence numbers. A gap may be an event that has yet to commit.
-fn runs(events: &[Event]) -> Vec<RangeInclusive<i64>> {
-    events
-        .chunk_by(|earlier, later| earlier.seq + 1 == later.seq)
-        .map(|run| run[0].seq..=run[run.len() - 1].seq)
-        .collect()
-}
+/// Deletes events that Kafka has acknowledged, so that no later reading gives them.
+///
+/// A row's address is no name for it, since each partition has a row at the same address.
+pub async fn remove(
+    source: &Source,
+    shape: &Shape,
+    fenced: &mut Fenced,
+    events: &[Event],
+) -> Result<()> {
+    sqlx::raw_sql(BY_INDEX).execute(fenced.connection()).await?;
 
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn no_run_spans_a_sequence_number_that_was_not_sent() {
-        let events = [1, 2, 3, 5, 8, 9].map(|seq| Event::example(seq, "order"));
-        assert_eq!(runs(&events), [1..=3, 5..=5, 8..=9]);
-    }
+    // The subquery hides the numbers from the planner, which would weigh each of them.
+    let delete = "DELETE FROM {outbox} WHERE {ours} AND seq = ANY ((SELECT $1)::bigint[])";
+    let numbers = column(events, |event| event.seq);
+    let deleting = if shape.has_unique_seq() {
+        source.query(delete).bind(numbers)
+    } else {
+        let id = shape.text_of(&shape.mapping.id);
+        let was_sent = format!("(seq, {id}) IN (SELECT * FROM unnest($1::bigint[], $2::text[]))");
+        // IS TRUE makes it a test of each row against a hash, where a join might be a nested loop.
+        source
+            .query(&format!("{delete} AND ({was_sent}) IS TRUE"))
+            .bind(numbers)
+            .bind(column(events, |event| event.id.as_str()))
+    };
+    deleting.execute(fenced.connection()).await?;
+    Ok(())
 }

@@ -1,24 +1,20 @@
 //! The task that moves one source's events to Kafka, for as long as it holds the source's lease.
 
 use std::{
-    mem,
     sync::Arc,
     time::{Duration, Instant},
 };
 
-use tokio::task::JoinSet;
-
 use super::{
     Source,
-    dispatcher::{Dispatched, Dispatcher},
-    event::{BadEvent, Event},
-    ledger::{Ledger, Report, Switch},
-    reader::{TableReader, Window},
+    conveyor::Conveyor,
+    ledger::{Ledger, Report, SOME_WAIT, Switch},
+    log::Follower,
 };
 use crate::platform::{
     Code, Platform, Result,
     kafka::Kafka,
-    lease::{Custody, FenceRow, Lease, Tenure},
+    lease::{Custody, Lease, Tenure},
     stall::Stall,
     task::{Pulse, Step, Task},
     work::{Job, Tallies},
@@ -26,23 +22,18 @@ use crate::platform::{
 
 const RENEW_EVERY: Duration = Duration::from_secs(1);
 
-/// How long one reading, and so one snapshot, is kept while there is a backlog.
-const READING_LIFE: Duration = Duration::from_millis(700);
-/// How many windows are recorded at once. A fenced transaction takes several round trips, and with
-/// fewer than this the next window waits for them.
-pub(super) const MOST_RECORDINGS: usize = 3;
-
 pub struct Relay {
     source: Arc<Source>,
-    reader: TableReader,
-    dispatcher: Dispatcher,
+    conveyor: Conveyor,
+    /// `None` for a source that is read from its table.
+    follower: Option<Follower>,
     ledger: Ledger,
-    retention: Duration,
-    /// It lives in the source's database, so that the relay does not need Redis.
+    /// It lives with the source's records, so that the relay does not need Redis.
     lease: Lease,
     tenure: Option<Tenure>,
     switch: Switch,
-    report: Report,
+    /// Why the last step failed, or what it had to leave out.
+    error: Option<String>,
     asked_at: Option<Instant>,
 
     last_event_at: Instant,
@@ -59,17 +50,17 @@ enum Headway {
 }
 
 impl Task for Relay {
-    async fn step(&mut self, _: &Pulse) -> Result<Step> {
+    async fn step(&mut self, pulse: &Pulse) -> Result<Step> {
         if self.stall.is_standing_back() {
             return Ok(Step::idle_ms(250));
         }
 
         let began = Instant::now();
-        let result = match self.relay().await {
+        let result = match self.relay(pulse).await {
             Err(error) if error.code() == Code::Fenced => {
                 // Whatever was sent and not recorded, the new holder sends again.
                 tracing::warn!(source = self.source.name.as_str(), "{error}");
-                self.tenure = None;
+                self.end_tenure();
                 Ok(Step::idle_ms(250))
             }
             result => result.map_err(|error| self.source.blame(error)),
@@ -97,24 +88,18 @@ impl Task for Relay {
 
 impl Relay {
     pub fn new(platform: &Platform, source: &Arc<Source>, kafka: &Kafka) -> Self {
-        let row = FenceRow {
-            db: source.db.clone(),
-            table: source.table.fill("{relay}"),
-            // The table has exactly one row.
-            condition: "true".into(),
-            work: source.job().to_string(),
-        };
-
         Self {
             source: source.clone(),
-            reader: TableReader::new(source),
-            dispatcher: Dispatcher::new(kafka, &source.name, &source.topic_prefix),
+            conveyor: Conveyor::new(source, kafka, platform.settings.outbox.retention()),
+            follower: Follower::of(source),
             ledger: Ledger::of(source),
-            retention: platform.settings.outbox.retention(),
-            lease: Lease::new(row, Custody::InRow(platform.worker_id.clone())),
+            lease: Lease::new(
+                source.fence_row(),
+                Custody::InRow(platform.worker_id.clone()),
+            ),
             tenure: None,
             switch: Switch::Running,
-            report: Report::default(),
+            error: None,
             asked_at: None,
 
             last_event_at: Instant::now(),
@@ -128,16 +113,18 @@ impl Relay {
         let job = Job::Relay(self.source.name.clone());
         // A step that leaves a silent topic out reads nothing, and must not pass for idle.
         let is_sending = self.tenure.is_some() && self.switch == Switch::Running;
-        let skip_reason = self.dispatcher.skip_reason().filter(|_| is_sending);
-        let error = result.as_ref().err().or(skip_reason);
-        self.report.error = error.map(ToString::to_string);
+        let dispatcher = &self.conveyor.dispatcher;
+        let silence = dispatcher.silence().filter(|_| is_sending);
+        let refusal = dispatcher.refusal().filter(|_| is_sending);
+        let failure = result.as_ref().err().or(silence).map(ToString::to_string);
+        self.error = failure.or(refusal.map(|error| format!("{SOME_WAIT}{error}")));
 
         match result {
             Err(error) => {
                 self.tallies.count(&job, Some(error));
                 Headway::None
             }
-            Ok(Step::Idle(_)) if skip_reason.is_some() => Headway::None,
+            Ok(Step::Idle(_)) if silence.is_some() => Headway::None,
             Ok(Step::Idle(_)) => {
                 self.tallies.found_idle(&job);
                 Headway::NotNeeded
@@ -149,18 +136,32 @@ impl Relay {
         }
     }
 
-    async fn relay(&mut self) -> Result<Step> {
+    async fn relay(&mut self, pulse: &Pulse) -> Result<Step> {
         if is_due(self.asked_at, RENEW_EVERY) {
             self.keep_lease().await?;
         }
-        let (Some(tenure), Switch::Running) = (self.tenure.clone(), self.switch) else {
+        let Some(tenure) = self.tenure.clone() else {
             return Ok(Step::idle_ms(250));
         };
 
         // A reading may outlast a term. If the lease lapsed then, two workers would take it from
         // each other for ever, and neither would be allowed to record what it had sent.
-        let lease = self.lease.clone();
-        let sent = lease.renewing(&tenure, self.drain(&tenure)).await?;
+        let conveyor = &mut self.conveyor;
+        if let Some(follower) = &mut self.follower {
+            let following = follower.step(&tenure, conveyor, self.switch, pulse);
+            // It has waited for the log already.
+            return Ok(match self.lease.renewing(&tenure, following).await? {
+                0 => Step::Idle(Duration::ZERO),
+                _ => Step::Busy,
+            });
+        }
+        if self.switch == Switch::Paused {
+            return Ok(Step::idle_ms(250));
+        }
+        let sent = self
+            .lease
+            .renewing(&tenure, conveyor.drain_table(&tenure))
+            .await?;
         if sent > 0 {
             self.last_event_at = Instant::now();
         }
@@ -172,7 +173,10 @@ impl Relay {
         let asked_at = Instant::now();
         match &self.tenure {
             Some(tenure) => self.lease.renew(tenure, "").await?,
-            None => self.tenure = self.lease.take().await?,
+            None => {
+                self.source.enrol().await?;
+                self.tenure = self.lease.take().await?;
+            }
         }
         if let Some(tenure) = self.tenure.clone() {
             self.publish_report(&tenure).await?;
@@ -182,119 +186,31 @@ impl Relay {
     }
 
     async fn publish_report(&mut self, tenure: &Tenure) -> Result<()> {
+        let report = Report {
+            sent: self.conveyor.sent,
+            error: self.error.clone(),
+        };
         let mut fenced = tenure.begin().await?;
-        self.switch = self.ledger.report(&mut fenced, &self.report).await?;
+        self.switch = self.ledger.report(&mut fenced, &report).await?;
         fenced.commit().await?;
-        self.report.sent = 0;
+        self.conveyor.sent = 0;
         Ok(())
     }
 
     /// Lets another worker take over at once.
     async fn hand_back(&mut self) -> Result<()> {
-        if let Some(tenure) = self.tenure.take() {
+        if let Some(tenure) = self.end_tenure() {
             // The counters are only for show, and must not keep a rival waiting.
             let _ = self.publish_report(&tenure).await;
         }
         self.lease.release().await
     }
 
-    /// Sends one reading, and returns how many of its events were acknowledged or parked.
-    ///
-    /// While a window is with Kafka, those before it are being recorded and the one after it is
-    /// being fetched. That one is sent only if this one was acknowledged whole.
-    async fn drain(&mut self, tenure: &Tenure) -> Result<usize> {
-        let mut reading = self.reader.open(&self.dispatcher.skipped_types()).await?;
-        let started = Instant::now();
-        let mut asked = self.dispatcher.window();
-        let mut window = reading.next(asked).await?;
-        let mut sent = 0;
-        let mut last = Dispatched::default();
-        let mut recordings = JoinSet::new();
-
-        while !window.events.is_empty() {
-            let size = window.events.len();
-
-            if window.heavy {
-                self.dispatcher.narrow_to(size);
-            }
-            let goes_on = size == asked && !window.heavy && started.elapsed() < READING_LIFE;
-            asked = self.dispatcher.window();
-
-            recordings.spawn(self.record_sent(tenure, mem::take(&mut last.acknowledged)));
-            let fetch = async {
-                if goes_on {
-                    reading.next(asked).await
-                } else {
-                    Ok(Window::default())
-                }
-            };
-            // The fetch is polled first, so that PostgreSQL works while the events are enqueued.
-            let fetched;
-            (fetched, last) = tokio::join!(biased; fetch, self.dispatcher.dispatch(window.events));
-            self.count_sent(last.acknowledged.len());
-            sent += last.acknowledged.len();
-
-            // If a recording fails, its events are read and sent again: a repeat, and no loss.
-            if recordings.len() >= MOST_RECORDINGS
-                && let Some(recorded) = recordings.join_next().await
-            {
-                recorded??;
-            }
-            if last.acknowledged.len() < size {
-                break;
-            }
-            window = fetched?;
+    fn end_tenure(&mut self) -> Option<Tenure> {
+        if let Some(follower) = &mut self.follower {
+            follower.close();
         }
-        drop(reading);
-
-        // All must be recorded before the next reading starts, or it would send them again.
-        self.record_sent(tenure, last.acknowledged).await?;
-        while let Some(recorded) = recordings.join_next().await {
-            recorded??;
-        }
-        self.park(tenure, &last.bad).await?;
-        match last.error {
-            Some(error) => Err(error),
-            None => Ok(sent + last.bad.len()),
-        }
-    }
-
-    /// Moves the reader past the events and writes them in the ledger, in one transaction.
-    fn record_sent(
-        &self,
-        tenure: &Tenure,
-        events: Vec<Event>,
-    ) -> impl Future<Output = Result<()>> + use<> {
-        let tenure = tenure.clone();
-        let reader = self.reader.clone();
-        let ledger = self.ledger.clone();
-        let retention = self.retention;
-        async move {
-            if events.is_empty() {
-                return Ok(());
-            }
-            let mut fenced = tenure.begin().await?;
-            reader.advance(&mut fenced, &events).await?;
-            ledger.record_sent(&mut fenced, &events, retention).await?;
-            fenced.commit().await
-        }
-    }
-
-    async fn park(&self, tenure: &Tenure, bad: &[BadEvent]) -> Result<()> {
-        if bad.is_empty() {
-            return Ok(());
-        }
-        let mut fenced = tenure.begin().await?;
-        for event in bad {
-            self.ledger.park(&mut fenced, event).await?;
-        }
-        fenced.commit().await
-    }
-
-    fn count_sent(&mut self, count: usize) {
-        self.report.sent += count as u64;
-        let source = self.source.name.to_string();
-        metrics::counter!("waypost_outbox_sent_total", "source" => source).increment(count as u64);
+        self.tenure.take()
     }
 }
 

@@ -1,159 +1,84 @@
 //! How a source is doing, measured from any worker without counting a large table.
 
-use std::{
-    collections::VecDeque,
-    time::{Duration, Instant},
-};
-
 use sqlx::FromRow;
-use waypost_shared::queues::SourceStatus;
+use waypost_shared::Instant;
 
-use super::Source;
-use crate::platform::Result;
+use super::{Source, log::Bookmark};
+use crate::{
+    feeds::Lag,
+    platform::{Error, Result},
+};
 
 /// A longer backlog is estimated from its sequence numbers.
 const EXACT_UP_TO: i64 = 10_000;
-const RATE_SPAN: Duration = Duration::from_secs(10);
-const SAMPLE_EVERY: Duration = Duration::from_millis(500);
 
 /// One look at a source.
 #[derive(FromRow)]
 pub struct Measurement {
-    backlog: i64,
-    oldest_age_secs: Option<f64>,
-    waiting_secs: Option<f64>,
-    parked: i64,
-    paused: bool,
-    holder: Option<String>,
-    lease_since: Option<waypost_shared::Instant>,
-    lease_until: Option<waypost_shared::Instant>,
+    /// The events in its table.
+    pub(super) backlog: i64,
+    pub(super) oldest_age_secs: Option<f64>,
+    pub(super) waiting_secs: Option<f64>,
+    pub(super) parked: i64,
+    pub(super) paused: bool,
+    pub(super) holder: Option<String>,
+    pub(super) lease_since: Option<Instant>,
+    pub(super) lease_until: Option<Instant>,
     /// The total ever sent.
-    sent: i64,
-    last_error: Option<String>,
-    error_since: Option<waypost_shared::Instant>,
+    pub(super) sent: i64,
+    pub(super) last_error: Option<String>,
+    pub(super) error_since: Option<Instant>,
+    /// `None` for a table, and for a feed that has not begun.
+    #[sqlx(skip)]
+    pub(super) log: Option<LogStanding>,
+}
+
+pub(super) struct LogStanding {
+    pub position: String,
+    /// How many events have ever been read.
+    pub seq: i64,
+    pub lag: Lag,
 }
 
 impl Source {
     pub async fn measure(&self) -> Result<Measurement> {
-        self.rows(include_str!("status.sql"))
-            .bind(EXACT_UP_TO)
-            .fetch_one(&self.db.pool)
-            .await
-            .map_err(|error| self.blame(error))
+        self.look().await.map_err(|error| self.blame(error))
     }
-}
 
-/// Remembers recent measurements of one source, to turn totals into rates.
-#[derive(Default)]
-pub struct Meter {
-    samples: VecDeque<Sample>,
-}
-
-#[derive(Clone, Copy)]
-struct Sample {
-    at: Instant,
-    backlog: i64,
-    sent: i64,
-}
-
-#[derive(Debug, PartialEq)]
-struct Rates {
-    in_per_sec: f64,
-    out_per_sec: f64,
-}
-
-impl Meter {
-    pub fn status(&mut self, source: &Source, measured: Measurement) -> SourceStatus {
-        let rates = self.rates(Sample {
-            at: Instant::now(),
-            backlog: measured.backlog,
-            sent: measured.sent,
-        });
-        SourceStatus {
-            name: source.name.to_string(),
-            reachable: true,
-            backlog: measured.backlog as u64,
-            oldest_age_secs: measured.oldest_age_secs,
-            waiting_secs: measured.waiting_secs,
-            in_per_sec: rates.in_per_sec,
-            out_per_sec: rates.out_per_sec,
-            drain_secs: rates.drain_secs(measured.backlog),
-            parked: measured.parked as u64,
-            paused: measured.paused,
-            holder: measured.holder,
-            lease_since: measured.lease_since,
-            lease_until: measured.lease_until,
-            last_error: measured.last_error,
-            error_since: measured.error_since,
+    pub(super) async fn look(&self) -> Result<Measurement> {
+        self.demand_all_rows().await?;
+        // Before the table, so that an event which moves there meanwhile is not missed.
+        let log = self.log_standing().await?;
+        let mut found = self.look_at_tables().await?;
+        if found.is_none() {
+            self.enrol().await?;
+            found = self.look_at_tables().await?;
         }
+        let found = found.ok_or_else(|| {
+            Error::fault(format!(
+                "the relay's row is missing; apply {}",
+                self.setup_command()
+            ))
+        })?;
+        Ok(Measurement { log, ..found })
     }
 
-    fn rates(&mut self, now: Sample) -> Rates {
-        while self.samples.len() > 1 && now.at - self.samples[0].at > RATE_SPAN {
-            self.samples.pop_front();
-        }
-        let latest = self.samples.back();
-        if latest.is_none_or(|latest| now.at - latest.at >= SAMPLE_EVERY) {
-            self.samples.push_back(now);
-        }
-
-        let earliest = self.samples[0];
-        let seconds = (now.at - earliest.at).as_secs_f64().max(1.0);
-        let went_out = (now.sent - earliest.sent).max(0);
-        // What came in is what went out, plus what the backlog grew by.
-        let came_in = (went_out + now.backlog - earliest.backlog).max(0);
-        Rates {
-            in_per_sec: came_in as f64 / seconds,
-            out_per_sec: went_out as f64 / seconds,
-        }
-    }
-}
-
-impl Rates {
-    /// `None` if the backlog is not shrinking.
-    fn drain_secs(&self, backlog: i64) -> Option<f64> {
-        if backlog == 0 {
-            return Some(0.0);
-        }
-        let gain = self.out_per_sec - self.in_per_sec;
-        (gain > 0.0).then(|| backlog as f64 / gain)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn rates_over_two_seconds(backlog_after: i64, sent: i64) -> Rates {
-        let at = Instant::now();
-        let mut meter = Meter::default();
-        meter.rates(Sample {
-            at,
-            backlog: 1000,
-            sent: 0,
-        });
-        meter.rates(Sample {
-            at: at + Duration::from_secs(2),
-            backlog: backlog_after,
-            sent,
-        })
+    async fn look_at_tables(&self) -> Result<Option<Measurement>> {
+        let looking = self.rows(include_str!("status.sql")).bind(EXACT_UP_TO);
+        Ok(looking.fetch_optional(&self.db.pool).await?)
     }
 
-    #[test]
-    fn a_shrinking_backlog_drains_at_the_difference_of_the_rates() {
-        let rates = rates_over_two_seconds(800, 600);
-        assert_eq!(
-            rates,
-            Rates {
-                in_per_sec: 200.0,
-                out_per_sec: 300.0
-            }
-        );
-        assert_eq!(rates.drain_secs(800), Some(8.0));
-    }
-
-    #[test]
-    fn a_growing_backlog_has_no_time_to_drain() {
-        assert_eq!(rates_over_two_seconds(1200, 600).drain_secs(1200), None);
+    async fn log_standing(&self) -> Result<Option<LogStanding>> {
+        let Some(log) = &self.log else {
+            return Ok(None);
+        };
+        let Some(bookmark) = Bookmark::load(self).await? else {
+            return Ok(None);
+        };
+        Ok(Some(LogStanding {
+            lag: log.lag(&bookmark.position).await?,
+            position: bookmark.position.to_string(),
+            seq: bookmark.seq,
+        }))
     }
 }

@@ -243,7 +243,7 @@ impl Kafka {
     }
 
     /// Creates the topic if it is missing. [`Code::MissingTopic`] means that this topic, and only
-    /// this one, cannot be had.
+    /// this one, cannot be had for now, and [`Code::IllegalTopic`] that it never can.
     pub async fn ensure_topic(&self, topic: &str) -> Result<()> {
         if self.0.known_topics.lock().contains(topic) {
             return Ok(());
@@ -255,10 +255,33 @@ impl Kafka {
                 .mock_cluster()
                 .map(|cluster| cluster.create_topic(topic, 4, 1));
         } else if !self.has_topic(topic).await? {
-            self.create_topic(topic).await?;
+            let created = self.create_topic(topic).await;
+            if created.is_err() {
+                self.refuse_collision(topic).await?;
+            }
+            created?;
         }
         self.0.known_topics.lock().insert(topic.into());
         Ok(())
+    }
+
+    /// Kafka takes `.` and `_` for the same, and refuses a name that differs from another only so.
+    async fn refuse_collision(&self, topic: &str) -> Result<()> {
+        let kafka = self.clone();
+        let listing = move || kafka.0.admin.inner().fetch_metadata(None, TIMEOUT);
+        let metadata = tokio::task::spawn_blocking(listing).await??;
+        let unified = topic.replace('.', "_");
+        let mut names = metadata.topics().iter().map(|other| other.name());
+        match names.find(|other| *other != topic && other.replace('.', "_") == unified) {
+            None => Ok(()),
+            Some(other) => Err(Error::new(
+                Code::IllegalTopic,
+                format!(
+                    "Kafka refuses the topic {topic}, which collides with its topic {other}; \
+                     give the event another aggregate type, or delete that topic"
+                ),
+            )),
+        }
     }
 
     async fn create_topic(&self, topic: &str) -> Result<()> {

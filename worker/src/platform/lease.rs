@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::{
     Code, Error, Result, WorkerId,
     lock::{Lock, TERM},
-    postgres::{Connection, Db, Tx},
+    postgres::{Connection, Db, Limits, Tx},
 };
 
 /// The row whose `fence` column guards the work.
@@ -48,6 +48,25 @@ pub struct Tenure {
 
 /// A transaction that no later tenure overlaps. Whatever records progress takes one of these.
 pub struct Fenced(Tx);
+
+impl FenceRow {
+    async fn raise_fence(&self, tx: &mut Tx) -> Result<Option<i64>> {
+        let Self {
+            db,
+            table,
+            condition,
+            ..
+        } = self;
+        // An UPDATE alone would not wait for the fenced transactions that are under way.
+        db.query(&format!("SELECT FROM {table} WHERE {condition} FOR UPDATE"))
+            .execute(&mut **tx)
+            .await?;
+        let raising = db.value(&format!(
+            "UPDATE {table} SET fence = fence + 1 WHERE {condition} RETURNING fence"
+        ));
+        Ok(raising.fetch_optional(&mut **tx).await?)
+    }
+}
 
 impl Lease {
     pub fn new(row: FenceRow, custody: Custody) -> Self {
@@ -119,23 +138,7 @@ impl Lease {
 
     /// Ends every earlier tenure, and commits.
     async fn raise_fence(&self, mut tx: Tx) -> Result<Option<i64>> {
-        let FenceRow {
-            db,
-            table,
-            condition,
-            ..
-        } = &*self.row;
-
-        // An UPDATE alone would not wait for the fenced transactions that are under way.
-        db.query(&format!("SELECT FROM {table} WHERE {condition} FOR UPDATE"))
-            .execute(&mut *tx)
-            .await?;
-        let fence = db
-            .value(&format!(
-                "UPDATE {table} SET fence = fence + 1 WHERE {condition} RETURNING fence"
-            ))
-            .fetch_optional(&mut *tx)
-            .await?;
+        let fence = self.row.raise_fence(&mut tx).await?;
         tx.commit().await?;
         Ok(fence)
     }
@@ -218,6 +221,14 @@ impl Lease {
 }
 
 impl Tenure {
+    /// Ends whichever tenure there is, for an operator's change. Its holder may take the lease again
+    /// once the change has committed.
+    pub async fn usurp(row: FenceRow) -> Result<Fenced> {
+        let mut tx = row.db.begin_under(Limits::BACKLOG).await?;
+        row.raise_fence(&mut tx).await?;
+        Ok(Fenced(tx))
+    }
+
     /// Opens a transaction, or fails with [`Code::Fenced`] if this tenure is over.
     pub async fn begin(&self) -> Result<Fenced> {
         let FenceRow {

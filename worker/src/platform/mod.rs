@@ -3,6 +3,7 @@
 //! It knows no job.
 
 pub mod audit;
+pub mod checkup;
 pub mod crash;
 mod error;
 pub mod kafka;

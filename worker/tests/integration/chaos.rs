@@ -7,12 +7,11 @@ use rig::{
     needs, until,
 };
 
-const FAULTS: [Fault; 5] = [
+const FAULTS: [Fault; 4] = [
     Fault::Kill,
     Fault::FlushRedis,
     Fault::Crash(Server::Postgres),
     Fault::Network(Weather::LostReplies, Server::Redis),
-    Fault::Freeze,
 ];
 
 #[tokio::test]

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::{
     Drained, latency,
-    outbox::{KEYS, Outbox},
+    outbox::{KEYS, Outbox, TRANSACTION_EVENTS, Way},
     patience,
 };
 use crate::measure::{peak_megabytes, watch};
@@ -47,11 +47,11 @@ enum State {
 }
 
 /// Drains `count` events under each heap, and returns the trial that is chosen.
-pub async fn under_smallest_heap(count: usize) -> Trial {
+pub async fn under_smallest_heap(way: Way, count: usize) -> Trial {
     let mut trials = Vec::new();
     for heap_megabytes in HEAPS_MEGABYTES {
         let limit = step_limit(count, best_rate(&trials));
-        match try_heap(heap_megabytes, count, limit).await {
+        match try_heap(way, heap_megabytes, count, limit).await {
             // A slow trial does not end the ladder, since it may have been slow by chance.
             Ok(trial) => {
                 eprintln!("Debezium, {heap_megabytes} MB heap: {trial}");
@@ -88,21 +88,26 @@ fn step_limit(count: usize, best_rate: Option<f64>) -> Duration {
     }
 }
 
-async fn try_heap(heap_megabytes: usize, count: usize, limit: Duration) -> Result<Trial, TooSmall> {
-    let outbox = Outbox::new().await;
-    let mut peer = Debezium::start_with_heap(&outbox.shop, "events", heap_megabytes)
+async fn try_heap(
+    way: Way,
+    heap_megabytes: usize,
+    count: usize,
+    limit: Duration,
+) -> Result<Trial, TooSmall> {
+    let outbox = Outbox::new(way).await;
+    let mut peer = Debezium::start_with_heap(&outbox.shop, &outbox.upstream, heap_megabytes)
         .await
         .ok_or(TooSmall::Exited)?;
     let connector = peer.url.clone();
 
     // The first backlog only warms the JVM, so it is relayed as it is written.
-    outbox.write(count, KEYS).await;
+    outbox.write(count, KEYS, TRANSACTION_EVENTS).await;
     let warmed = watch(POLL, async || outbox.delivered() >= count);
     supervise(&mut peer, limit, warmed).await?;
 
     // The second is all there before the clock starts, as Waypost's is.
     supervise(&mut peer, limit, set_state(&connector, State::Paused)).await?;
-    outbox.write(count, KEYS).await;
+    outbox.write(count, KEYS, TRANSACTION_EVENTS).await;
     outbox.settle().await;
     let drain = async {
         // Together, since the first events arrive before Connect says that it has resumed.
@@ -187,7 +192,7 @@ impl fmt::Display for Trial {
 impl fmt::Display for TooSmall {
     fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
         out.write_str(match self {
-            Self::Exited => "too small; it exited (see .stack/run/main/debezium.log)",
+            Self::Exited => "too small; it exited (see .stack/run/main/debezium-*.log)",
             Self::Stalled => "too small; it stalled",
         })
     }

@@ -39,21 +39,19 @@ pub async fn p99_ms(outbox: &Outbox) -> f64 {
 }
 
 /// One transaction an event. Its payload begins with the time just before it is sent to
-/// PostgreSQL, and is padded to about 300 bytes.
+/// the server, and is padded to about 300 bytes.
 async fn write(outbox: &Outbox, writer: usize, started: Instant) {
+    let mut session = outbox.upstream.session().await;
+    let id = outbox.new_id();
+    let padding = "x".repeat(285);
     for number in (writer..EVENTS).step_by(WRITERS) {
         sleep_until(started + BETWEEN_EVENTS * number as u32).await;
-        sqlx::query(
-            "INSERT INTO events (id, aggregatetype, aggregateid, type, payload)
-             VALUES (
-                 gen_random_uuid(), $1, $2, 'OrderPlaced', jsonb_build_array($3, repeat('x', 285))
-             )",
-        )
-        .bind(AGGREGATE_TYPE)
-        .bind(format!("order-{}", number % KEYS))
-        .bind(started.elapsed().as_secs_f64())
-        .execute(&outbox.shop.db)
-        .await
-        .unwrap();
+        let key = number % KEYS;
+        let now = started.elapsed().as_secs_f64();
+        let insert = format!(
+            r#"INSERT INTO outbox (id, aggregatetype, aggregateid, type, payload)
+               VALUES ({id}, '{AGGREGATE_TYPE}', 'order-{key}', 'OrderPlaced', '[{now}, "{padding}"]')"#
+        );
+        session.sql(&insert).await;
     }
 }

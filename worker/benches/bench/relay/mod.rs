@@ -1,4 +1,5 @@
-//! Draining an outbox into Kafka, beside Debezium and beside PostgreSQL's own ceiling.
+//! Draining an outbox into Kafka, beside Debezium. A table is also set beside PostgreSQL's own
+//! ceiling.
 
 mod debezium;
 mod latency;
@@ -10,8 +11,9 @@ use std::{
 };
 
 use futures_util::TryStreamExt;
-use sqlx::AssertSqlSafe;
+use sqlx::{AssertSqlSafe, PgPool};
 
+pub use self::outbox::Way;
 use self::outbox::{KEYS, Outbox, TRANSACTION_EVENTS};
 use crate::{
     figures::Figures,
@@ -32,11 +34,11 @@ struct Faults {
 }
 
 /// Drains a backlog of `count` events, rounded up to whole transactions.
-pub async fn run(figures: &mut Figures, count: usize) {
+pub async fn run(figures: &mut Figures, way: Way, count: usize) {
     let count = count.next_multiple_of(TRANSACTION_EVENTS);
 
     // Debezium goes first, because its rounds also warm the broker for Waypost.
-    let theirs = debezium::under_smallest_heap(count).await;
+    let theirs = debezium::under_smallest_heap(way, count).await;
     figures.count(
         "baseline_heap_mb",
         theirs.heap_megabytes,
@@ -61,7 +63,7 @@ pub async fn run(figures: &mut Figures, count: usize) {
         "ms from commit to consumer through Debezium, 99th percentile, at 1,000 events/s",
     );
 
-    let ours = drain_and_check(figures, count).await;
+    let ours = drain_and_check(figures, way, count).await;
     figures.add(
         "ours",
         ours.per_second,
@@ -78,23 +80,33 @@ pub async fn run(figures: &mut Figures, count: usize) {
         "MB, Waypost's peak resident memory",
     );
 
-    let ceiling = ceiling(count).await;
     figures.add(
-        "ceiling",
-        ceiling,
-        "rows/s read and deleted over one connection, with no Kafka",
+        "memory_ratio",
+        theirs.drained.peak_megabytes / ours.peak_megabytes,
+        "times that in Debezium",
     );
-    figures.add(
-        "share_of_ceiling",
-        ours.per_second / ceiling,
-        "of that ceiling",
-    );
+    other_loads(figures, way, count).await;
 
-    other_loads(figures, count).await;
+    if way == Way::Table {
+        let ceiling = ceiling(count).await;
+        figures.add(
+            "ceiling",
+            ceiling,
+            "rows/s read and deleted over one connection, with no Kafka",
+        );
+        figures.add(
+            "share_of_ceiling",
+            ours.per_second / ceiling,
+            "of that ceiling",
+        );
+        long_backlog(figures, count * 10).await;
+    } else {
+        one_transaction(figures, way, (count * 2).min(1_000_000)).await;
+    }
 }
 
-async fn drain_and_check(figures: &mut Figures, count: usize) -> Drained {
-    let outbox = Outbox::filled(count, KEYS).await;
+async fn drain_and_check(figures: &mut Figures, way: Way, count: usize) -> Drained {
+    let outbox = Outbox::filled(way, count, KEYS).await;
     let drained = drain(&outbox, count).await;
     // Only now, so that the consumer takes nothing from the rate.
     let faults = read_back(&outbox, count).await;
@@ -107,9 +119,9 @@ async fn drain_and_check(figures: &mut Figures, count: usize) -> Drained {
     drained
 }
 
-/// Waypost alone: with one key, with a steady trickle, and with a long backlog.
-async fn other_loads(figures: &mut Figures, count: usize) {
-    let hot_key = drain(&Outbox::filled(count, 1).await, count).await;
+/// Waypost alone: with one key, and with a steady trickle.
+async fn other_loads(figures: &mut Figures, way: Way, count: usize) {
+    let hot_key = drain(&Outbox::filled(way, count, 1).await, count).await;
     figures.add(
         "hot_key",
         hot_key.per_second,
@@ -118,12 +130,30 @@ async fn other_loads(figures: &mut Figures, count: usize) {
 
     figures.add(
         "p99_ms",
-        our_p99_ms().await,
+        our_p99_ms(way).await,
         "ms from commit to consumer, 99th percentile, at 1,000 events/s",
     );
+}
 
-    let backlog = count * 10;
-    let tenfold = drain(&Outbox::filled(backlog, KEYS).await, backlog).await;
+async fn one_transaction(figures: &mut Figures, way: Way, count: usize) {
+    let outbox = Outbox::for_waypost(way).await;
+    outbox.write(count, KEYS, count).await;
+    outbox.settle().await;
+    let drained = drain(&outbox, count).await;
+    figures.add(
+        "one_transaction",
+        drained.per_second,
+        &format!("events/s from one transaction of {count}"),
+    );
+    figures.add(
+        "one_transaction_mb",
+        drained.peak_megabytes,
+        "MB with that transaction",
+    );
+}
+
+async fn long_backlog(figures: &mut Figures, backlog: usize) {
+    let tenfold = drain(&Outbox::filled(Way::Table, backlog, KEYS).await, backlog).await;
     figures.add(
         "tenfold",
         tenfold.per_second,
@@ -136,10 +166,10 @@ async fn other_loads(figures: &mut Figures, count: usize) {
     );
 }
 
-/// Waypost is timed until it has also deleted the rows, which Debezium never does.
+/// Waypost is timed until it has also kept the events for replay, which Debezium never does.
 async fn drain(outbox: &Outbox, count: usize) -> Drained {
     let worker = outbox.shop.spawn("relay", &[]);
-    let rate = outbox.drain_rate(0..count, async || outbox.is_empty().await);
+    let rate = outbox.drain_rate(0..count, async || outbox.is_recorded(count).await);
     let Ok(per_second) = tokio::time::timeout(patience(count), rate).await else {
         let delivered = outbox.delivered();
         panic!("Waypost stopped after delivering {delivered} of {count} events");
@@ -157,8 +187,8 @@ fn patience(count: usize) -> Duration {
     TO_START + AN_EVENT * count as u32
 }
 
-async fn our_p99_ms() -> f64 {
-    let outbox = Outbox::new().await;
+async fn our_p99_ms(way: Way) -> f64 {
+    let outbox = Outbox::for_waypost(way).await;
     let _worker = outbox.shop.worker("relay").await;
     latency::p99_ms(&outbox).await
 }
@@ -188,16 +218,16 @@ async fn read_back(outbox: &Outbox, count: usize) -> Faults {
 
 /// Rows a second for the least that a relay which polls must ask of PostgreSQL.
 async fn ceiling(count: usize) -> f64 {
-    let outbox = Outbox::filled(count, KEYS).await;
-    let db = &outbox.shop.db;
+    let outbox = Outbox::filled(Way::Table, count, KEYS).await;
+    let db = &PgPool::connect(&outbox.upstream.url()).await.unwrap();
     let read = format!(
         "SELECT seq, id::text, aggregatetype, aggregateid, type, payload::text
-         FROM events
+         FROM outbox
          WHERE seq > $1
          ORDER BY seq
          LIMIT {CEILING_BATCH}"
     );
-    let delete = format!("DELETE FROM events WHERE seq > $1 AND seq <= $1 + {CEILING_BATCH}");
+    let delete = format!("DELETE FROM outbox WHERE seq > $1 AND seq <= $1 + {CEILING_BATCH}");
     let query =
         |sql: &str, done: usize| sqlx::query(AssertSqlSafe(sql.to_owned())).bind(done as i64);
 

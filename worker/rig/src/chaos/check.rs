@@ -8,7 +8,7 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Verdict, load::Load};
+use super::{Verdict, feeds::Feed, load::Load};
 use crate::{Api, Json, Received, Shop};
 
 /// How long the workers have to finish their work, without load or faults.
@@ -25,15 +25,18 @@ const STORED_WORK: [(&str, &str); 5] = [
 
 pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
     // This comes first, since the other checks hold only once all is at rest.
-    let mut violations = Vec::from_iter(settle(shop).await);
+    let mut violations = Vec::from_iter(settle(shop, load.feeds).await);
 
     violations.extend(nothing_was_oversold(shop).await);
     violations.extend(what_is_offered_matches_the_orders(shop, &load.api(0)).await);
 
-    let holds = first_deliveries(shop, "hold").await;
-    let counters = first_deliveries(shop, "counter").await;
+    let holds = first_deliveries(shop, &shop.event_topic("hold")).await;
+    let counters = first_deliveries(shop, &shop.event_topic("counter")).await;
     violations.extend(each_payment_has_one_outcome(shop, load, &holds).await);
-    violations.extend(counters_arrived_in_order(shop, &counters).await);
+    let committed = shop
+        .value("SELECT jsonb_object_agg(key, n) FROM counter")
+        .await;
+    violations.extend(counters_arrived_in_order("main", &committed, &counters));
     violations.extend(steps_of_holds_arrived_in_order(shop, &holds).await);
     violations.extend(the_index_matches_the_catalog(shop).await);
 
@@ -41,6 +44,19 @@ pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
         ("events", (holds.len() + counters.len()) as i64),
         ("searches", load.searches.get()),
     ];
+    for feed in load.feeds {
+        let name = feed.name();
+        let events = first_deliveries(shop, &format!("{}.{name}.counter", shop.name)).await;
+        violations.extend(counters_arrived_in_order(
+            name,
+            &feed.counters().await,
+            &events,
+        ));
+        work.push((
+            feed.upstream.engine.pick("binlog_events", "slot_events"),
+            events.len() as i64,
+        ));
+    }
     for (name, rows) in STORED_WORK {
         work.push((name, shop.count(rows).await));
     }
@@ -52,11 +68,14 @@ pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
 }
 
 /// Waits until no work is left, and says what is stuck if that does not come.
-async fn settle(shop: &Shop) -> Option<String> {
+async fn settle(shop: &Shop, feeds: &[Feed]) -> Option<String> {
     let started = Instant::now();
     loop {
         let status = shop.status().await;
-        let open = open_work(shop, &status).await;
+        let mut open = open_work(shop, &status).await;
+        for feed in feeds {
+            open[feed.name()] = shop.count(&feed.overdue(Duration::ZERO)).await.into();
+        }
         if open.members().values().all(|count| *count == 0) {
             return None;
         }
@@ -69,9 +88,11 @@ async fn settle(shop: &Shop) -> Option<String> {
 
 /// How much is unfinished, by kind. A figure that the workers do not know is null.
 async fn open_work(shop: &Shop, status: &Value) -> Value {
-    // The relay keeps its lease even when it is idle.
+    // A relay keeps its lease even when it is idle.
     let locks = status["locks"].as_array().into_iter().flatten();
-    let locks = locks.filter(|lock| lock["name"] != "outbox:main").count();
+    let locks = locks
+        .filter(|lock| !lock["name"].text().starts_with("outbox:"))
+        .count();
     let queues = &status["queues"];
     json!({
         "outbox": queues["outbox"],
@@ -113,8 +134,8 @@ async fn what_is_offered_matches_the_orders(shop: &Shop, api: &Api) -> Vec<Strin
 }
 
 /// A topic's events without their repeats, which the relay is allowed.
-async fn first_deliveries(shop: &Shop, aggregate: &str) -> Vec<Received> {
-    let mut events = shop.events(aggregate).await.all().await;
+async fn first_deliveries(shop: &Shop, topic: &str) -> Vec<Received> {
+    let mut events = shop.topic(topic).await.all().await;
     let mut seen = HashSet::new();
     events.retain(|event| seen.insert(event.headers["id"].clone()));
     events
@@ -170,10 +191,13 @@ fn announced_outcomes(events: &[Received]) -> BTreeMap<&str, Vec<&str>> {
     announced
 }
 
-async fn counters_arrived_in_order(shop: &Shop, events: &[Received]) -> Vec<String> {
-    let last_by_key = "SELECT jsonb_object_agg(key, n) FROM counter";
+fn counters_arrived_in_order(
+    source: &str,
+    last_by_key: &Value,
+    events: &[Received],
+) -> Vec<String> {
     let mut violations = Vec::new();
-    for (key, last) in shop.value(last_by_key).await.members() {
+    for (key, last) in last_by_key.members() {
         let delivered = events
             .iter()
             .filter(|event| event.key == *key)
@@ -181,7 +205,7 @@ async fn counters_arrived_in_order(shop: &Shop, events: &[Received]) -> Vec<Stri
         let committed = (1..=last.integer()).map(Some);
         if !delivered.eq(committed) {
             violations.push(format!(
-                "key {key} was not delivered as 1 to {last} in order"
+                "key {key} of {source} was not delivered as 1 to {last} in order"
             ));
         }
     }

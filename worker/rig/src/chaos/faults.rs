@@ -18,6 +18,7 @@ pub enum Server {
     Redis,
     Kafka,
     Search,
+    MySql,
 }
 
 /// Something that goes wrong, and is then put right.
@@ -72,6 +73,7 @@ impl Server {
             Self::Redis => "redis",
             Self::Kafka => "kafka",
             Self::Search => "search",
+            Self::MySql => "mysql",
         }
     }
 }

@@ -9,7 +9,7 @@ use std::{
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-use super::Chaos;
+use super::{Chaos, feeds::Feed};
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -110,8 +110,10 @@ impl Honesty {
     /// Notes whether the jobs that nobody calls are keeping up, until `going` is false.
     pub async fn watch_backlogs(&self, chaos: &Chaos, going: &Cell<bool>) {
         while going.get() {
-            for (job, overdue) in OVERDUE {
-                match chaos.shop.has_any(overdue).await {
+            let of_feed = |feed: &Feed| (feed.name(), feed.overdue(Duration::from_secs(5)));
+            let own = OVERDUE.map(|(job, overdue)| (job, overdue.to_owned()));
+            for (job, overdue) in own.into_iter().chain(chaos.feeds.iter().map(of_feed)) {
+                match chaos.shop.has_any(&overdue).await {
                     Some(true) => self.note(job, 500),
                     Some(false) => self.note(job, 200),
                     None => {}

@@ -12,7 +12,10 @@ use futures_util::future::join_all;
 use serde_json::{Value, json};
 use tokio::time::sleep;
 
-use super::honesty::Honesty;
+use super::{
+    feeds::{Feed, KEYS},
+    honesty::Honesty,
+};
 use crate::{Api, Reply, Shop, api::outcome, free_port};
 
 const BUYERS: u32 = 8;
@@ -25,6 +28,7 @@ const NAP: Duration = Duration::from_millis(200);
 
 pub struct Load<'a> {
     shop: &'a Shop,
+    pub feeds: &'a [Feed],
     apis: Vec<Api>,
     /// Requests for the first worker go to a port that nothing listens on.
     is_misrouted: Cell<bool>,
@@ -42,6 +46,7 @@ pub struct Load<'a> {
 impl<'a> Load<'a> {
     pub fn new(
         shop: &'a Shop,
+        feeds: &'a [Feed],
         addresses: &[String],
         going: &'a Cell<bool>,
         honesty: &'a Honesty,
@@ -59,6 +64,7 @@ impl<'a> Load<'a> {
         };
         Self {
             shop,
+            feeds,
             apis: addresses.iter().map(api_at).collect(),
             is_misrouted: Cell::new(false),
             honesty,
@@ -77,8 +83,14 @@ impl<'a> Load<'a> {
                 self.buy(&format!("{buyer}-{round}")).await;
             })
         };
+        let writer = |feed: &'a Feed| {
+            self.repeat(80, async move |_| {
+                feed.count(self.below(KEYS), self.below(5) == 0).await
+            })
+        };
         tokio::join!(
             join_all((0..BUYERS).map(buyer)),
+            join_all(self.feeds.iter().map(writer)),
             self.repeat(200, async |round| self.edit(round).await),
             self.repeat(40, async |_| self.emit().await),
             self.repeat(400, async |_| self.search().await),
@@ -238,7 +250,10 @@ impl<'a> Load<'a> {
     }
 
     async fn reindex(&self) {
-        self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await;
+        // A rebuild would mend what the control has broken.
+        if !self.is_misrouted.get() {
+            self.shop.cli(&["reindex", "--yes", "--timeout", "3"]).await;
+        }
     }
 
     /// Adds, renames or deletes one of forty products.

@@ -2,6 +2,7 @@
 
 mod check;
 mod faults;
+mod feeds;
 mod honesty;
 mod load;
 mod recovery;
@@ -16,8 +17,8 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 pub use self::faults::{Fault, Server, Weather};
-use self::{honesty::Honesty, load::Load, recovery::Recovery, seat::Seat};
-use crate::{DATE, RedisGroup, Servers, Shop};
+use self::{feeds::Feed, honesty::Honesty, load::Load, recovery::Recovery, seat::Seat};
+use crate::{DATE, Engine, RedisGroup, Servers, Shop};
 
 const ROLES: &str = "http,holds,relay,indexing,search,planning";
 const WORKERS: usize = 3;
@@ -26,6 +27,7 @@ const WORKERS: usize = 3;
 pub struct Chaos {
     // Fields are dropped in this order: the workers, then their shop, then its servers.
     seats: Vec<Seat>,
+    feeds: [Feed; 2],
     pub shop: Shop,
     redis: RedisGroup,
     servers: Servers,
@@ -60,10 +62,11 @@ impl Chaos {
     /// Starts the servers and the workers. The seed decides each pause and each victim.
     pub async fn new(seed: u64) -> Self {
         let servers = Servers::start("postgres", "").await;
-        servers.stack(&["start", "kafka"]).await;
-        servers.stack(&["start", "search"]).await;
+        for service in ["kafka", "search", "mysql"] {
+            servers.stack(&["start", service]).await;
+        }
         let redis = RedisGroup::start().await;
-        let shop = Shop::with(&[
+        let mut shop = Shop::with(&[
             ("database_url", &servers.database_url()),
             ("redis_url", &redis.url()),
             ("kafka_brokers", &servers.address("kafka")),
@@ -73,11 +76,16 @@ impl Chaos {
         ])
         .await;
         stock(&shop).await;
+        let feeds = [
+            Feed::new(Engine::MySql, &servers, &mut shop).await,
+            Feed::new(Engine::Postgres, &servers, &mut shop).await,
+        ];
 
-        let seats = join_all((0..WORKERS).map(|_| Seat::new(&shop, &redis))).await;
+        let seats = join_all((0..WORKERS).map(|_| Seat::new(&shop, &redis, &feeds))).await;
         shop.caught_up().await;
         Self {
             seats,
+            feeds,
             shop,
             redis,
             servers,
@@ -110,7 +118,7 @@ impl Chaos {
         let seed = self.random.borrow_mut().u64(..);
         let addresses: Vec<_> = self.seats.iter().map(|seat| seat.address.clone()).collect();
         let honesty = Honesty::new(self.time_to_show);
-        let load = Load::new(&self.shop, &addresses, &going, &honesty, seed);
+        let load = Load::new(&self.shop, &self.feeds, &addresses, &going, &honesty, seed);
         let run = Run {
             chaos: self,
             load: &load,
@@ -158,9 +166,9 @@ impl Run<'_> {
     /// product is taken out, and one worker is out of buyers' reach while it reports health.
     pub async fn remove_guards(&self) {
         let shop = &self.chaos.shop;
+        self.load.misroute_first_worker(true);
         shop.sql("ALTER TABLE product DISABLE TRIGGER updated")
             .await;
-        self.load.misroute_first_worker(true);
         self.expect_recovery("the control").await;
         self.load.misroute_first_worker(false);
     }

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use futures_util::future::join_all;
 use serde_json::json;
 
-use super::{Chaos, load::Load};
+use super::{Chaos, feeds::Feed, load::Load};
 use crate::{Api, Reply};
 
 const POLL: Duration = Duration::from_millis(300);
@@ -23,14 +23,21 @@ impl Recovery<'_> {
     /// The jobs that have not worked by the deadline.
     pub async fn jobs_left_broken(&self) -> Vec<String> {
         let served = (0..self.chaos.seats.len()).map(|worker| self.requests(worker));
-        let (served, relay, indexing, rebuild) = tokio::join!(
+        let feeds = self.chaos.feeds.iter().map(|feed| self.feed(feed));
+        let (served, feeds, relay, indexing, rebuild) = tokio::join!(
             join_all(served),
+            join_all(feeds),
             self.relay(),
             self.indexing(),
             self.rebuild()
         );
         let mut broken: Vec<_> = served.into_iter().flatten().collect();
-        broken.extend([relay, indexing, rebuild].into_iter().flatten());
+        broken.extend(
+            [relay, indexing, rebuild]
+                .into_iter()
+                .chain(feeds)
+                .flatten(),
+        );
 
         // This comes last, since status goes by the latest tries.
         let is_clear = async || !self.chaos.console().await.shows_breakage;
@@ -98,6 +105,20 @@ impl Recovery<'_> {
             .await
         })
         .await
+    }
+
+    async fn feed(&self, feed: &Feed) -> Option<String> {
+        let job = format!("the feed from {}", feed.name());
+        let key = uuid::Uuid::new_v4().to_string();
+        let emit = async || feed.probe(&key).await;
+        let sent = format!(
+            "feed_sent WHERE sent_at > now() - interval '2 minutes' AND events LIKE '%{key}%'"
+        );
+        let is_sent = async || self.chaos.shop.has_any(&sent).await == Some(true);
+        match self.works(&job, emit).await {
+            None => self.works(&job, is_sent).await,
+            broken => broken,
+        }
     }
 
     async fn indexing(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{ROLES, Server};
+use super::{ROLES, Server, feeds::Feed};
 use crate::{Proxy, RedisGroup, Shop, Worker, free_port};
 
 pub struct Seat {
@@ -14,7 +14,7 @@ pub struct Seat {
 }
 
 impl Seat {
-    pub async fn new(shop: &Shop, redis: &RedisGroup) -> Self {
+    pub async fn new(shop: &Shop, redis: &RedisGroup, feeds: &[Feed]) -> Self {
         let address = format!("127.0.0.1:{}", free_port());
         let (to_redis, redis_url) = redis.proxies();
         let mut env = vec![
@@ -22,11 +22,18 @@ impl Seat {
             ("WAYPOST_REDIS_URL", redis_url),
         ];
         let mut proxies: Vec<_> = to_redis.into_iter().map(|it| (Server::Redis, it)).collect();
-        for (server, variable) in [
+        let own = [
             (Server::Postgres, "WAYPOST_DATABASE_URL"),
             (Server::Kafka, "WAYPOST_KAFKA_BROKERS"),
             (Server::Search, "WAYPOST_SEARCH_URL"),
-        ] {
+        ];
+        let of_feed = |feed: &Feed| {
+            (
+                feed.upstream.engine.pick(Server::MySql, Server::Postgres),
+                feed.url_variable(),
+            )
+        };
+        for (server, variable) in own.into_iter().chain(feeds.iter().map(of_feed)) {
             let (proxy, through) = shop.proxy(variable);
             env.push((variable, through));
             proxies.push((server, proxy));

@@ -82,12 +82,16 @@ impl Shop {
         found.unwrap()
     }
 
-    /// Waits until status shows no critical problem.
+    /// Waits until status shows no critical problem, but for want of a role that was not started.
     pub async fn until_nothing_is_broken(&self) {
         until("no problem is critical", async || {
             let status = self.status().await;
             let problems = status["problems"].as_array();
-            problems.is_some_and(|all| all.iter().all(|it| it["critical"] == false))
+            let is_expected = |problem: &Value| {
+                problem["critical"] == false
+                    || problem["advice"].text().starts_with("Start a worker")
+            };
+            problems.is_some_and(|all| all.iter().all(is_expected))
         })
         .await;
     }

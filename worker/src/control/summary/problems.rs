@@ -166,11 +166,16 @@ fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
     if let Some(error) = &source.last_error
         && source.error_since.is_some()
     {
+        let what = if source.partly_failing {
+            format!("Outbox {name} is being relayed, but {error}")
+        } else {
+            format!("Outbox {name} is not being relayed: {error}")
+        };
         let is_own = SourceName::from(name.as_str()) == SourceName::own();
         let repeats_outage = is_own && is_down(Some(Dependency::Postgres.as_str()), summary);
         return (!repeats_outage).then(|| Problem {
             critical: true,
-            what: format!("Outbox {name} is not being relayed: {error}"),
+            what,
             since: source.error_since,
             advice: KEEPS_TRYING.into(),
         });
@@ -185,6 +190,10 @@ fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
         Some(seconds) => format!("drains in {}", span(seconds as i64)),
         None => "is not draining".into(),
     };
+    let advice = match source.holder {
+        Some(_) => "Compare its rates in and out under Queues.",
+        None => "Start a worker that has the relay role, and this source in its settings.",
+    };
     Some(Problem {
         critical: source.drain_secs.is_none(),
         what: format!(
@@ -192,7 +201,7 @@ fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
             source.backlog
         ),
         since: Some(summary.at - TimeDelta::seconds(age_secs)),
-        advice: "Compare its rates in and out under Queues.".into(),
+        advice: advice.into(),
     })
 }
 

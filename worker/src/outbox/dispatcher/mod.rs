@@ -17,7 +17,10 @@ use self::{
     sender::{Delivery, Sender, Trouble},
     verdict::{TOPIC_RETRY, Verdict},
 };
-use super::event::{BadEvent, Event, Flaw};
+use super::{
+    event::{BadEvent, Event, Flaw},
+    mapping::Mapping,
+};
 use crate::platform::{
     Code, Dependency, Error, Result, crash,
     kafka::{Kafka, is_legal_topic},
@@ -28,7 +31,7 @@ const LARGEST_WINDOW: usize = 3000;
 pub struct Dispatcher {
     kafka: Kafka,
     source: SourceName,
-    topic_prefix: String,
+    mapping: Mapping,
     sender: Option<Sender>,
     /// Shrinks when the broker refuses a batch, until the event at fault stands alone.
     window: usize,
@@ -41,12 +44,17 @@ pub struct Dispatcher {
 struct Skip {
     until: Instant,
     error: Error,
+    /// Kafka said nothing, which may be the fault of this worker. Otherwise it refused.
+    is_silence: bool,
 }
 
-/// What became of a window. An event that is in neither list must be read again.
+/// What became of a window.
 #[derive(Default)]
 pub struct Dispatched {
     pub acknowledged: Vec<Event>,
+    /// All the others, in their order.
+    pub unsent: Vec<Event>,
+    /// Those of the unsent that are to be parked.
     pub bad: Vec<BadEvent>,
     /// An outage that cut the window short.
     pub error: Option<Error>,
@@ -56,11 +64,11 @@ pub struct Dispatched {
 type Topics = HashMap<String, String>;
 
 impl Dispatcher {
-    pub fn new(kafka: &Kafka, source: &SourceName, topic_prefix: &str) -> Self {
+    pub fn new(kafka: &Kafka, source: &SourceName, mapping: &Mapping) -> Self {
         Self {
             kafka: kafka.clone(),
             source: source.clone(),
-            topic_prefix: topic_prefix.into(),
+            mapping: mapping.clone(),
             sender: None,
             window: LARGEST_WINDOW,
             skipped: HashMap::new(),
@@ -84,35 +92,55 @@ impl Dispatcher {
         self.skipped.keys().cloned().collect()
     }
 
-    /// Why some aggregate type is being left out, if any is.
-    pub fn skip_reason(&self) -> Option<&Error> {
-        self.skipped.values().next().map(|skip| &skip.error)
+    /// Why some aggregate type is being left out, if that is because its topic did not answer.
+    pub fn silence(&self) -> Option<&Error> {
+        let skip = self.skipped.values().find(|skip| skip.is_silence)?;
+        Some(&skip.error)
     }
 
-    pub async fn dispatch(&mut self, events: Vec<Event>) -> Dispatched {
+    /// The same, if it is because its topic was refused.
+    pub fn refusal(&self) -> Option<&Error> {
+        let skip = self.skipped.values().find(|skip| !skip.is_silence)?;
+        Some(&skip.error)
+    }
+
+    pub async fn dispatch(&mut self, mut events: Vec<Event>) -> Dispatched {
         let mut dispatched = Dispatched::default();
-        if let Err(error) = self.send(events, &mut dispatched).await {
-            dispatched.error = Some(error);
-        }
+        let mut is_acknowledged = vec![false; events.len()];
+        let sending = self.send(&events, &mut is_acknowledged, &mut dispatched.bad);
+        dispatched.error = sending.await.err();
+
+        let mut is_acknowledged = is_acknowledged.into_iter();
+        dispatched.unsent = events
+            .extract_if(.., |_| is_acknowledged.next() == Some(false))
+            .collect();
+        dispatched.acknowledged = events;
         dispatched
     }
 
-    async fn send(&mut self, mut events: Vec<Event>, dispatched: &mut Dispatched) -> Result<()> {
-        set_aside_defective(&mut events, &mut dispatched.bad);
-        let topics = self.find_topics(&events, &mut dispatched.bad).await?;
-        events.retain(|event| topics.contains_key(&event.aggregate_type));
-        if events.is_empty() {
+    async fn send(
+        &mut self,
+        all: &[Event],
+        is_acknowledged: &mut [bool],
+        bad: &mut Vec<BadEvent>,
+    ) -> Result<()> {
+        let (places, topics) = self.choose(all, bad).await?;
+        if places.is_empty() {
             return Ok(());
         }
-
+        let events = Vec::from_iter(places.iter().map(|place| &all[*place]));
         crash::point("relay:after-read");
+
         // The sender is taken out, so that one which is dropped in mid-window is never used again.
         let sender = match self.sender.take() {
             Some(sender) => sender,
-            None => Sender::new(&self.kafka)?,
+            None => Sender::new(&self.kafka, &self.mapping.headers)?,
         };
         let delivery = sender.send(&events, &topics).await;
         crash::point("relay:after-send");
+        for (place, answer) in places.iter().zip(&delivery.acknowledged) {
+            is_acknowledged[*place] = *answer;
+        }
 
         if delivery.leaves_sender_usable() {
             self.sender = Some(sender);
@@ -120,56 +148,68 @@ impl Dispatcher {
             self.kafka.forget_topics();
             sender.close().await?;
         }
-
-        let outcome = self.react(&delivery, &events, &mut dispatched.bad);
-        let mut acknowledged = delivery.acknowledged.into_iter();
-        events.retain(|_| acknowledged.next() == Some(true));
-        dispatched.acknowledged = events;
-        outcome
+        self.react(&delivery, &events, bad)
     }
 
-    /// Makes sure of each event's topic. Of the events with an illegal topic, the first of each
-    /// key goes into `bad`.
-    async fn find_topics(&mut self, events: &[Event], bad: &mut Vec<BadEvent>) -> Result<Topics> {
+    /// The places of the events that can be sent now, and their topics. Of the others, the first of
+    /// each key goes into `bad` if it can never be sent.
+    async fn choose(
+        &mut self,
+        events: &[Event],
+        bad: &mut Vec<BadEvent>,
+    ) -> Result<(Vec<usize>, Topics)> {
+        let mut places = Vec::with_capacity(events.len());
         let mut topics = Topics::new();
+        let mut illegal = HashMap::new();
         let mut bad_keys = HashSet::new();
-        for event in events {
+        for (place, event) in events.iter().enumerate() {
             let kind = &event.aggregate_type;
-            if topics.contains_key(kind) || self.skipped.contains_key(kind) {
+            if bad_keys.contains(&event.key()) || self.skipped.contains_key(kind) {
                 continue;
             }
-
-            let topic = self.topic(kind);
-            if kind.is_empty() || !is_legal_topic(&topic) {
-                if bad_keys.insert((kind, &event.aggregate_id)) {
-                    let rule = "up to 249 letters, digits, dots, _ and -";
-                    bad.push(BadEvent {
-                        event: event.clone(),
-                        flaw: Flaw::IllegalTopic,
-                        detail: format!("{topic:?} is not a topic name: {rule}"),
-                    });
+            if !topics.contains_key(kind) && !illegal.contains_key(kind) && event.defect.is_none() {
+                match self.find_topic(kind).await {
+                    Ok(topic) => drop(topics.insert(kind.clone(), topic)),
+                    Err(error) if error.code() == Code::IllegalTopic => {
+                        drop(illegal.insert(kind, error))
+                    }
+                    Err(error) if error.code() == Code::MissingTopic => {
+                        self.skip(kind, error, None);
+                        continue;
+                    }
+                    Err(error) => return Err(error),
                 }
-                continue;
             }
 
-            match self.kafka.ensure_topic(&topic).await {
-                Ok(()) => {
-                    topics.insert(kind.clone(), topic);
+            bad.push(match (&event.defect, illegal.get(kind)) {
+                (Some(defect), _) => BadEvent::new(event, Flaw::BadRow, defect),
+                (None, Some(error)) => BadEvent::new(event, Flaw::IllegalTopic, error.message()),
+                (None, None) => {
+                    places.push(place);
+                    continue;
                 }
-                Err(error) if error.code() == Code::MissingTopic => {
-                    self.skip(kind, error, TOPIC_RETRY);
-                }
-                Err(error) => return Err(error),
-            }
+            });
+            bad_keys.insert(event.key());
         }
-        Ok(topics)
+        Ok((places, topics))
+    }
+
+    async fn find_topic(&self, aggregate_type: &str) -> Result<String> {
+        let topic = self.topic(aggregate_type);
+        if aggregate_type.is_empty() && self.mapping.routes_by_type() || !is_legal_topic(&topic) {
+            let rule = "up to 249 letters, digits, dots, _ and -";
+            let why = format!("{topic:?} is not a topic name: {rule}");
+            return Err(Error::new(Code::IllegalTopic, why));
+        }
+        self.kafka.ensure_topic(&topic).await?;
+        Ok(topic)
     }
 
     /// Acts on a delivery's trouble, and fails if that is an outage.
     fn react(
         &mut self,
         delivery: &Delivery,
-        events: &[Event],
+        events: &[&Event],
         bad: &mut Vec<BadEvent>,
     ) -> Result<()> {
         let (refusal, is_alone) = match delivery.trouble {
@@ -185,22 +225,18 @@ impl Dispatcher {
             Some(Trouble::RefusedByBroker(refusal)) => (refusal, events.len() == 1),
         };
 
-        let event = &events[refusal.index];
+        let event = events[refusal.index];
         let topic = self.topic(&event.aggregate_type);
         let code = refusal.code;
         match verdict::on_refusal(code, is_alone) {
-            Verdict::Park(flaw) => bad.push(BadEvent {
-                event: event.clone(),
-                flaw,
-                detail: format!(
-                    "{topic} refused its {} bytes: {code}",
-                    event.payload_bytes()
-                ),
-            }),
+            Verdict::Park(flaw) => {
+                let detail = format!("{topic} refused its {} bytes: {code}", event.size());
+                bad.push(BadEvent::new(event, flaw, detail));
+            }
             Verdict::Narrow => self.window = (events.len() / 8).max(1),
             Verdict::SkipTopic => {
                 let error = Error::outage(format!("Kafka topic {topic}: {code}"));
-                self.skip(&event.aggregate_type, error, TOPIC_RETRY);
+                self.skip(&event.aggregate_type, error, None);
             }
             Verdict::Outage => {
                 let message = format!("Kafka (WAYPOST_KAFKA_BROKERS), topic {topic}: {code}");
@@ -211,50 +247,33 @@ impl Dispatcher {
     }
 
     /// Returns the outage to report.
-    fn skip_silent_topics(&mut self, delivery: &Delivery, events: &[Event]) -> Error {
+    fn skip_silent_topics(&mut self, delivery: &Delivery, events: &[&Event]) -> Error {
         let silence = verdict::on_silence(events, &delivery.acknowledged);
         for kind in silence.aggregate_types {
             let topic = self.topic(kind);
             let error = Error::outage(format!(
                 "Kafka is not acknowledging events of topic {topic}"
             ));
-            self.skip(kind, error, silence.retry_in);
+            self.skip(kind, error, Some(silence.retry_in));
         }
         Error::outage("Kafka (WAYPOST_KAFKA_BROKERS) is not acknowledging events")
             .at(Dependency::Kafka)
     }
 
-    fn skip(&mut self, aggregate_type: &str, error: Error, wait: Duration) {
+    /// `silence` is how long to leave out a topic that did not answer.
+    fn skip(&mut self, aggregate_type: &str, error: Error, silence: Option<Duration>) {
         if self.warnings.insert(error.to_string()) {
             tracing::warn!(source = self.source.as_str(), "{error}");
         }
-        let until = Instant::now() + wait;
-        self.skipped
-            .insert(aggregate_type.into(), Skip { until, error });
+        let skip = Skip {
+            until: Instant::now() + silence.unwrap_or(TOPIC_RETRY),
+            error,
+            is_silence: silence.is_some(),
+        };
+        self.skipped.insert(aggregate_type.into(), skip);
     }
 
     fn topic(&self, aggregate_type: &str) -> String {
-        format!("{}{aggregate_type}", self.topic_prefix)
+        self.mapping.topic_of(aggregate_type)
     }
-}
-
-/// Takes out each event whose row has a defect, and the later events of its key.
-fn set_aside_defective(events: &mut Vec<Event>, bad: &mut Vec<BadEvent>) {
-    events.retain(|event| {
-        if bad
-            .iter()
-            .any(|earlier| earlier.event.shares_key_with(event))
-        {
-            return false;
-        }
-        let Some(defect) = event.defect else {
-            return true;
-        };
-        bad.push(BadEvent {
-            event: event.clone(),
-            flaw: Flaw::BadRow,
-            detail: defect.into(),
-        });
-        false
-    });
 }

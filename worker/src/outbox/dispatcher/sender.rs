@@ -16,7 +16,7 @@ use tokio::sync::Notify;
 
 use super::Topics;
 use crate::{
-    outbox::event::Event,
+    outbox::{event::Event, mapping},
     platform::{
         Result,
         kafka::{Kafka, Quiet},
@@ -29,6 +29,7 @@ const PATIENCE: Duration = Duration::from_secs(7);
 pub struct Sender {
     producer: ThreadedProducer<Reports>,
     reports: Reports,
+    headers: Vec<mapping::Header>,
 }
 
 pub struct Delivery {
@@ -67,15 +68,19 @@ impl Delivery {
 }
 
 impl Sender {
-    pub fn new(kafka: &Kafka) -> Result<Self> {
+    pub fn new(kafka: &Kafka, headers: &[mapping::Header]) -> Result<Self> {
         let reports = Reports::default();
         let producer = kafka
             .producer_config()
             .create_with_context(reports.clone())?;
-        Ok(Self { producer, reports })
+        Ok(Self {
+            producer,
+            reports,
+            headers: headers.into(),
+        })
     }
 
-    pub async fn send(&self, events: &[Event], topics: &Topics) -> Delivery {
+    pub async fn send(&self, events: &[&Event], topics: &Topics) -> Delivery {
         *self.reports.tally.lock() = Tally {
             acknowledged: vec![false; events.len()],
             waiting: events.len(),
@@ -101,13 +106,13 @@ impl Sender {
     }
 
     /// Stops at the first event that the client refuses.
-    fn enqueue_all(&self, events: &[Event], topics: &Topics) -> Result<(), Refusal> {
+    fn enqueue_all(&self, events: &[&Event], topics: &Topics) -> Result<(), Refusal> {
         for (index, event) in events.iter().enumerate() {
             let topic = &topics[&event.aggregate_type];
-            let mut record = BaseRecord::<str, str, usize>::with_opaque_to(topic, index);
+            let mut record = BaseRecord::<str, [u8], usize>::with_opaque_to(topic, index);
             record.key = event.aggregate_id.as_deref();
-            record.payload = event.payload.as_deref();
-            record.headers = Some(headers(event));
+            record.payload = event.value();
+            record.headers = Some(headers(event, &self.headers));
             if let Err((error, _)) = self.producer.send(record) {
                 let code = code_of(&error);
                 return Err(Refusal { index, code });
@@ -124,13 +129,25 @@ impl Sender {
     }
 }
 
-fn headers(event: &Event) -> OwnedHeaders {
-    let header = |key, value| Header::<&str> { key, value };
+/// A mapped header takes the place of a usual one of its name. One whose column is NULL is left out.
+fn headers(event: &Event, mapped: &[mapping::Header]) -> OwnedHeaders {
     let sequence = event.seq.to_string();
-    OwnedHeaders::new_with_capacity(3)
-        .insert(header("id", Some(&event.id)))
-        .insert(header("type", event.kind.as_deref()))
-        .insert(header("sequence", Some(&sequence)))
+    let usual = [
+        Some(("id", Some(event.id.as_str()))),
+        (!event.is_untyped).then_some(("type", event.kind.as_deref())),
+        Some(("sequence", Some(&sequence))),
+    ];
+    let usual = usual.into_iter().flatten();
+    let usual = usual.filter(|(key, _)| !mapped.iter().any(|header| header.name == *key));
+    let others = mapped
+        .iter()
+        .map(|it| (it.name.as_str(), event.extra(&it.column)));
+
+    let mut headers = OwnedHeaders::new_with_capacity(3 + mapped.len());
+    for (key, value) in usual.chain(others.filter(|(_, value)| value.is_some())) {
+        headers = headers.insert(Header { key, value });
+    }
+    headers
 }
 
 fn code_of(error: &KafkaError) -> KafkaCode {

@@ -47,7 +47,7 @@ pub struct Silence<'a> {
     pub retry_in: Duration,
 }
 
-pub fn on_silence<'a>(events: &'a [Event], acknowledged: &[bool]) -> Silence<'a> {
+pub fn on_silence<'a>(events: &[&'a Event], acknowledged: &[bool]) -> Silence<'a> {
     let mut heard = BTreeSet::new();
     let mut silent = BTreeSet::new();
     for (event, is_acknowledged) in events.iter().zip(acknowledged) {
@@ -101,11 +101,11 @@ mod tests {
             Event::example(3, "order"),
         ];
 
-        let one_topic = on_silence(&events, &[true, false, true]);
+        let one_topic = on_silence(&events.each_ref(), &[true, false, true]);
         assert_eq!(one_topic.aggregate_types, ["coupon"].into());
         assert_eq!(one_topic.retry_in, SILENT_TOPIC_RETRY);
 
-        let cluster = on_silence(&events, &[true, false, false]);
+        let cluster = on_silence(&events.each_ref(), &[true, false, false]);
         assert_eq!(cluster.aggregate_types, ["coupon", "order"].into());
         assert_eq!(cluster.retry_in, TOPIC_RETRY);
     }

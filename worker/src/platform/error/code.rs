@@ -33,6 +33,10 @@ pub enum Code {
     Fault,
     BadSetting,
     MissingTopic,
+    /// No broker could ever have a topic of this name.
+    IllegalTopic,
+    /// A log no longer has, or never had, all that followed the stored position.
+    PositionLost,
     ModelLoading,
     /// An embedder will not take a text, or the request that it came in.
     #[strum(serialize = "unavailable")]
@@ -178,7 +182,8 @@ impl Code {
             ModelLoading | TextRefused | Unavailable => (Kind::Outage, None),
 
             AliasAstray | IndexMissing => (Kind::Fault, Some("run `waypost reindex`")),
-            BadSetting | EngineRefused | Fault | TooLarge | VersionMismatch => (Kind::Fault, None),
+            BadSetting | EngineRefused | Fault | IllegalTopic | PositionLost | TooLarge
+            | VersionMismatch => (Kind::Fault, None),
         };
         let retry = match kind {
             Kind::Outage => Retry::Later,

@@ -5,6 +5,7 @@
 //! against the item, which must then be tried again.
 
 use redis::RedisError;
+use sqlx::postgres::{PgDatabaseError, PgSeverity};
 
 use super::{Code, Dependency, Error};
 
@@ -28,6 +29,11 @@ pub enum SqlState {
     NotGranted,
     #[strum(serialize = "25006")]
     ReadOnly,
+    /// As of a published table that has no replica identity.
+    #[strum(serialize = "55000")]
+    NotPrepared,
+    #[strum(serialize = "55P03")]
+    LockNotAvailable,
     #[strum(serialize = "53100")]
     DiskFull,
     /// By a shutdown, a crash or an administrator.
@@ -37,7 +43,15 @@ pub enum SqlState {
 
 impl SqlState {
     pub fn of(error: &sqlx::Error) -> Option<Self> {
-        error.as_database_error()?.code()?.parse().ok()
+        let refusal = error.as_database_error()?;
+        let state = refusal.code()?.parse().ok()?;
+        // A database that accepts no connections answers with this code too.
+        let is_fatal = || refusal.downcast_ref::<PgDatabaseError>().severity() == PgSeverity::Fatal;
+        Some(if state == Self::NotPrepared && is_fatal() {
+            Self::ConnectionEnded
+        } else {
+            state
+        })
     }
 }
 

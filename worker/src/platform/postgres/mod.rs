@@ -36,6 +36,11 @@ pub struct Db {
 
 impl Db {
     pub fn own(settings: &Settings) -> Result<Self> {
+        Self::own_with(settings, settings.database_connections)
+    }
+
+    /// The namespace's database, through a pool of this size.
+    pub fn own_with(settings: &Settings, connections: u32) -> Result<Self> {
         let url = required(
             "database_url",
             &settings.database_url,
@@ -45,7 +50,7 @@ impl Db {
             "database_url",
             url,
             &settings.namespace.to_string(),
-            settings.database_connections,
+            connections,
         )
     }
 
@@ -67,6 +72,10 @@ impl Db {
             schema: format!("{}.", quoted(schema)).into(),
             setting: setting.into(),
         })
+    }
+
+    pub fn options(&self) -> &PgConnectOptions {
+        self.pool.options()
     }
 
     /// A connection outside the pool, with no deadline on what is sent through it.

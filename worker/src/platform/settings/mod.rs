@@ -92,8 +92,32 @@ table!(Outbox {
 
 table!(Source {
     database_url: Option<SecretString> = None,
-    table: String = "public.outbox".into(),
-    topic_prefix: String = "outbox.event.".into(),
+    table: Option<String> = None,
+    read: Option<Reading> = None,
+    columns: Columns = Columns::default(),
+    headers: BTreeMap<String, String> = BTreeMap::new(),
+    topic_prefix: Option<String> = None,
+    topic: Option<String> = None,
+    existing_rows: ExistingRows = ExistingRows::Send,
+    order_by: Option<String> = None,
+});
+
+named_enum!(Reading {
+    Table = "table",
+    Log = "log",
+});
+
+named_enum!(ExistingRows {
+    Send = "send",
+    Skip = "skip",
+});
+
+table!(Columns {
+    id: Option<String> = None,
+    aggregatetype: Option<String> = None,
+    aggregateid: Option<String> = None,
+    r#type: Option<String> = None,
+    payload: Option<String> = None,
 });
 
 table!(Indexing {

@@ -78,8 +78,6 @@ async fn a_seat_that_is_sold_as_redis_is_flushed_is_never_offered() {
     // The confirmation is held up in its transaction until its hold has run out.
     let blocker = shop.lock_table("orders").await;
     let lose_redis_meanwhile = async {
-        let waiting = "pg_locks WHERE NOT granted AND relation = 'orders'::regclass";
-        shop.until_count(waiting, 1).await;
         to_redis.cause(Trouble::Silence);
         shop.tell_redis("FLUSHALL").await;
         let lapsed = "hold WHERE expires_at < now() - interval '0.5 seconds'";
@@ -93,11 +91,12 @@ async fn a_seat_that_is_sold_as_redis_is_flushed_is_never_offered() {
         assert_ne!(state, "free");
         state == "sold"
     });
-    let (payment, (), ()) = tokio::join!(
-        cashier.api.try_pay(&hold, "p"),
-        lose_redis_meanwhile,
-        want_the_seat
-    );
+    let once_pinned = async {
+        let waiting = "pg_locks WHERE NOT granted AND relation = 'orders'::regclass";
+        shop.until_count(waiting, 1).await;
+        tokio::join!(lose_redis_meanwhile, want_the_seat);
+    };
+    let (payment, ()) = tokio::join!(cashier.api.try_pay(&hold, "p"), once_pinned);
     assert_eq!(payment.body()["outcome"], "confirmed");
     assert_books_balance(&shop).await;
 }

@@ -1,9 +1,11 @@
 //! The relay, watched by an independent consumer.
 
 mod faults;
+mod logs;
 mod messages;
 mod operating;
 mod partial;
+mod tables;
 
 use rig::{Received, Shop};
 

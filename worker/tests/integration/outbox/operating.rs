@@ -148,7 +148,7 @@ async fn a_topic_that_may_not_be_created_is_named_and_delays_no_other() {
     shop.topic(&present).await.next().await;
     until("the missing topic is named", async || {
         let worst = shop.status().await["problems"][0]["what"].to_string();
-        worst.contains(&absent)
+        worst.contains(&absent) && worst.contains("is being relayed, but")
     })
     .await;
 

@@ -1,0 +1,131 @@
+//! What `doctor` checks of a MySQL server.
+
+use futures_util::TryStreamExt;
+
+use super::{Binlog, standing::Standing};
+use crate::platform::{
+    Result,
+    checkup::{Check, Finding, demand},
+};
+
+/// A weekend's outage should not outlast the log.
+const ENOUGH_RETENTION_SECS: u64 = 3 * 86_400;
+
+const RUN_SETUP: &str = "Run what `waypost-worker outbox-sql --source NAME` prints.";
+
+impl Binlog {
+    pub(in crate::feeds) async fn checks(&self) -> Vec<Check> {
+        let standing = match Standing::of(&self.server).await {
+            Ok(standing) => standing,
+            Err(error) => {
+                let advice = format!("Check its address, user, password and grants. {RUN_SETUP}");
+                return vec![Check::new("server", Err(error), advice)];
+            }
+        };
+        let image = standing.variable("binlog_row_image");
+        vec![
+            Check::new(
+                "binlog_format",
+                self.demand_rows(&standing).map(|()| None),
+                "Run SET PERSIST binlog_format = 'ROW', and have the writers connect again.",
+            ),
+            Check::new(
+                "binlog_row_image",
+                Ok((image != "FULL").then(|| {
+                    format!(
+                        "it is {image}, so an event that leaves a column to its default is parked"
+                    )
+                })),
+                "Run SET PERSIST binlog_row_image = 'FULL'.",
+            ),
+            Check::new(
+                "binlog filters",
+                self.filters(&standing).await,
+                "Have the server log this database, or read the log of the primary.",
+            ),
+            Check::new("grants", self.grants(&standing).await, RUN_SETUP),
+            Check::new(
+                "columns",
+                self.columns().await,
+                format!("Spell the table and each column as MySQL does. {RUN_SETUP}"),
+            ),
+            Check::new(
+                "log retention",
+                Ok(retention(&standing)),
+                "Raise binlog_expire_logs_seconds. On Amazon RDS, set `binlog retention hours`.",
+            ),
+        ]
+    }
+
+    async fn filters(&self, standing: &Standing) -> Finding {
+        let has_old_name = standing.variable("version") < "8.2";
+        let status = if has_old_name {
+            "SHOW MASTER STATUS"
+        } else {
+            "SHOW BINARY LOG STATUS"
+        };
+        let rows: Vec<mysql_async::Row> = self.server.ask(status, ()).await?;
+        let list = |name: &str| {
+            rows.first()
+                .and_then(|row| row.get::<String, _>(name))
+                .unwrap_or_default()
+        };
+        let has_ours = |list: &str| list.split(',').any(|name| name == self.database);
+
+        let only = list("Binlog_Do_DB");
+        demand(
+            only.is_empty() || has_ours(&only),
+            format!("binlog-do-db is {only}"),
+        )?;
+        demand(
+            !has_ours(&list("Binlog_Ignore_DB")),
+            "binlog-ignore-db names this database",
+        )?;
+
+        let is_off = |name| standing.variable(name) == "OFF";
+        let logs_no_updates = is_off("log_replica_updates") || is_off("log_slave_updates");
+        demand(
+            is_off("read_only") || !logs_no_updates,
+            "it is a replica with log_replica_updates off",
+        )
+    }
+
+    /// By trying, since a grant may come through a role.
+    async fn grants(&self, standing: &Standing) -> Finding {
+        let mut events = self.request(&standing.end(), standing).await?;
+        self.server.wait(events.try_next()).await?;
+        let select = format!(
+            "SELECT 1 FROM (SELECT * FROM {} LIMIT 0) AS none",
+            self.table()
+        );
+        self.server.ask::<u8>(&select, ()).await?;
+        Ok(None)
+    }
+
+    async fn columns(&self) -> Finding {
+        let columns = self.current_columns().await?.columns;
+        self.wanted.places(|name| columns.find(name))?;
+        self.wanted.check_order(|name| columns.find(name))?;
+        Ok(None)
+    }
+
+    pub(super) fn demand_rows(&self, standing: &Standing) -> Result<()> {
+        match standing.variable("binlog_format") {
+            "ROW" | "" => Ok(()),
+            other => Err(self.server.fault(format!(
+                "binlog_format is {other}, and only ROW logs every inserted row"
+            ))),
+        }
+    }
+}
+
+fn retention(standing: &Standing) -> Option<String> {
+    let seconds: u64 = standing
+        .variable("binlog_expire_logs_seconds")
+        .parse()
+        .ok()?;
+    let kept = waypost_shared::text::span(seconds as i64);
+    (1..ENOUGH_RETENTION_SECS).contains(&seconds).then(|| {
+        format!("the log is kept for {kept}, and events are lost if no worker reads it for longer")
+    })
+}
