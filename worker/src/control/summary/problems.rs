@@ -235,7 +235,10 @@ fn dead_letters(summary: &Summary) -> Option<Problem> {
     let count = summary.queues.dead_letters?;
     (count > 0).then(|| Problem {
         critical: false,
-        what: format!("{count} dead letters are parked"),
+        what: match count {
+            1 => "1 dead letter is parked".into(),
+            _ => format!("{count} dead letters are parked"),
+        },
         since: None,
         advice: "Look at their causes under Queues, then retry or discard them.".into(),
     })

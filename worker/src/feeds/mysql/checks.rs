@@ -18,7 +18,10 @@ impl Binlog {
         let standing = match Standing::of(&self.server).await {
             Ok(standing) => standing,
             Err(error) => {
-                let advice = format!("Check its address, user, password and grants. {RUN_SETUP}");
+                let advice = format!(
+                    "Check that the URL leads to MySQL 8.0 or later, and its user, password and \
+                     grants. {RUN_SETUP}"
+                );
                 return vec![Check::new("server", Err(error), advice)];
             }
         };
