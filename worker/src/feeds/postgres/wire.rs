@@ -229,7 +229,7 @@ impl Outgoing {
         }
         status.put_i64(chrono::Utc::now().timestamp_micros() - super::pgoutput::EPOCH_MICROS);
         status.put_u8(1);
-        self.send(|out| Ok(frontend::CopyData::new(&status[..])?.write(out)))
+        self.send(|out| frontend::CopyData::new(&status[..]).map(|data| data.write(out)))
             .await
     }
 

@@ -247,7 +247,7 @@ async fn an_event_whose_topic_collides_with_another_is_parked_and_names_it() {
         values(&shop.events("order_item").await.take(1).await),
         ["k=2"]
     );
-    shop.problem("1 dead letters").await;
+    shop.problem("1 dead letter is").await;
     let letter = shop.ask(&["letters"]).await["letters"][0].take();
     assert_eq!(letter["cause"], "illegal_topic");
     assert!(
