@@ -92,7 +92,10 @@ async fn a_seat_that_is_sold_as_redis_is_flushed_is_never_offered() {
         state == "sold"
     });
     let once_pinned = async {
-        let waiting = "pg_locks WHERE NOT granted AND relation = 'orders'::regclass";
+        // A worker's rehearsal waits for the table too, but has no advisory lock.
+        let waiting = "pg_locks
+            WHERE NOT granted AND relation = 'orders'::regclass
+                AND pid IN (SELECT pid FROM pg_locks WHERE locktype = 'advisory')";
         shop.until_count(waiting, 1).await;
         tokio::join!(lose_redis_meanwhile, want_the_seat);
     };
