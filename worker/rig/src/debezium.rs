@@ -5,7 +5,7 @@ use std::{
     process::{Child, Command},
 };
 
-use super::{Engine, Shop, Upstream, free_port, root, until};
+use super::{Engine, Shop, Upstream, free_port, root, servers::QUICK_JVM, until};
 
 /// More than it needs, for a test that is not about memory.
 const AMPLE_HEAP_MEGABYTES: usize = 512;
@@ -25,7 +25,7 @@ impl Debezium {
     /// Routes the table `outbox` to `<namespace>.peer.<aggregatetype>`, and returns once it is
     /// streaming.
     pub async fn start(shop: &Shop, upstream: &Upstream) -> Self {
-        Self::start_with_heap(shop, upstream, AMPLE_HEAP_MEGABYTES)
+        Self::launch(shop, upstream, AMPLE_HEAP_MEGABYTES, &[QUICK_JVM])
             .await
             .expect("Debezium exited; see .stack/run/main/debezium-*.log")
     }
@@ -35,6 +35,15 @@ impl Debezium {
         shop: &Shop,
         upstream: &Upstream,
         heap_megabytes: usize,
+    ) -> Option<Self> {
+        Self::launch(shop, upstream, heap_megabytes, &[]).await
+    }
+
+    async fn launch(
+        shop: &Shop,
+        upstream: &Upstream,
+        heap_megabytes: usize,
+        jvm_options: &[&str],
     ) -> Option<Self> {
         let service = upstream.engine.service();
         let port = free_port();
@@ -47,6 +56,7 @@ impl Debezium {
             .arg(format!("-Xmx{heap_megabytes}m"))
             // Otherwise one thread dies, and the process lives on without relaying anything.
             .arg("-XX:+ExitOnOutOfMemoryError")
+            .args(jvm_options)
             .arg("-cp")
             .arg(root().join(format!(".stack/connect-{service}/*")))
             .arg("org.apache.kafka.connect.cli.ConnectStandalone")

@@ -7,7 +7,7 @@ use tokio::net::TcpStream;
 use crate::{process, root, until};
 
 /// A JVM that lives for one test would spend most of that time in its optimizing compiler.
-const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1";
+pub(crate) const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1";
 
 /// A loopback port that nothing was listening on a moment ago.
 pub fn free_port() -> u16 {

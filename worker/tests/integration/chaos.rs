@@ -19,6 +19,8 @@ const FAULTS: [Fault; 4] = [
 async fn no_promise_breaks_under_faults_and_each_check_notices_a_missing_guard() {
     needs::kafka();
     let mut chaos = Chaos::new(1).await;
+    // A debug build at the full load would take both cores from the other tests.
+    chaos.leisure = 3;
     let shop = &chaos.shop;
 
     let trouble = async |run: &Run| {

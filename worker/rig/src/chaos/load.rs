@@ -77,23 +77,23 @@ impl<'a> Load<'a> {
     }
 
     /// Returns once `going` is false and every step under way has ended.
-    pub async fn run(&self) {
+    pub async fn run(&self, leisure: u64) {
         let buyer = |buyer| {
-            self.repeat(200, async move |round| {
+            self.repeat(200 * leisure, async move |round| {
                 self.buy(&format!("{buyer}-{round}")).await;
             })
         };
         let writer = |feed: &'a Feed| {
-            self.repeat(80, async move |_| {
+            self.repeat(80 * leisure, async move |_| {
                 feed.count(self.below(KEYS), self.below(5) == 0).await
             })
         };
         tokio::join!(
             join_all((0..BUYERS).map(buyer)),
             join_all(self.feeds.iter().map(writer)),
-            self.repeat(200, async |round| self.edit(round).await),
-            self.repeat(40, async |_| self.emit().await),
-            self.repeat(400, async |_| self.search().await),
+            self.repeat(200 * leisure, async |round| self.edit(round).await),
+            self.repeat(40 * leisure, async |_| self.emit().await),
+            self.repeat(400 * leisure, async |_| self.search().await),
             self.repeat(6000, async |_| self.plan().await),
             self.repeat(40_000, async |_| self.reindex().await),
             self.repeat(300, async |_| self.cancel().await),

@@ -36,6 +36,8 @@ pub struct Chaos {
     pub time_to_recover: Duration,
     /// How long a job may fail before status shows it.
     pub time_to_show: Duration,
+    /// The frequent kinds of load pause this many times as long.
+    pub leisure: u64,
 }
 
 /// A run that is under way.
@@ -92,6 +94,7 @@ impl Chaos {
             random: fastrand::Rng::with_seed(seed).into(),
             time_to_recover: Duration::from_secs(60),
             time_to_show: Duration::from_secs(15),
+            leisure: 1,
         }
     }
 
@@ -134,7 +137,7 @@ impl Chaos {
         tokio::join!(
             biased;
             trouble,
-            Box::pin(load.run()),
+            Box::pin(load.run(self.leisure)),
             honesty.watch(self, &going),
             honesty.watch_backlogs(self, &going),
         );

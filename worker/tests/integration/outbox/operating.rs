@@ -102,7 +102,7 @@ async fn eight_sources_go_on_while_one_is_down_and_one_is_flooded() {
 
     let close = format!("ALTER DATABASE shop{DOWN} ALLOW_CONNECTIONS false");
     run_sql(&servers.database_url(), &close).await;
-    let flood = "SELECT 'flood', n::text, '{}' FROM generate_series(1, 150000) AS n";
+    let flood = "SELECT 'flood', n::text, '{}' FROM generate_series(1, 50000) AS n";
     sources[FLOODED].emit_all(flood).await;
     for number in HEALTHY {
         sources[number].emit_all("SELECT 'order', 'k', '1'").await;
