@@ -51,6 +51,12 @@ impl Event {
         self.value().map_or(0, <[u8]>::len)
     }
 
+    /// About how many bytes it takes, in memory or as JSON.
+    pub fn weight(&self) -> usize {
+        const BESIDE_PAYLOAD: usize = 300;
+        self.size() + BESIDE_PAYLOAD
+    }
+
     pub fn extra(&self, column: &str) -> Option<&str> {
         let (_, value) = self.extras.iter().find(|(name, _)| **name == *column)?;
         Some(value)

@@ -8,6 +8,7 @@ use std::{sync::Arc, time::Duration};
 use super::{
     Source,
     event::{BadEvent, Event},
+    sent_rows::{SentRow, SentRows},
 };
 use crate::platform::{
     Result,
@@ -54,17 +55,29 @@ impl Ledger {
         }
     }
 
-    /// Keeps a batch for replay. With no `retention`, only the time of the batch is kept.
+    /// Keeps events for replay. With no `retention`, only their time is kept.
     pub(super) async fn record_sent(
         &self,
         fenced: &mut Fenced,
         events: &[Event],
         retention: Duration,
     ) -> Result<()> {
-        let Some(first_written_at) = events.iter().map(|event| event.written_at).min() else {
-            return Ok(());
+        let mut rows = SentRows {
+            rest: events,
+            keeps_events: !retention.is_zero(),
         };
-        let kept = if retention.is_zero() { &[] } else { events };
+        let mut next = rows.take()?;
+        while let Some(row) = next {
+            // The insert is polled first, so that PostgreSQL works while the next row is made.
+            let inserting = self.insert_sent(fenced, row);
+            let (inserted, made) = tokio::join!(biased; inserting, async { rows.take() });
+            inserted?;
+            next = made?;
+        }
+        Ok(())
+    }
+
+    async fn insert_sent(&self, fenced: &mut Fenced, row: SentRow) -> Result<()> {
         // A table's commit need not wait for the disk: if a crash undoes it, the events are sent again.
         self.source
             .query(
@@ -72,8 +85,8 @@ impl Ledger {
                  VALUES ({source_value} $1, $2)
                  RETURNING CASE WHEN $3 THEN set_config('synchronous_commit', 'off', true) END",
             )
-            .bind(first_written_at)
-            .bind(serde_json::to_string(kept)?)
+            .bind(row.first_written_at)
+            .bind(row.events)
             .bind(!self.source.is_feed())
             .execute(fenced.connection())
             .await?;

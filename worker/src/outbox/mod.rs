@@ -23,6 +23,7 @@ mod reader;
 mod recorder;
 mod relay;
 mod replay;
+mod sent_rows;
 mod setup;
 mod shape;
 mod source;

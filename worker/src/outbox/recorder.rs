@@ -3,7 +3,7 @@
 //! It writes in the order of sending, and stops at its first failure. What is then sent again is
 //! all that followed some point, so a key's last message is still its newest.
 
-use std::{mem, sync::Arc, time::Duration};
+use std::{sync::Arc, time::Duration};
 
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore, mpsc},
@@ -21,10 +21,12 @@ use crate::platform::{Error, Result, lease::Tenure};
 
 /// The sending waits once events of about this many bytes are unrecorded.
 const MOST_BYTES: usize = 6 << 20;
-const BYTES_BESIDE_PAYLOAD: usize = 300;
+
+/// No more entries join a commit that has this many bytes, so the sending has room meanwhile.
+const COMMIT_BYTES: usize = 1 << 20;
 
 /// A trickle of events gathers for a while, so that it does not cost a commit and a row for each.
-const TRICKLE: usize = 500;
+const TRICKLE_BYTES: usize = 256 << 10;
 const GATHERING: Duration = Duration::from_millis(100);
 
 /// What became of one window.
@@ -38,8 +40,11 @@ pub struct Entry {
     pub bookmark: Option<Bookmark>,
 }
 
+/// An entry, with the room that it takes until it is written.
+type Queued = (Entry, OwnedSemaphorePermit);
+
 pub struct Recorder {
-    queue: mpsc::UnboundedSender<(Entry, OwnedSemaphorePermit)>,
+    queue: mpsc::UnboundedSender<Queued>,
     room: Arc<Semaphore>,
     closing: CancellationToken,
     task: JoinSet<Result<()>>,
@@ -55,13 +60,10 @@ impl Recorder {
 
         let mut task = JoinSet::new();
         task.spawn(async move {
-            let mut waiting = Vec::new();
-            while entries.recv_many(&mut waiting, usize::MAX).await > 0 {
-                let (all, _room): (Vec<_>, Vec<_>) = mem::take(&mut waiting).into_iter().unzip();
-                let entry = Entry::joined(all);
+            while let Some((entry, room)) = next_commit(&mut entries).await {
                 write(&source, &tenure, &entry, retention).await?;
-                if entry.sent.len() + entry.kept.len() < TRICKLE {
-                    drop((entry, _room));
+                if room.num_permits() < TRICKLE_BYTES {
+                    drop((entry, room));
                     is_closing
                         .run_until_cancelled(tokio::time::sleep(GATHERING))
                         .await;
@@ -80,9 +82,7 @@ impl Recorder {
     /// Waits while too much is unrecorded. It fails if an earlier entry has.
     pub async fn record(&mut self, entry: Entry) -> Result<()> {
         let events = entry.sent.iter().chain(&entry.kept);
-        let bytes: usize = events
-            .map(|event| event.size() + BYTES_BESIDE_PAYLOAD)
-            .sum();
+        let bytes: usize = events.map(Event::weight).sum();
         let room = self
             .room
             .clone()
@@ -107,17 +107,19 @@ async fn outcome(task: &mut JoinSet<Result<()>>) -> Result<()> {
     task.join_next().await.unwrap_or(Ok(Ok(())))?
 }
 
-impl Entry {
-    fn joined(entries: Vec<Self>) -> Self {
-        let join = |mut all: Self, later: Self| {
-            all.sent.extend(later.sent);
-            all.bad.extend(later.bad);
-            all.kept.extend(later.kept);
-            all.bookmark = later.bookmark;
-            all
-        };
-        entries.into_iter().reduce(join).unwrap_or_default()
+/// Waits for an entry, and joins to it those that are queued behind it.
+async fn next_commit(entries: &mut mpsc::UnboundedReceiver<Queued>) -> Option<Queued> {
+    let (mut all, mut room) = entries.recv().await?;
+    while room.num_permits() < COMMIT_BYTES
+        && let Ok((later, its_room)) = entries.try_recv()
+    {
+        all.sent.extend(later.sent);
+        all.bad.extend(later.bad);
+        all.kept.extend(later.kept);
+        all.bookmark = later.bookmark;
+        room.merge(its_room);
     }
+    Some((all, room))
 }
 
 async fn write(
