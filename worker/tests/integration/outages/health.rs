@@ -173,5 +173,8 @@ async fn a_rising_share_of_refunds_is_a_problem() {
         .problem("need a refund (5 of 5), most for wrong_amount")
         .await;
     assert!(problem["advice"].text().contains("total"), "{problem}");
-    assert_eq!(api.metric("waypost_refund_ratio").await, Some(1.0));
+    until("the gauge follows", async || {
+        api.metric("waypost_refund_ratio").await == Some(1.0)
+    })
+    .await;
 }
