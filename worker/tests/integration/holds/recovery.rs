@@ -226,7 +226,10 @@ async fn with_postgresql_down_status_and_loaded_stock_work_and_the_rest_is_503()
     let queues = shop.status().await["queues"].take();
     assert!(queues.is_object());
     assert_eq!(queues["indexing"], Value::Null);
-    assert_eq!(api.get("/readyz").await.status(), 503);
+    until("the worker is not ready", async || {
+        api.get("/readyz").await.status() == 503
+    })
+    .await;
     assert_eq!(api.get("/healthz").await.status(), 200);
 
     servers.stack(&["start", "postgres"]).await;

@@ -110,8 +110,12 @@ async fn a_closed_index_takes_a_search_worker_out_of_rotation_and_no_storefront(
     until_readiness(&searcher.api, 200).await;
 
     shop.engine("POST", "{}/_close", json!({})).await;
-    let problem = shop.problem("Search is failing").await;
-    assert!(problem["what"].text().contains("closed"), "{problem}");
+    // While it is closing, the engine only says that its shards have failed.
+    until("the problem has the engine's reason", async || {
+        let problem = shop.problem("Search is failing").await;
+        problem["what"].text().contains("closed")
+    })
+    .await;
     until_readiness(&searcher.api, 503).await;
     until_gauge(&storefront.api, "search", true).await;
     assert_eq!(storefront.api.get("/readyz").await.status(), 200);
