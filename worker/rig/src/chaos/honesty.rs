@@ -32,13 +32,16 @@ const OVERDUE: [(&str, &str); 2] = [
 pub struct Console {
     /// Its top line is red.
     pub shows_breakage: bool,
-    pub shows_silent_worker: bool,
+    /// The seats of the workers that it names as silent.
+    silent_seats: Vec<usize>,
+    problems: Value,
 }
 
 /// Watches each job's failures beside what status says.
 pub struct Honesty {
     patience: Duration,
     streaks: RefCell<BTreeMap<String, Streak>>,
+    latest_problems: RefCell<Value>,
     pub violations: RefCell<Vec<String>>,
     /// How many streaks status was seen to show.
     pub shown: Cell<i64>,
@@ -47,8 +50,8 @@ pub struct Honesty {
 /// Failures of one job with no success between them.
 struct Streak {
     began: Instant,
-    /// The worker did not answer at all.
-    is_unanswered: bool,
+    /// Of the worker that was asked, if one was.
+    seat: Option<usize>,
     is_judged: bool,
 }
 
@@ -57,29 +60,35 @@ impl Honesty {
         Self {
             patience,
             streaks: RefCell::default(),
+            latest_problems: RefCell::default(),
             violations: RefCell::default(),
             shown: Cell::new(0),
         }
     }
 
-    /// Notes how a try ended, by its HTTP status.
-    pub fn note(&self, job: &str, status: u16) {
+    /// Notes how a request to a worker ended, by its HTTP status.
+    pub fn note_reply(&self, job: &str, seat: usize, status: u16) {
+        let has_worked = (1..500).contains(&status);
+        self.note(&format!("{job} on worker {seat}"), Some(seat), has_worked);
+    }
+
+    fn note(&self, job: &str, seat: Option<usize>, has_worked: bool) {
         let mut streaks = self.streaks.borrow_mut();
-        if (1..500).contains(&status) {
+        if has_worked {
             streaks.remove(job);
             return;
         }
         let streak = streaks.entry(job.into()).or_insert_with(|| Streak {
             began: Instant::now(),
-            is_unanswered: false,
+            seat,
             is_judged: false,
         });
-        streak.is_unanswered |= status == 0;
         if !streak.is_judged && streak.began.elapsed() > self.patience {
             streak.is_judged = true;
             let violation = format!(
-                "{job} failed for {:?}, and status showed nothing",
-                self.patience
+                "{job} failed for {:?}, and status showed nothing of it: {}",
+                self.patience,
+                self.latest_problems.borrow()
             );
             eprintln!("{violation}");
             self.violations.borrow_mut().push(violation);
@@ -96,13 +105,15 @@ impl Honesty {
         while going.get() {
             let console = chaos.console().await;
             for streak in self.streaks.borrow_mut().values_mut() {
-                let is_shown =
-                    console.shows_breakage || (streak.is_unanswered && console.shows_silent_worker);
+                // Of a worker that reaches no server, the others can say only that it is silent.
+                let is_silent = |seat| console.silent_seats.contains(&seat);
+                let is_shown = console.shows_breakage || streak.seat.is_some_and(is_silent);
                 if is_shown && !streak.is_judged {
                     streak.is_judged = true;
                     self.shown.set(self.shown.get() + 1);
                 }
             }
+            self.latest_problems.replace(console.problems);
             tokio::time::sleep(POLL).await;
         }
     }
@@ -113,10 +124,8 @@ impl Honesty {
             let of_feed = |feed: &Feed| (feed.name(), feed.overdue(Duration::from_secs(5)));
             let own = OVERDUE.map(|(job, overdue)| (job, overdue.to_owned()));
             for (job, overdue) in own.into_iter().chain(chaos.feeds.iter().map(of_feed)) {
-                match chaos.shop.has_any(&overdue).await {
-                    Some(true) => self.note(job, 500),
-                    Some(false) => self.note(job, 200),
-                    None => {}
+                if let Some(is_late) = chaos.shop.has_any(&overdue).await {
+                    self.note(job, None, !is_late);
                 }
             }
             tokio::time::sleep(POLL).await;
@@ -139,9 +148,17 @@ impl Chaos {
             .and_then(|at| at.parse::<DateTime<Utc>>().ok());
         let is_live = at.is_some_and(|at| Utc::now() < at + SUMMARY_LIFE);
         let mut problems = summary["problems"].as_array().into_iter().flatten();
+        let silent = summary["silent_workers"].as_array().into_iter().flatten();
+        let pids = self.pids();
+        // A worker's id is its host, its process id and a random part.
+        let seat_of = |worker: &Value| {
+            let pid: u32 = worker["id"].as_str()?.rsplit(':').nth(1)?.parse().ok()?;
+            pids.iter().position(|seated| *seated == pid)
+        };
         Console {
             shows_breakage: !is_live || problems.any(|problem| problem["critical"] == true),
-            shows_silent_worker: summary["silent_workers"][0].is_object(),
+            silent_seats: silent.filter_map(seat_of).collect(),
+            problems: summary["problems"].clone(),
         }
     }
 }

@@ -142,8 +142,7 @@ impl<'a> Load<'a> {
     async fn ask(&self, job: &str, request: impl AsyncFnOnce(Api) -> (u16, Value)) -> (u16, Value) {
         let worker = self.any_worker();
         let reply = request(self.api(worker)).await;
-        self.honesty
-            .note(&format!("{job} on worker {worker}"), reply.status());
+        self.honesty.note_reply(job, worker, reply.status());
         reply
     }
 

@@ -163,6 +163,30 @@ async fn a_worker_that_alone_cannot_reach_redis_is_still_reported() {
 }
 
 #[tokio::test]
+async fn a_worker_that_reaches_no_store_is_named_as_silent_and_leaves_the_rotation() {
+    let shop = holds::shop(&[]).await;
+    let (to_redis, redis_url) = shop.proxy("WAYPOST_REDIS_URL");
+    let (to_postgres, database_url) = shop.proxy("WAYPOST_DATABASE_URL");
+    let env = [
+        ("WAYPOST_REDIS_URL", redis_url.as_str()),
+        ("WAYPOST_DATABASE_URL", database_url.as_str()),
+    ];
+    let _healthy = shop.worker(holds::ROLES).await;
+    let cut_off = shop.worker_with(holds::ROLES, &env).await;
+    until("both are listed", async || {
+        shop.status().await["workers"][1].is_object()
+    })
+    .await;
+
+    to_redis.cause(Trouble::Silence);
+    to_postgres.cause(Trouble::Silence);
+    let problem = shop.problem("has fallen silent").await;
+    let pid = format!(":{}:", cut_off.pid());
+    assert!(problem["what"].text().contains(&pid), "{problem}");
+    until_readiness(&cut_off.api, 503).await;
+}
+
+#[tokio::test]
 async fn a_rising_share_of_refunds_is_a_problem() {
     let shop = holds::shop(&[]).await;
     let worker = shop.worker(holds::ROLES).await;
