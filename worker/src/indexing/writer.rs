@@ -6,6 +6,7 @@ use super::{
     bulk::{Bulk, Searchable},
     debts::Debts,
     entries::{Entries, WrongDocument},
+    indices::Indices,
     letters::{Letters, Rejection},
     targets::{State, Target, Targets, no_live_index},
     upkeep,
@@ -39,6 +40,7 @@ pub struct Writer {
     targets: Targets,
     cache: VectorCache,
     bulk: Bulk,
+    indices: Indices,
     letters: Letters,
     debts: Debts,
     usurpers: Usurpers,
@@ -70,6 +72,7 @@ impl Writer {
             targets: targets.clone(),
             cache: cache.clone(),
             bulk: Bulk::new(engine),
+            indices: Indices::new(platform, engine),
             letters: letters.clone(),
             debts: Debts::new(platform),
             usurpers: Usurpers::new(platform, engine),
@@ -168,10 +171,11 @@ impl Writer {
         Ok(ids.len())
     }
 
-    /// Returns once the index has every change, and has shown that it takes more.
+    /// Returns once the index shows every change, and has shown that it takes more.
     pub async fn make_fit_to_go_live(&self, target: &Target) -> Result<()> {
         while self.make_up_some(target).await? > 0 {}
-        self.bulk.prove_writable(&target.name).await
+        self.bulk.prove_writable(&target.name).await?;
+        self.indices.refresh(&target.name).await
     }
 
     /// Writes to the targets in the order given.

@@ -98,8 +98,7 @@ impl Builder {
     /// Returns once the index shows every change, and has shown that it takes more.
     pub async fn make_fit_to_go_live(&self, run: &Run) -> Result<()> {
         let target = self.targets.loaded(&run.index_name).await?;
-        self.writer.make_fit_to_go_live(&target).await?;
-        self.indices.refresh(&target.name).await
+        self.writer.make_fit_to_go_live(&target).await
     }
 
     /// Restores the run's snapshot as its index, and repairs that from the database.

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use rig::{Json, Shop, Trouble, Worker, needs, until};
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     ROLES, assert_index_equals_database, indexer_freezing_at, live_index, rename, set_blocked,
@@ -85,6 +85,10 @@ async fn a_write_that_the_previous_index_missed_is_made_up_and_rollback_works() 
     let previous = live_index(&shop).await;
     shop.ask(&["reindex", "--wait"]).await;
 
+    // The rollback itself must then make the missed change searchable.
+    let never = json!({"index.refresh_interval": -1});
+    shop.engine("PUT", &format!("{previous}/_settings"), never)
+        .await;
     let start = format!("POST /{previous}");
     let writes_to_it = move |request: &[u8]| {
         let text = String::from_utf8_lossy(request);
@@ -108,7 +112,11 @@ async fn a_previous_index_that_is_deleted_is_given_up() {
     let previous = live_index(&shop).await;
     shop.ask(&["reindex", "--wait"]).await;
 
-    shop.engine("DELETE", &previous, Value::Null).await;
+    // The engine refuses while it takes the index's snapshot.
+    until("it is deleted", async || {
+        shop.engine("DELETE", &previous, Value::Null).await["acknowledged"] == true
+    })
+    .await;
     rename(&shop, "p1", "밀면").await;
     until_found(&shop, "밀면", "p1").await;
     shop.until_count("search_index WHERE state = 'previous'", 0)
