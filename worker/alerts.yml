@@ -59,12 +59,37 @@ groups:
           summary: "Outbox {{ $labels.source }} cannot be read or sent"
           runbook: docs/runbook.md#an-outbox-is-behind
       - alert: WaypostSlotKeepsWal
-        expr: max by (source) (waypost_outbox_slot_retained_bytes) > 5e9
+        expr: >-
+          max by (source) (waypost_outbox_slot_retained_bytes) > 5e9
+          or max by (source) (waypost_catalog_slot_retained_bytes) > 5e9
         for: 10m
         labels: { severity: page }
         annotations:
-          summary: "PostgreSQL keeps over 5 GB of WAL for the slot of outbox {{ $labels.source }}"
+          summary: "PostgreSQL keeps over 5 GB of WAL for the slot of source {{ $labels.source }}"
           runbook: docs/runbook.md#a-slot-keeps-wal
+      - alert: WaypostCatalogSourceBehind
+        expr: >-
+          max by (source) (waypost_catalog_lag_seconds) > 300
+          or max by (source) (waypost_catalog_troubles) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "Catalog source {{ $labels.source }} is behind or failing"
+          runbook: docs/runbook.md#a-catalog-source-is-behind
+      - alert: WaypostCatalogRemovalsWithheld
+        expr: max by (source) (waypost_catalog_removals_withheld) > 0
+        for: 1m
+        labels: { severity: ticket }
+        annotations:
+          summary: "A comparison of {{ $labels.source }} would take much of it off sale"
+          runbook: docs/runbook.md#a-comparison-has-stopped-to-ask
+      - alert: WaypostOverbooked
+        expr: max by (source) (waypost_catalog_overbooked) > 0
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "More is sold than source {{ $labels.source }} has capacity for"
+          runbook: docs/runbook.md#more-is-sold-than-there-is
       - alert: WaypostDeadLetters
         expr: max(waypost_dead_letters) > 0
         for: 15m

@@ -110,13 +110,13 @@ pub enum Task {
     Status,
     /// Each lock's owner, lease and progress
     Locks,
-    /// Each outbox source, and the other queues
+    /// Each outbox source and catalog source, and the other queues
     Queues,
     /// The live and previous index, and the running or next rebuild
     Index,
     /// Who changed what, and why
     Activity(Limit),
-    /// Pause a job: outbox:SOURCE, indexer, vectors, rebuild, index-audit or housekeeping
+    /// Pause a job: outbox:SOURCE, catalog:SOURCE, indexer, vectors, rebuild, index-audit or housekeeping
     Pause { job: String },
     /// Resume a paused job
     Resume { job: String },
@@ -134,8 +134,8 @@ pub enum Task {
     },
     /// A SKU's stock and seat map
     Seats { sku_id: String },
-    /// What happened to an order number, hold, payment reference, event id or event key; or to a
-    /// SKU's seat
+    /// What happened to an order number, hold, payment reference, product, event id or event key;
+    /// or to a SKU's seat
     Trace { id: String, seat: Option<String> },
     /// Release a customer's hold
     Release { hold_id: HoldId },
@@ -172,6 +172,18 @@ pub enum Task {
         from: Instant,
         #[arg(long, value_parser = moment)]
         to: Option<Instant>,
+    },
+
+    /// Compare a catalog source with the catalog now, and repair what differs
+    CompareSource {
+        /// Its name in the workers' settings
+        source: String,
+        /// Let it take off sale what the last comparison stopped short of
+        #[arg(long)]
+        allow_removals: bool,
+        /// Show progress until it ends, and then what it repaired
+        #[arg(long)]
+        wait: bool,
     },
 
     /// Build a new search index and move the alias to it
@@ -288,7 +300,7 @@ pub struct Sentence {
 #[derive(Args)]
 pub struct LetterArgs {
     ids: Vec<String>,
-    /// indexing, or outbox:SOURCE
+    /// indexing, holds, outbox:SOURCE or catalog:SOURCE
     #[arg(long)]
     queue: Option<String>,
     #[arg(long)]
@@ -435,6 +447,15 @@ impl Task {
                 filter: filter.into(),
             },
             Self::Replay { source, from, to } => Command::Replay { source, from, to },
+
+            Self::CompareSource {
+                source,
+                allow_removals,
+                ..
+            } => Command::CompareSource {
+                source,
+                allow_removals,
+            },
 
             Self::Reindex { .. } => Command::Reindex,
             Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },

@@ -3,7 +3,7 @@
 
 TOOLS=(postgresql=18.6 redis-server=8.8.0 opensearch=3.5.0 openjdk=25.0.2 maven=3.9.16)
 # shellcheck disable=SC2034 # read by scripts/test
-CHECK_TOOLS=(shellcheck=0.11.0 docker-compose=5.5.1 ruff=0.16.9 mypy=2.3.0)
+CHECK_TOOLS=(shellcheck=0.11.0 docker-compose=5.5.1 ruff=0.16.9 mypy=2.3.0 curl=8.23.0)
 # shellcheck disable=SC2034 # read by scripts/bench
 PYTHON_PEERS=(python=3.13 sentence-transformers=5.3.0 pytorch-cpu=2.14.1 pip)
 MICROMAMBA_HELP=https://mamba.readthedocs.io/en/latest/installation/micromamba-installation.html

@@ -61,6 +61,9 @@ pub struct Availability {
     #[cfg_attr(feature = "openapi", schema(value_type = i64))]
     pub price: Won,
     pub capacity: u32,
+    /// Its product is hidden, or its source no longer has it. Nothing of it is then free.
+    #[serde(default)]
+    pub off_sale: bool,
     pub free: u32,
     pub held: u32,
     pub sold: u32,

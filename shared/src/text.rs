@@ -19,6 +19,12 @@ pub fn grouped(number: i64) -> String {
     text
 }
 
+/// A number and a noun whose plural ends in s, as in `1 SKU` or `1,200 SKUs`.
+pub fn counted(count: u64, noun: &str) -> String {
+    let ending = if count == 1 { "" } else { "s" };
+    format!("{} {noun}{ending}", grouped(count as i64))
+}
+
 /// `612000` as `₩612,000`.
 pub fn won(amount: Won) -> String {
     format!("₩{}", grouped(amount))

@@ -2,6 +2,7 @@
 //!
 //! Answers go to standard output, and prompts, progress and errors to standard error.
 
+mod comparison;
 mod config;
 mod confirm;
 mod exit;
@@ -135,6 +136,7 @@ async fn ask(link: &Link, options: &Options, task: Task) -> Result<Status, Stop>
         task,
         Task::Reindex { wait: true } | Task::Restore { wait: true, .. } | Task::WatchRebuild
     );
+    let watches_comparison = matches!(task, Task::CompareSource { wait: true, .. });
     let Some(command) = task.command() else {
         return Ok(Status::Done);
     };
@@ -149,6 +151,9 @@ async fn ask(link: &Link, options: &Options, task: Task) -> Result<Status, Stop>
     let reply = link.ask(&command, options.reason.as_deref(), drop).await?;
     if watches_rebuild {
         return rebuild::watch(link, options, &reply).await;
+    }
+    if watches_comparison && let Command::CompareSource { source, .. } = &command {
+        return comparison::watch(link, options, source, &reply).await;
     }
     if options.json {
         print(&reply);
@@ -180,7 +185,7 @@ impl StatusPart {
     fn fields(self) -> &'static [&'static str] {
         match self {
             Self::Locks => &["locks"],
-            Self::Queues => &["queues", "sources"],
+            Self::Queues => &["queues", "sources", "catalog_sources"],
             Self::Index => &["index"],
         }
     }

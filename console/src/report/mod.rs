@@ -2,6 +2,7 @@
 //!
 //! All text from outside becomes harmless as it enters a [`Line`], and is measured and cut by display width.
 
+mod catalog;
 pub mod export;
 mod holds;
 mod index;

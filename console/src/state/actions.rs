@@ -1,6 +1,6 @@
 //! The one table of actions. Keys, the `.` menu, the footer and the help all come from it.
 
-use waypost_shared::{command::Command, queues::LetterFilter};
+use waypost_shared::{catalog::source_of, command::Command, queues::LetterFilter};
 
 use super::{State, View};
 use crate::report::{Page, Subject};
@@ -63,7 +63,7 @@ use Subject::{Cause, Hold, Job, Letter, Lock, PlanRun, Product, Snapshot};
 
 /// Enter does a row's first action if that changes nothing.
 #[rustfmt::skip]
-pub static ACTIONS: [Action; 24] = [
+pub static ACTIONS: [Action; 25] = [
     action!('t', "trace", _s, Hold(hold) => send(Command::Trace { id: hold.hold_id.to_string(), seat: None })),
     action!('s', "seat map", _s, Hold(hold) => send(Command::Availability { sku_id: hold.items.first()?.sku_id.clone() })),
     action!('e', "extend", _s, Hold(hold) => send(Command::ExtendHold { hold_id: hold.hold_id, ttl_secs: 900 })),
@@ -72,6 +72,7 @@ pub static ACTIONS: [Action; 24] = [
     action!('z', "pause", state, Job(job) if !is_paused(state, job) => send(Command::Pause { job: job.clone() })),
     action!('z', "resume", state, Job(job) if is_paused(state, job) => send(Command::Resume { job: job.clone() })),
     action!('e', "replay", _s, Job(job) => Begin(format!("replay {} --from ", waypost_shared::ids::JobName::from(job.as_str()).source()?))),
+    action!('c', "compare source", _s, Job(job) => send(Command::CompareSource { source: source_of(job)?.into(), allow_removals: false })),
     action!('o', "payload", _s, Letter(letter) => send(Command::DeadLetter { queue: letter.queue.clone(), id: letter.id.clone() })),
     action!('r', "retry", _s, row @ (Letter(_) | Cause(_)) => send(Command::Retry { filter: letters(row) })),
     action!('n', "retry recent", _s, Cause(cause) => Begin(format!("retry --queue {} --cause {} --since 12h", cause.queue, cause.cause))),

@@ -20,6 +20,10 @@ pub fn question(command: &Command, count: Option<u64>) -> Option<String> {
         Command::Replay { source, .. } => {
             format!("Send events of {source} again? Consumers will see them twice.")
         }
+        Command::CompareSource {
+            source,
+            allow_removals: true,
+        } => format!("Take off sale all that the last comparison found missing from {source}?"),
         Command::ReleaseHold { hold_id } => {
             format!("Release hold {hold_id}? The customer loses its items.")
         }

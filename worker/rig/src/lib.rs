@@ -6,6 +6,7 @@
 mod api;
 pub mod chaos;
 mod debezium;
+mod events;
 mod json;
 mod kafka;
 pub mod needs;

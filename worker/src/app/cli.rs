@@ -102,6 +102,33 @@ pub enum Command {
         #[arg(long, value_name = "ROLE")]
         grant: Option<String>,
     },
+    /// Print the SQL that a catalog source needs: its grants, and any publication
+    SourceSql {
+        #[arg(long, value_name = "NAME")]
+        source: String,
+        /// Grant it to this role [default: the user in the source's URL]
+        #[arg(long, value_name = "ROLE")]
+        grant: Option<String>,
+    },
+    /// Dry-run a catalog source: print its first products as they would be stored, and write nothing
+    Preview {
+        #[arg(long, value_name = "NAME")]
+        source: String,
+        /// How many products to print
+        #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(..=1000))]
+        show: u32,
+        /// How many products to check for bad rows
+        #[arg(long, default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=1_000_000))]
+        check: u32,
+    },
+    /// Forget a catalog source that no worker follows, and leave its products as ordinary ones
+    ReleaseSource {
+        #[arg(long, value_name = "NAME")]
+        source: String,
+        /// The PostgreSQL database that has its slot, which is dropped [default: the source's]
+        #[arg(long, value_name = "URL")]
+        url: Option<String>,
+    },
     /// Say where a source that is read from a log is to begin, or to go on
     SetPosition {
         #[arg(long, value_name = "NAME")]

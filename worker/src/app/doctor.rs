@@ -27,11 +27,13 @@ pub async fn examine(settings: Settings) -> Result<ExitCode> {
         .map(|dependency| check_server(&worker, dependency));
     let others = worker.jobs.sources.all().filter(|source| !source.is_own());
     let sources = others.map(|source| source.checks());
+    let mirrors = worker.jobs.mirrors.all().iter().map(|it| it.checks());
     // All are asked at once, so that several dead servers cost one timeout.
-    let (servers, sources) = tokio::join!(join_all(servers), join_all(sources));
+    let (servers, sources, mirrors) =
+        tokio::join!(join_all(servers), join_all(sources), join_all(mirrors));
 
     let mut status = ExitCode::SUCCESS;
-    for check in servers.into_iter().chain(sources).flatten() {
+    for check in servers.into_iter().chain(sources).chain(mirrors).flatten() {
         println!("{check}");
         if check.finding.is_err() {
             status = ExitCode::FAILURE;

@@ -25,7 +25,7 @@ use waypost_shared::text::{grouped, harmless};
 pub use self::cli::Cli;
 use self::{cli::Command, wiring::Worker};
 use crate::{
-    catalog::{self, SeedSize},
+    catalog::{self, SeedSize, mirror},
     http, outbox,
     platform::{
         Error, Kind, Platform, Result,
@@ -103,10 +103,24 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
             grant,
             ..
         } => {
-            print!(
-                "{}",
-                outbox::source_sql(&configure(cli)?, name, grant.as_deref())?
-            );
+            sources::print_outbox_sql(&configure(cli)?, name, grant.as_deref())?;
+        }
+        Command::SourceSql { source, grant } => {
+            sources::print_catalog_sql(&configure(cli)?, source, grant.as_deref())?;
+        }
+        Command::Preview {
+            source,
+            show,
+            check,
+        } => {
+            let source = mirror::Source::configured(source, &configure(cli)?)?;
+            return sources::preview(&source, *show as usize, *check as usize).await;
+        }
+        Command::ReleaseSource { source, url } => {
+            let settings = configure(cli)?;
+            let db = migrated(&settings).await?;
+            let done = mirror::release(&db, &settings, source, url.as_deref()).await?;
+            println!("{done}");
         }
         Command::SetPosition {
             source,

@@ -6,6 +6,7 @@ use waypost_shared::{ids::JobName, status::Role};
 
 use super::{supervisor::Recipe, systemd::Notifier, wiring::Worker};
 use crate::{
+    catalog::mirror::Keeper,
     control::{Control, served_jobs},
     holds::Holds,
     indexing::{Indexing, PartStore},
@@ -63,6 +64,13 @@ impl Roster {
             );
         }
         dependent.add_indexing(IndexingRole::of(worker).as_ref());
+        for source in worker.jobs.mirrors.all() {
+            let parts = (worker.platform.clone(), source.clone());
+            let parts = worker.has(Role::Indexing).then_some(&parts);
+            dependent.add_pausable(&source.job(), parts, |(platform, source)| {
+                Keeper::new(platform, source)
+            });
+        }
 
         if let Some(kafka) = &worker.kafka
             && worker.has(Role::Relay)

@@ -3,6 +3,7 @@
 use waypost_shared::status::Role;
 
 use crate::{
+    catalog::mirror::Mirrors,
     control::{Control, Jobs},
     holds::Holds,
     http,
@@ -57,6 +58,7 @@ impl Worker {
         let search = Search::new(&platform, &engine, &models);
         let jobs = Jobs {
             sources: Sources::new(&platform)?,
+            mirrors: Mirrors::new(&platform)?,
             indexing: Indexing::new(&platform, &engine, &models),
             planning: Planning::new(&platform, &search, &holds)?,
             holds,

@@ -19,6 +19,9 @@ use crate::platform::{
 /// `import` takes.
 const LONGEST_LINE: usize = 2 << 20;
 
+/// These come after all others in a CSV file, whose readers may count columns.
+const LAST_COLUMNS: [&str; 2] = ["attributes", "hidden"];
+
 /// A row's columns by name, without those that are NULL.
 type Record = Map<String, Value>;
 
@@ -29,6 +32,9 @@ struct Entry {
     product: Record,
     /// As text, since plain SQL can store JSON that is too deep or too large to read.
     hours: Option<String>,
+    /// Read apart from the other columns, since a null inside them is a value.
+    #[sqlx(json)]
+    attributes: Record,
     #[sqlx(json)]
     skus: Vec<Record>,
 }
@@ -58,6 +64,13 @@ impl Entry {
             .insert("hours".into(), read.unwrap_or(Value::String(text)));
         warning
     }
+
+    fn place_attributes(&mut self) {
+        if !self.attributes.is_empty() {
+            let attributes = std::mem::take(&mut self.attributes);
+            self.product.insert("attributes".into(), attributes.into());
+        }
+    }
 }
 
 /// Writes JSON Lines, or CSV.
@@ -79,6 +92,7 @@ async fn write_catalog(db: &Db, mut format: impl Format) -> Result<Exported> {
         exported.products += 1;
         exported.skus += entry.skus.len();
         exported.warnings.extend(entry.place_hours());
+        entry.place_attributes();
         format.write(entry).map_err(cannot_write)?;
     }
     format.finish().map_err(cannot_write)?;
@@ -99,18 +113,26 @@ fn entries_sql() -> String {
         })
         .collect();
     let selected = selected.join(", ");
-    let mut plain = Table::Product.column_names();
-    plain.retain(|name| *name != "hours");
-    let plain = plain.join(", ");
+    let plain = Table::Product.column_names().into_iter();
+    let plain = plain.filter_map(|name| match name {
+        "hours" | "attributes" => None,
+        "hidden" => Some("nullif(hidden, false) AS hidden"),
+        name => Some(name),
+    });
+    let plain = Vec::from_iter(plain).join(", ");
     format!(
         "SELECT (SELECT json_strip_nulls(to_json(plain)) FROM (SELECT id, {plain}) AS plain)
                     AS product,
                 hours::text,
+                attributes,
              (
                  SELECT json_strip_nulls(coalesce(json_agg(s ORDER BY date, id), '[]'))
-                 FROM (SELECT id, {selected} FROM @sku WHERE product_id = p.id) AS s
+                 FROM (
+                     SELECT id, {selected} FROM @sku WHERE product_id = p.id AND NOT withdrawn
+                 ) AS s
              ) AS skus
          FROM @product AS p
+         WHERE NOT withdrawn
          ORDER BY p.id"
     )
 }
@@ -170,36 +192,36 @@ fn fitting_on_a_line(skus: &[Record]) -> usize {
 /// One row for each SKU, which repeats its product.
 struct Csv<W: Write> {
     sheet: Sheet<W>,
-    product_columns: Vec<&'static str>,
-    sku_columns: Vec<&'static str>,
+    columns: Vec<(Table, &'static str)>,
 }
 
 impl<W: Write> Csv<W> {
     /// Writes the header.
     fn start(out: W) -> io::Result<Self> {
-        let product_columns: Vec<_> = iter::once("id")
-            .chain(Table::Product.column_names())
-            .collect();
+        let of_product = iter::once("id").chain(Table::Product.column_names());
+        let of_sku = iter::once("id").chain(sku_columns());
+        let mut columns = Vec::from_iter(of_product.map(|name| (Table::Product, name)));
+        columns.extend(of_sku.map(|name| (Table::Sku, name)));
+        columns.sort_by_key(|(_, name)| LAST_COLUMNS.iter().position(|last| last == name));
 
-        // The product has taken the title `id`.
-        let mut titles = product_columns.clone();
-        titles.push("sku_id");
-        titles.extend(sku_columns());
-        let header: Vec<_> = titles.into_iter().map(Value::from).collect();
+        let title = |column: &(Table, &str)| match column {
+            (Table::Sku, "id") => Value::from("sku_id"),
+            (_, name) => Value::from(*name),
+        };
         let mut sheet = Sheet::new(out)?;
-        sheet.row(&header)?;
-
-        Ok(Self {
-            sheet,
-            product_columns,
-            sku_columns: iter::once("id").chain(sku_columns()).collect(),
-        })
+        sheet.row(&Vec::from_iter(columns.iter().map(title)))?;
+        Ok(Self { sheet, columns })
     }
 
     fn write_row(&mut self, product: &Record, sku: &Record) -> io::Result<()> {
-        let product_cells = cells(product, &self.product_columns);
-        let sku_cells = cells(sku, &self.sku_columns);
-        self.sheet.row(product_cells.chain(sku_cells))
+        let cells = self.columns.iter().map(|(table, name)| {
+            let record = match table {
+                Table::Product => product,
+                Table::Sku => sku,
+            };
+            record.get(*name).unwrap_or(&Value::Null)
+        });
+        self.sheet.row(cells)
     }
 }
 
@@ -218,10 +240,4 @@ impl<W: Write> Format for Csv<W> {
     fn finish(self) -> io::Result<()> {
         self.sheet.finish()
     }
-}
-
-fn cells<'a>(record: &'a Record, columns: &[&str]) -> impl Iterator<Item = &'a Value> {
-    columns
-        .iter()
-        .map(|name| record.get(*name).unwrap_or(&Value::Null))
 }

@@ -42,6 +42,9 @@ added AS (
              FROM generate_series(0, $3::date - $2::date) AS n
          ) AS days
     WHERE NOT r.skip
+      AND NOT p.withdrawn
+      -- A day on which a catalog source gives no stock has none.
+      AND NOT EXISTS (SELECT FROM @sku WHERE product_id = p.id AND source IS NOT NULL)
       AND coalesce(weekday = ANY (r.weekdays), true)
       -- A day on which the product is closed gets nothing.
       AND (p.hours IS NULL OR p.category = 'lodging' OR p.hours -> weekday <> '[]')

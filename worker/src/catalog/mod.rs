@@ -1,15 +1,17 @@
-//! Products and their SKUs: reading, importing and exporting them, and generating products or
-//! stock.
+//! Products and their SKUs: reading, importing and exporting them, mirroring them from the shop's
+//! own databases, and generating products or stock.
 //!
 //! Promise: whichever way the catalog is edited, the triggers in the migrations announce the
 //! change. An import has two halves: `import` reads files into typed products and SKUs, and
-//! `writer` stores those without knowing where they came from. It uses only the platform.
+//! `writer` stores those without knowing where they came from. It uses the feeds and the
+//! platform.
 
 pub mod concepts;
 mod export;
 mod fill;
 mod hours;
 mod import;
+pub mod mirror;
 pub mod places;
 mod product;
 mod record;
@@ -22,5 +24,5 @@ pub use export::export;
 pub use fill::fill;
 pub use hours::{Hours, Minute, Span};
 pub use import::{Options as ImportOptions, import};
-pub use product::{COLUMNS, Product, Sku, products, skus_between};
+pub use product::{COLUMNS, Product, Sku, products, shed_overbooking, skus_between};
 pub use seed::{SeedSize, seed};

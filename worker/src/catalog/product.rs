@@ -5,7 +5,10 @@ use sqlx::FromRow;
 use waypost_shared::{Won, search::Category};
 
 use super::{Hours, concepts};
-use crate::platform::{Result, postgres::Db};
+use crate::platform::{
+    Result,
+    postgres::{Db, Tx},
+};
 
 /// What a query must select from `product AS p` to read a [`Product`]. Text is normalized here,
 /// because plain SQL may have stored it in any normal form.
@@ -102,12 +105,12 @@ impl Sku {
     }
 }
 
-/// The products with these ids, in no order. An unknown id is passed over.
+/// The products with these ids, in no order. An id that is unknown or off sale is passed over.
 pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
     let sql = format!(
         "SELECT {COLUMNS}
          FROM @product AS p
-         WHERE p.id = ANY ($1)"
+         WHERE p.id = ANY ($1) AND NOT (hidden OR withdrawn)"
     );
     Ok(db.rows(&sql).bind(ids).fetch_all(&db.pool).await?)
 }
@@ -123,7 +126,7 @@ pub async fn skus_between(
         .rows(
             "SELECT id, product_id, date, start, price, guests, capacity - sold AS unsold
          FROM @sku
-         WHERE product_id = ANY ($1) AND date BETWEEN $2 AND $3",
+         WHERE product_id = ANY ($1) AND date BETWEEN $2 AND $3 AND NOT withdrawn",
         )
         .bind(products)
         .bind(first)
@@ -131,4 +134,21 @@ pub async fn skus_between(
         .fetch_all(&db.pool)
         .await?;
     Ok(skus)
+}
+
+/// Takes away the stock that these SKUs kept only because it was sold, and that no longer is.
+pub async fn shed_overbooking(db: &Db, tx: &mut Tx, skus: &[String]) -> Result<()> {
+    db.query(
+        "UPDATE @sku AS t
+         SET (capacity, seats, overbooked) = (
+             SELECT * FROM @stock_with_sales(
+                 t.id, t.sold, t.capacity - t.overbooked, t.seats[:t.capacity - t.overbooked]
+             )
+         )
+         WHERE id = ANY ($1) AND overbooked > 0",
+    )
+    .bind(skus)
+    .execute(&mut **tx)
+    .await?;
+    Ok(())
 }

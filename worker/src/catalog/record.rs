@@ -1,6 +1,7 @@
 //! Products and SKUs on their way into the catalog.
 
 use chrono::NaiveDate;
+use serde_json::{Map, Value};
 use waypost_shared::{Won, search::Category};
 
 use super::{Hours, Minute};
@@ -21,6 +22,9 @@ pub struct NewProduct {
     pub min_age: i64,
     /// `None` is unknown.
     pub hours: Option<Hours>,
+    /// The shop's own facts, which are only stored and given back.
+    pub attributes: Map<String, Value>,
+    pub hidden: bool,
 }
 
 /// A point on the map, in degrees.

@@ -4,7 +4,8 @@
 //! needs one line in one list.
 
 use chrono::NaiveDate;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
 
 use self::IfOmitted::{FillIn, Keep, Never};
 use super::{
@@ -26,6 +27,8 @@ pub const PRODUCT: &[Binding<NewProduct>] = &[
     bind("duration_min", Keep,  |p| p.duration_min.map_or(Cell::Null, Cell::Integer)),
     bind("min_age",      Keep,  |p| Cell::Integer(p.min_age)),
     bind("hours",        Keep,  |p| p.hours.as_ref().map_or(Cell::Null, Cell::Hours)),
+    bind("attributes",   Keep,  |p| Cell::Object(&p.attributes)),
+    bind("hidden",       Keep,  |p| Cell::Boolean(p.hidden)),
 ];
 
 /// The columns of `sku` beside its id. `sold` and `version` are left out, as only sales and
@@ -43,7 +46,7 @@ pub const SKU: &[Binding<NewSku>] = &[
 ];
 
 /// A table of the catalog. As text it is its name in SQL.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, strum::Display)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, strum::Display)]
 #[serde(rename_all = "lowercase")]
 #[strum(serialize_all = "lowercase")]
 pub enum Table {
@@ -102,10 +105,21 @@ const fn bind<R>(
     Binding { column, cell }
 }
 
+/// A record as a JSON object, with the names of its table's columns.
+pub fn as_object<R>(id: &str, record: &R, bindings: &[Binding<R>]) -> Map<String, Value> {
+    let mut object = Map::from_iter([("id".into(), id.into())]);
+    for binding in bindings {
+        object.insert(binding.column.name.into(), json!((binding.cell)(record)));
+    }
+    object
+}
+
 /// A record's value for one column.
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone, Copy, Serialize)]
+#[serde(untagged)]
 pub enum Cell<'a> {
     Null,
+    Boolean(bool),
     Text(&'a str),
     Integer(i64),
     Float(f64),
@@ -113,4 +127,5 @@ pub enum Cell<'a> {
     Time(Minute),
     List(&'a [String]),
     Hours(&'a Hours),
+    Object(&'a Map<String, Value>),
 }

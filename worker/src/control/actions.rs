@@ -2,7 +2,7 @@
 
 use uuid::Uuid;
 use waypost_shared::{
-    Instant,
+    Instant, catalog,
     command::{Command, Receipt, Request},
     ids::{HoldId, JobName},
     text::won,
@@ -79,6 +79,18 @@ impl Actions {
             Command::Discard { filter } => self.letters.dispose(filter, Disposal::Discard).await,
             Command::Replay { source, from, to } => self.replay(source, *from, *to).await,
 
+            Command::CompareSource {
+                source,
+                allow_removals,
+            } => {
+                let mirrors = &self.jobs.mirrors;
+                let number = mirrors.compare(tx, source, actor, *allow_removals).await?;
+                Ok(Receipt {
+                    id: Some(number.to_string()),
+                    ..Receipt::new(format!("Comparison {number} of source {source} is next."))
+                })
+            }
+
             Command::Reindex => indexing.request_rebuild(tx, actor).await.map(started),
             Command::Restore { snapshot } => indexing
                 .request_restore(tx, actor, snapshot)
@@ -107,8 +119,8 @@ impl Actions {
     }
 
     async fn release_lock(&self, name: &str) -> Result<Receipt> {
-        // A relay's lease is listed among the locks, but Redis does not keep it.
-        if JobName::from(name).source().is_some() {
+        // A source's lease is listed among the locks, but Redis does not keep it.
+        if JobName::from(name).source().is_some() || catalog::source_of(name).is_some() {
             let why =
                 "a source's lease ends by itself 10 seconds after its holder stops renewing it";
             return Err(Error::new(Code::LeaseNotReleasable, why));

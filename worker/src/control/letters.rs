@@ -11,6 +11,7 @@ use waypost_shared::{
 
 use super::Jobs;
 use crate::{
+    catalog::mirror::Mirrors,
     holds::Holds,
     indexing::Indexing,
     outbox::{Ledger, Sources},
@@ -32,6 +33,7 @@ pub enum Disposal {
 #[derive(Clone)]
 pub struct LetterQueues {
     sources: Sources,
+    mirrors: Mirrors,
     indexing: Indexing,
     holds: Holds,
 }
@@ -40,6 +42,7 @@ impl LetterQueues {
     pub fn new(jobs: &Jobs) -> Self {
         Self {
             sources: jobs.sources.clone(),
+            mirrors: jobs.mirrors.clone(),
             indexing: jobs.indexing.clone(),
             holds: jobs.holds.clone(),
         }
@@ -52,7 +55,7 @@ impl LetterQueues {
         limit: u32,
         payloads: Payloads,
     ) -> Result<DeadLetters> {
-        let queues = self.chosen_by(filter)?;
+        let queues = self.chosen_by(filter).await?;
         let limit = limit.min(MOST_LISTED);
         let readings = queues
             .iter()
@@ -98,7 +101,7 @@ impl LetterQueues {
             Disposal::Retry => "dead letters will be tried again.",
             Disposal::Discard => "dead letters were discarded.",
         });
-        for queue in self.chosen_by(filter)? {
+        for queue in self.chosen_by(filter).await? {
             let taken = match disposal {
                 Disposal::Retry => queue.retry(filter).await,
                 Disposal::Discard => queue.discard(filter).await,
@@ -114,7 +117,7 @@ impl LetterQueues {
     }
 
     /// The queue that the filter names, or else all of them.
-    fn chosen_by(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
+    async fn chosen_by(&self, filter: &LetterFilter) -> Result<Vec<Queue>> {
         let of_sources = self
             .sources
             .all()
@@ -122,7 +125,12 @@ impl LetterQueues {
         let mut queues: Vec<_> = of_sources.collect();
         queues.push(self.indexing.dead_letters());
         queues.push(self.holds.dead_letters());
-        let Some(wanted) = filter.queue.as_deref() else {
+        let wanted = filter.queue.as_deref();
+        // Only the namespace's database knows the catalog sources, and an outbox does not need it.
+        if !queues.iter().any(|it| wanted == Some(&it.name.to_string())) {
+            queues.extend(self.mirrors.dead_letters().await);
+        }
+        let Some(wanted) = wanted else {
             return Ok(queues);
         };
 

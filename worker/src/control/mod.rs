@@ -31,6 +31,7 @@ use self::{
 };
 pub use self::{monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace};
 use crate::{
+    catalog::mirror::Mirrors,
     holds::Holds,
     indexing::Indexing,
     outbox::{Source, Sources},
@@ -49,6 +50,7 @@ use crate::{
 #[derive(Clone)]
 pub struct Jobs {
     pub sources: Sources,
+    pub mirrors: Mirrors,
     pub holds: Holds,
     pub indexing: Indexing,
     pub search: Search,

@@ -8,7 +8,6 @@ use waypost_shared::{
 
 use super::{Jobs, letters::LetterQueues, summary::Summarizer};
 use crate::{
-    catalog,
     planning::Progress,
     platform::{
         Code, Error, Platform, Result, audit, label,
@@ -48,21 +47,26 @@ impl Queries {
         result
     }
 
-    /// What is no order, hold or payment may be an event.
+    /// What is no order, hold or payment may be a product, or else an event.
     async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
-        match self.jobs.holds.trace(id, seat).await {
-            Err(error) if error.code() == Code::UnknownId => {
-                // A product's id is the key of its changes, and is better compared with the index.
-                if !catalog::products(&self.db, &[id.trim().into()])
-                    .await?
-                    .is_empty()
-                {
-                    return Err(error);
-                }
-                self.jobs.sources.trace(id.trim()).await.ok_or(error)
-            }
-            traced => traced,
+        let unknown = match self.jobs.holds.trace(id, seat).await {
+            Err(error) if error.code() == Code::UnknownId => error,
+            traced => return traced,
+        };
+        let id = id.trim();
+        // A shop's order numbers and its products' ids may both be plain numbers.
+        let product = id.strip_prefix("product:").unwrap_or(id);
+        let Some(way) = self.jobs.mirrors.trace(product).await? else {
+            return self.jobs.sources.trace(id).await.ok_or(unknown);
+        };
+        let mut in_index = None;
+        if way.was_ever_stored {
+            in_index = Some(match self.jobs.indexing.compare(product).await {
+                Ok(comparison) => comparison.verdict,
+                Err(error) => format!("The index could not be asked: {error}"),
+            });
         }
+        Ok(way.ending_in(in_index))
     }
 
     pub async fn answer(

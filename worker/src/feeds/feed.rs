@@ -200,10 +200,7 @@ mod tests {
     };
 
     fn row(text: &str) -> Row {
-        Row {
-            cells: vec![Cell::Text(text.into())],
-            committed_at: Default::default(),
-        }
+        Row::written(0, vec![Cell::Text(text.into())], Default::default())
     }
 
     #[tokio::test]

@@ -1,21 +1,27 @@
-//! Committed inserts into one table of someone else's database, read from that server's log.
+//! Someone else's database: the committed changes in its log, and the rows of its queries.
 //!
-//! Promise: rows come in commit order, and a [`Position`] that the server no longer has is never
-//! skipped. Nothing is written to the table. It uses only the platform.
+//! Promise: changes come in commit order, and a [`Position`] that the server no longer has is never
+//! skipped. Nothing is written to its tables. It uses only the platform.
 
 mod feed;
 mod mysql;
 mod postgres;
+mod query;
 mod row;
+mod unread;
+mod wanted;
 
-use std::{fmt, path::Path, sync::Arc};
+use std::{fmt, path::Path, sync::Arc, time::Duration};
 
 use serde::{Deserialize, Serialize};
 
 pub use self::{
     feed::{Batch, Feed},
     postgres::drop_slot,
-    row::{Cell, Row, Wanted, WantedColumn},
+    query::{Column, Database, Fetched, Kind, Query},
+    row::{Cell, Change, Row},
+    unread::LogMeter,
+    wanted::{Interest, Wanted, WantedColumn, WantedTable},
 };
 use self::{
     mysql::{Binlog, BinlogPoint},
@@ -23,7 +29,7 @@ use self::{
 };
 use crate::platform::{Code, Error, Result, checkup::Check};
 
-/// One server's log, and the table to look for in it.
+/// One server's log, and the tables to look for in it.
 #[derive(Clone)]
 pub enum Log {
     MySql(Arc<Binlog>),
@@ -68,18 +74,21 @@ pub struct Lag {
     pub retained_bytes: Option<u64>,
 }
 
+/// A commit is in the log a moment before it shows in its tables. Without this wait, one that was
+/// under way when a position was taken would be in neither.
+pub const COMMITS_TO_SHOW: Duration = Duration::from_millis(300);
+
 impl Lag {
     pub const LEAP: u64 = 1 << 36;
 }
 
 impl Position {
-    /// Whether it is at or past another of the same log.
-    pub fn has_reached(&self, other: &Self) -> bool {
-        let place = |position: &Self| match &position.point {
+    /// As [`Lag`] numbers it.
+    pub fn place(&self) -> u64 {
+        match &self.point {
             Point::Binlog(point) => point.place(),
             Point::Wal(lsn) => lsn.0,
-        };
-        place(self) >= place(other)
+        }
     }
 }
 
@@ -106,7 +115,7 @@ impl Log {
         })
     }
 
-    /// The rows that were inserted after the position. It returns once the server has answered.
+    /// The wanted changes after the position. It returns once the server has answered.
     pub async fn follow(&self, from: &Position) -> Result<Feed> {
         let log = self.clone();
         let point = from.point.clone();
@@ -118,8 +127,8 @@ impl Log {
         Feed::open(from, reading).await
     }
 
-    /// The rows that are in the table now, oldest first as far as that can be told. The feed ends
-    /// after the last, and its positions mean nothing.
+    /// The rows that are in the first table now, oldest first as far as that can be told. The feed
+    /// ends after the last, and its positions mean nothing.
     pub async fn existing_rows(&self, at: &Position) -> Result<Feed> {
         let log = self.clone();
         let reading = async move |outlet| match log {
@@ -129,7 +138,7 @@ impl Log {
         Feed::open(at, reading).await
     }
 
-    /// It fails if the server no longer has the position, or has stopped logging the table.
+    /// It fails if the server no longer has the position, or has stopped logging a table.
     pub async fn lag(&self, position: &Position) -> Result<Lag> {
         match (self, &position.point) {
             (Self::MySql(binlog), Point::Binlog(point)) => binlog.lag(point).await,
@@ -138,7 +147,7 @@ impl Log {
         }
     }
 
-    /// Whether the server's settings, its grants and the table are fit for the reading.
+    /// Whether the server's settings, its grants and the tables are fit for the reading.
     pub async fn checks(&self) -> Vec<Check> {
         match self {
             Self::MySql(binlog) => binlog.checks().await,

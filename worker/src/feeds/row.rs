@@ -1,34 +1,29 @@
-//! What is asked of a log, and the rows that come of it.
+//! The rows that come of a log.
 
+use uuid::Uuid;
 use waypost_shared::Instant;
-
-use crate::platform::{Error, Result};
-
-/// A table, and the columns to give of each row.
-#[derive(Debug, Clone)]
-pub struct Wanted {
-    /// The table of settings that it comes from, for errors to name.
-    pub setting: String,
-    /// `None` for PostgreSQL's `public`, or for the database in MySQL's URL.
-    pub schema: Option<String>,
-    pub table: String,
-    pub columns: Vec<WantedColumn>,
-    /// The column by which the table's existing rows are put in order.
-    pub order_by: Option<String>,
-}
-
-#[derive(Debug, Clone)]
-pub struct WantedColumn {
-    pub name: String,
-    /// It reads as NULL in a table that lacks it.
-    pub is_optional: bool,
-}
 
 #[derive(Debug)]
 pub struct Row {
-    /// One for each wanted column.
+    /// Its place among the wanted tables.
+    pub table: usize,
+    pub change: Change,
+    /// One for each wanted column, unless the change is to the whole table.
     pub cells: Vec<Cell>,
     pub committed_at: Instant,
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Change {
+    /// The cells are a row's after it was inserted or updated.
+    After,
+    /// They are a row's before it was updated or deleted. The log may have only its key, which is
+    /// given if it is one column.
+    Before { key: Option<String> },
+    /// All rows of the table were removed, or all of a partition's.
+    Emptied,
+    /// Any of its rows may have changed, and the log does not have them.
+    Unlisted,
 }
 
 /// Numbers, dates and JSON are given as their text.
@@ -41,35 +36,24 @@ pub enum Cell {
     Unknown,
 }
 
-impl Wanted {
-    /// Each wanted column's place in the table, which `find` gives for its name.
-    pub(super) fn places(
-        &self,
-        find: impl Fn(&str) -> Option<usize>,
-    ) -> Result<Vec<Option<usize>>> {
-        let place = |column: &WantedColumn| match find(&column.name) {
-            None if !column.is_optional => Err(Error::fault(format!(
-                "table {} has no column {:?}; give its own names in {}.columns and .headers",
-                self.table, column.name, self.setting
-            ))),
-            found => Ok(found),
-        };
-        self.columns.iter().map(place).collect()
-    }
-
-    /// Fails unless `find` knows the column that orders the existing rows.
-    pub(super) fn check_order(&self, find: impl Fn(&str) -> Option<usize>) -> Result<()> {
-        match &self.order_by {
-            Some(name) if find(name).is_none() => Err(Error::fault(format!(
-                "table {} has no column {name:?}, which {}.order_by names",
-                self.table, self.setting
-            ))),
-            _ => Ok(()),
+impl Row {
+    /// A row as it was written.
+    pub(super) fn written(table: usize, cells: Vec<Cell>, committed_at: Instant) -> Self {
+        Self {
+            table,
+            change: Change::After,
+            cells,
+            committed_at,
         }
     }
+}
 
-    pub(super) fn url_setting(&self) -> String {
-        format!("{}.database_url", self.setting)
+/// Gives the cells that an update left out of the log their earlier values.
+pub(super) fn fill_unchanged(after: &mut [Cell], before: &[Cell]) {
+    for (after, before) in after.iter_mut().zip(before) {
+        if *after == Cell::Unknown {
+            after.clone_from(before);
+        }
     }
 }
 
@@ -79,6 +63,18 @@ impl Cell {
         match String::from_utf8(bytes) {
             Ok(text) => Self::Text(text),
             Err(error) => Self::Bytes(error.into_bytes()),
+        }
+    }
+
+    /// The value as an id. Sixteen bytes that are no plain text read as a UUID.
+    pub fn into_id(self) -> Option<String> {
+        match self {
+            Self::Text(text) => Some(text),
+            Self::Bytes(bytes) => Some(match Uuid::from_slice(&bytes) {
+                Ok(uuid) if !bytes.iter().all(u8::is_ascii_graphic) => uuid.to_string(),
+                _ => String::from_utf8_lossy(&bytes).into(),
+            }),
+            Self::Null | Self::Unknown => None,
         }
     }
 

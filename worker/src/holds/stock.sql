@@ -3,6 +3,7 @@ SELECT
     sku.id AS sku_id, greatest(version, 0) AS version, date, price, capacity, sold,
     coalesce(holder_limit, 0) AS holder_limit,
     seats IS NOT NULL AS seated,
+    withdrawn OR (SELECT hidden OR withdrawn FROM @product WHERE id = product_id) AS off_sale,
     to_json(ARRAY(SELECT name FROM unnest(seats) AS name WHERE name IS NOT NULL))::text AS seat_order,
     (
         SELECT coalesce(json_object_agg(name, (ordered.seat IS NOT NULL)::integer), '{}')

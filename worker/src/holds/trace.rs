@@ -83,7 +83,7 @@ impl Tracer {
             self.unpaid_verdict(hold)
         } else {
             let message = format!(
-                "no order, hold or payment is known as {id:?}, nor any recent event; \
+                "no order, hold or payment is known as {id:?}, nor any product or recent event; \
                  for a seat, give the SKU and the seat"
             );
             return Err(Error::new(Code::UnknownId, message));

@@ -59,12 +59,14 @@ impl View {
             .ask(|gate| async move { gate.availability(request).await })
             .await?;
         let seats = stock.seats.into_iter().map(|(name, mark)| seat(name, mark));
+        let unclaimed = stock.capacity.saturating_sub(stock.sold + stock.held);
         Ok(Availability {
             sku_id,
             date: stock.date,
             price: stock.price,
             capacity: stock.capacity,
-            free: stock.capacity.saturating_sub(stock.sold + stock.held),
+            off_sale: stock.off_sale,
+            free: if stock.off_sale { 0 } else { unclaimed },
             held: stock.held,
             sold: stock.sold,
             next_release: stock.next_release.and_then(lapses_at),

@@ -312,6 +312,7 @@ mod tests {
                 id: "x".repeat(bytes),
                 version: 1,
                 product: None,
+                attributes: None,
                 offers: Vec::new(),
             };
             let document = Encoded {

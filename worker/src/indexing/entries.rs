@@ -35,13 +35,17 @@ impl Entries {
         // `OFFSET 0` keeps the planner to one index lookup for each product.
         format!(
             "SELECT v.product_id, v.version, {COLUMNS},
+                    nullif(p.attributes, '{{}}')::text AS attributes,
                     ARRAY(SELECT DISTINCT (date - '1970-01-01') * 10000000000 + price
                           FROM @sku
-                          WHERE product_id = v.product_id
+                          WHERE product_id = p.id AND NOT withdrawn
                           ORDER BY 1) AS offers
              FROM @product_version AS v
-             LEFT JOIN LATERAL (SELECT * FROM @product WHERE id = v.product_id OFFSET 0) AS p
-                  ON true
+             LEFT JOIN LATERAL (
+                 SELECT * FROM @product
+                 WHERE id = v.product_id AND NOT (hidden OR withdrawn)
+                 OFFSET 0
+             ) AS p ON true
              WHERE {condition}"
         )
     }

@@ -140,7 +140,7 @@ fn comparison(
 
 fn how_it_is_found(entry: &Entry, has_vector: bool) -> &'static str {
     if entry.product.is_none() {
-        "Deleted from the catalog, and so hidden from search."
+        "Deleted from the catalog or off sale, and so hidden from search."
     } else if entry.offers.is_empty() {
         "In step, but it has no SKU, so date and price filters leave it out."
     } else if !has_vector {
@@ -172,6 +172,7 @@ mod tests {
             id: "p1".into(),
             version: 4,
             product: None,
+            attributes: None,
             offers: Vec::new(),
         }
     }

@@ -7,7 +7,8 @@ use std::{
 
 use waypost_shared::queues::SourceStatus;
 
-use super::{Source, ledger::SOME_WAIT, log::LogMeter, status::Measurement};
+use super::{Source, ledger::SOME_WAIT, status::Measurement};
+use crate::feeds::LogMeter;
 
 const RATE_SPAN: Duration = Duration::from_secs(10);
 const SAMPLE_EVERY: Duration = Duration::from_millis(500);

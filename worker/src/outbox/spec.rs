@@ -3,15 +3,11 @@
 use secrecy::ExposeSecret;
 use waypost_shared::ids::SourceName;
 
-use super::{
-    log,
-    mapping::Mapping,
-    tables::{TableName, is_plain},
-};
+use super::{log, mapping::Mapping, tables::TableName};
 use crate::{
-    feeds::{Log, Wanted, is_mysql},
+    feeds::{Interest, Log, Wanted, WantedTable, is_mysql},
     platform::{
-        Code, Error, Result,
+        Code, Error, Result, is_plain,
         settings::{self, ExistingRows, Reading, Settings},
     },
 };
@@ -91,13 +87,15 @@ fn wanted(
         let why = format!("{table:?} is not a table; expected a name of letters, digits, _ and -");
         return Err(Error::setting(&format!("{setting}.table"), why));
     }
-    let qualified = table.split_once('.');
+    let named_in = format!("{setting}.columns and .headers");
+    let table = WantedTable {
+        order_by: source.order_by.clone(),
+        ..WantedTable::new(table, log::wanted_columns(mapping), named_in)
+    };
     Ok(Wanted {
         setting: setting.into(),
-        schema: qualified.map(|(schema, _)| schema.into()),
-        table: qualified.map_or(table, |(_, table)| table).into(),
-        columns: log::wanted_columns(mapping),
-        order_by: source.order_by.clone(),
+        interest: Interest::Inserts,
+        tables: vec![table],
     })
 }
 

@@ -6,7 +6,7 @@
 use std::fmt;
 
 use super::mapping::Mapping;
-use crate::platform::postgres::quoted;
+use crate::platform::{is_plain, postgres::quoted};
 
 /// The longest suffix of an index must still fit in PostgreSQL's 63 bytes.
 const LONGEST_NAME: usize = 50;
@@ -108,11 +108,6 @@ impl Tables {
 
 fn as_text(column: &str) -> String {
     format!("{}::text", quoted(column))
-}
-
-pub(super) fn is_plain(name: &str) -> bool {
-    let is_legal = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
-    !name.is_empty() && name.chars().all(is_legal)
 }
 
 #[cfg(test)]

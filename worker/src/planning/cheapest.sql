@@ -15,10 +15,11 @@ FROM (
              SELECT min(price * ceil($4::numeric / guests)) AS cost
              FROM @sku
              WHERE product_id = product.id
+               AND NOT withdrawn
                AND date BETWEEN $2 AND $3
                AND (capacity - sold)::bigint * guests >= $4
          ) AS offers
-    WHERE region = ANY ($1) AND cost IS NOT NULL
+    WHERE region = ANY ($1) AND cost IS NOT NULL AND NOT (hidden OR withdrawn)
 ) AS ranked
 WHERE place <= $5
 ORDER BY place

@@ -75,7 +75,11 @@ impl Regions {
             .db
             .rows::<(String, String)>(
                 "SELECT normalize(region), normalize(district)
-                 FROM (SELECT DISTINCT region, district FROM @product LIMIT 2000) AS places",
+                 FROM (
+                     SELECT DISTINCT region, district FROM @product
+                     WHERE NOT (hidden OR withdrawn)
+                     LIMIT 2000
+                 ) AS places",
             )
             .fetch_all(&self.db.pool)
             .await?;

@@ -74,11 +74,12 @@ impl Stock {
             .db
             .value(
                 "SELECT min((
-                     SELECT min(date) FROM @sku WHERE product_id = sample.id AND date >= $2
+                     SELECT min(date) FROM @sku
+                     WHERE product_id = sample.id AND date >= $2 AND NOT withdrawn
                  ))
                  FROM (
                      SELECT id FROM @product
-                     WHERE region = ANY ($1) AND category = 'food'
+                     WHERE region = ANY ($1) AND category = 'food' AND NOT (hidden OR withdrawn)
                      LIMIT 200
                  ) AS sample",
             )

@@ -51,6 +51,14 @@ impl Support {
 
         match self.places_now(run, &ids, today).await?.first() {
             Some(place) => Ok(account_for(place, run)),
+            None if !ids.is_empty() => Ok(Finding {
+                ok: false,
+                verdict: format!(
+                    "Product {} is off sale now, so no plan can have it.",
+                    ids[0]
+                ),
+                details: vec![format!("`waypost trace {}` says why.", ids[0])],
+            }),
             None => {
                 let why = format!("no product has the id or name {product:?}");
                 Err(Error::new(Code::UnknownProduct, why))

@@ -25,7 +25,7 @@ use std::{fmt, sync::Arc};
 
 pub use self::{
     error::{Code, Dependency, Error, Kind, Result, SqlState},
-    text::{label, nfc, sha256},
+    text::{is_plain, label, nfc, sha256},
 };
 use self::{postgres::Db, redis::Redis, settings::Settings, work::Tallies};
 

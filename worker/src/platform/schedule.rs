@@ -12,7 +12,7 @@ use super::{
 };
 
 pub struct Schedule {
-    name: &'static str,
+    name: String,
     /// `None` is switched off.
     cron: Option<Cron>,
     zone: Tz,
@@ -38,9 +38,13 @@ impl Schedule {
     }
 
     /// `name` is the setting's.
-    pub fn new(name: &'static str, expression: &str, zone: Tz) -> Result<Self> {
+    pub fn new(name: &str, expression: &str, zone: Tz) -> Result<Self> {
         let cron = parse_cron(name, expression)?;
-        Ok(Self { name, cron, zone })
+        Ok(Self {
+            name: name.into(),
+            cron,
+            zone,
+        })
     }
 
     pub fn next_after(&self, instant: Instant) -> Option<Instant> {
@@ -54,7 +58,7 @@ impl Schedule {
     pub async fn claim(&self, db: &Db) -> Result<Option<Tx>> {
         let last_due: Option<Instant> = db
             .value("SELECT last_due FROM @schedule WHERE name = $1")
-            .bind(self.name)
+            .bind(&self.name)
             .fetch_optional(&db.pool)
             .await?;
         let Some(last_due) = last_due else {
@@ -63,7 +67,7 @@ impl Schedule {
                 "INSERT INTO @schedule (name, last_due) VALUES ($1, now())
                  ON CONFLICT DO NOTHING",
             )
-            .bind(self.name)
+            .bind(&self.name)
             .execute(&db.pool)
             .await?;
             return Ok(None);
@@ -78,7 +82,7 @@ impl Schedule {
         let mut tx = db.begin().await?;
         let claimed = db
             .query("UPDATE @schedule SET last_due = $3 WHERE name = $1 AND last_due = $2")
-            .bind(self.name)
+            .bind(&self.name)
             .bind(last_due)
             .bind(now)
             .execute(&mut *tx)

@@ -16,6 +16,12 @@ pub fn sha256(bytes: impl AsRef<[u8]>) -> [u8; 32] {
     Sha256::digest(bytes).into()
 }
 
+/// Whether it is made only of letters, digits, `_` and `-`.
+pub fn is_plain(name: &str) -> bool {
+    let is_legal = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    !name.is_empty() && name.chars().all(is_legal)
+}
+
 /// Checks an id or a name that came from outside, and returns it in NFC.
 pub fn label(field: &str, text: &str) -> Result<String> {
     let text = nfc(text);

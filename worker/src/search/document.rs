@@ -24,8 +24,10 @@ pub fn offer(date: NaiveDate, price: Won) -> i64 {
 pub struct Entry {
     pub id: String,
     pub version: i64,
-    /// `None` is deleted.
+    /// `None` is deleted, or off sale.
     pub product: Option<Product>,
+    /// A JSON object, unless there are none.
+    pub attributes: Option<String>,
     /// Each SKU's days since 1970 times `DAY`, plus its price.
     pub offers: Vec<i64>,
 }
@@ -41,6 +43,7 @@ impl FromRow<'_, PgRow> for Entry {
             id: row.try_get("product_id")?,
             version: row.try_get("version")?,
             product,
+            attributes: row.try_get("attributes")?,
             offers: row.try_get("offers")?,
         })
     }
@@ -89,6 +92,8 @@ struct Fields<'a> {
     offers: &'a [i64],
     /// For a filter on prices that names no dates.
     prices: Vec<Won>,
+    /// As one text, so that no name or depth in them means anything to the engine.
+    attributes: Option<&'a str>,
 }
 
 impl<'a> Document<'a> {
@@ -98,7 +103,7 @@ impl<'a> Document<'a> {
             id: &entry.id,
             deleted: product.is_none(),
             has_vector,
-            product: product.map(|product| Fields::new(product, &entry.offers)),
+            product: product.map(|product| Fields::new(product, entry)),
         }
     }
 
@@ -131,7 +136,8 @@ impl<'a> Document<'a> {
 
 impl<'a> Fields<'a> {
     /// Texts are joined with commas, since a pair of syllables does not run across one.
-    fn new(product: &'a Product, offers: &'a [i64]) -> Self {
+    fn new(product: &'a Product, entry: &'a Entry) -> Self {
+        let offers = &entry.offers;
         let name = &product.name;
         let region = &product.region;
         let district = &product.district;
@@ -158,6 +164,7 @@ impl<'a> Fields<'a> {
             starts: terms::starts(name),
             offers,
             prices: distinct_prices(offers),
+            attributes: entry.attributes.as_deref(),
         }
     }
 }

@@ -106,7 +106,7 @@ impl Search {
     async fn fetch(&self, mut body: Value, size: usize) -> Result<Vec<Fetched>> {
         body["size"] = size.into();
         body["track_total_hits"] = false.into();
-        body["_source"] = json!(["id", "name", "category", "region", "district"]);
+        body["_source"] = json!(["id", "name", "category", "region", "district", "attributes"]);
         let hits = self.engine.search(&self.engine.alias, &body).await?;
         hits.iter().map(Fetched::read).collect()
     }

@@ -164,6 +164,10 @@ fn reason(conflict: &Conflict) -> String {
             let row = Place::from(*first).row;
             format!("column id: {table} \"{id}\" is also in row {row}, with other values")
         }
+        Conflict::Claimed { table, id, source } => format!(
+            "column id: {table} \"{id}\" belongs to catalog source {source}; \
+             edit it there, or give this one another id"
+        ),
         Conflict::OtherProduct { sku, owner } => {
             format!("column id: SKU \"{sku}\" belongs to product \"{owner}\"")
         }

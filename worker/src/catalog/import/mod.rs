@@ -4,6 +4,7 @@
 //! products and SKUs of those. `scan` drives the three and feeds the catalog's writer. A bad row is
 //! named by its file, row, column and value, whether it was found here or by the writer.
 
+mod fields;
 mod findings;
 mod mapping;
 mod opening;
@@ -20,6 +21,11 @@ use indicatif::ProgressBar;
 use tokio::{sync::mpsc, task};
 
 pub use self::options::Options;
+pub(super) use self::{
+    fields::Fields,
+    mapping::Field,
+    values::{Read, check_attribute},
+};
 use self::{findings::Findings, mapping::Mappings};
 use super::writer::{Counts, Draft, Review, Writer};
 use crate::platform::{Code, Error, Result, postgres::Db};

@@ -25,14 +25,19 @@ impl Batch {
     /// Adds a product, to be stored as new or in place of the one with its id.
     pub fn add_product(&mut self, origin: Origin, product: &NewProduct) {
         let out = &mut self.products;
-        write_row(out, origin, &product.id, product, table::PRODUCT)
-            .expect("a String takes any text");
+        add_row(
+            out,
+            Cell::Integer(origin.0),
+            &product.id,
+            product,
+            table::PRODUCT,
+        );
     }
 
     /// Adds a SKU, to be stored as new or in place of the one with its id.
     pub fn add_sku(&mut self, origin: Origin, sku: &NewSku) {
         let out = &mut self.skus;
-        write_row(out, origin, &sku.id, sku, table::SKU).expect("a String takes any text");
+        add_row(out, Cell::Integer(origin.0), &sku.id, sku, table::SKU);
     }
 
     /// Whether it is time to hand it to the writer and start another.
@@ -48,15 +53,20 @@ impl Batch {
     }
 }
 
-/// The cells are in the order of a staging table's columns: the origin, the id, and the rest.
+/// Adds a line for `COPY`: where the record came from, its id, and then its table's other columns.
+pub fn add_row<R>(out: &mut String, origin: Cell, id: &str, record: &R, bindings: &[Binding<R>]) {
+    write_row(out, origin, id, record, bindings).expect("a String takes any text");
+}
+
 fn write_row<R>(
     out: &mut String,
-    origin: Origin,
+    origin: Cell,
     id: &str,
     record: &R,
     bindings: &[Binding<R>],
 ) -> fmt::Result {
-    write!(out, "{},", origin.0)?;
+    write_cell(out, origin)?;
+    out.push(',');
     write_quoted(out, id)?;
     for binding in bindings {
         out.push(',');
@@ -68,6 +78,7 @@ fn write_row<R>(
 fn write_cell(out: &mut String, cell: Cell) -> fmt::Result {
     match cell {
         Cell::Null => Ok(()),
+        Cell::Boolean(flag) => write!(out, "{flag}"),
         Cell::Text(text) => write_quoted(out, text),
         Cell::Integer(number) => write!(out, "{number}"),
         Cell::Float(number) => write!(out, "{number}"),
@@ -75,6 +86,7 @@ fn write_cell(out: &mut String, cell: Cell) -> fmt::Result {
         Cell::Time(time) => write!(out, "{time}"),
         Cell::List(items) => write_quoted(out, &array_literal(items)),
         Cell::Hours(hours) => write_quoted(out, &json!(hours).to_string()),
+        Cell::Object(members) => write_quoted(out, &json!(members).to_string()),
     }
 }
 

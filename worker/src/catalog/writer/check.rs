@@ -34,6 +34,12 @@ pub enum Conflict {
         id: String,
         first: Origin,
     },
+    /// The stored row with this id belongs to a catalog source.
+    Claimed {
+        table: Table,
+        id: String,
+        source: String,
+    },
     /// The SKU is stored under another product, its `owner`.
     OtherProduct { sku: String, owner: String },
     /// More is sold than the new capacity.
@@ -64,6 +70,8 @@ pub enum Checked {
 enum Check {
     /// Records that share an id must agree.
     Repeats(Table),
+    /// A record must not replace a row of a catalog source.
+    Claims(Table),
     /// A SKU must not break what is stored or sold.
     Conflicts,
     /// A SKU must have a product.
@@ -72,9 +80,11 @@ enum Check {
 
 /// Each check sees only what those before it left. Orphans come last, since a product that is
 /// refused can leave SKUs of other origins without one.
-const CHECKS: [Check; 4] = [
+const CHECKS: [Check; 6] = [
     Check::Repeats(Table::Product),
     Check::Repeats(Table::Sku),
+    Check::Claims(Table::Product),
+    Check::Claims(Table::Sku),
     Check::Conflicts,
     Check::Orphans,
 ];
@@ -123,6 +133,7 @@ impl Check {
                 note_repeats(stage, table).await?;
                 differing_repeats_sql(table)
             }
+            Self::Claims(table) => claims_sql(table),
             Self::Conflicts => include_str!("conflicts.sql").to_owned(),
             Self::Orphans => include_str!("orphans.sql").to_owned(),
         };
@@ -173,6 +184,18 @@ fn differing_repeats_sql(table: Table) -> String {
                 ) AS conflict
          FROM pg_temp.repeated_{table}
          WHERE differs"
+    )
+}
+
+fn claims_sql(table: Table) -> String {
+    format!(
+        "SELECT origin,
+                json_build_object(
+                    'kind', 'claimed', 'table', '{table}', 'id', id, 'source', t.source
+                ) AS conflict
+         FROM pg_temp.new_{table}
+         JOIN @{table} AS t USING (id)
+         WHERE t.source IS NOT NULL"
     )
 }
 

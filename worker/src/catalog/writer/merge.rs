@@ -118,9 +118,14 @@ fn update_sql(table: Table, in_step: &str) -> String {
     let columns = column_list(table);
     let new_values = values_of(table, "n");
     let differs = differs(table);
+    // A row that a source has let go of may still bear that source's marks.
+    let unmarked = match table {
+        Table::Product => "withdrawn = false",
+        Table::Sku => "withdrawn = false, overbooked = 0",
+    };
     format!(
         "UPDATE @{table} AS t
-         SET ({columns}) = {new_values}
+         SET ({columns}) = {new_values}, {unmarked}
          FROM pg_temp.new_{table} AS n
          WHERE t.id = n.id AND {in_step} AND {differs}"
     )
@@ -155,20 +160,22 @@ fn in_step(first_page: i64) -> String {
 fn differs(table: Table) -> String {
     let new_values = values_of(table, "n");
     let old_values = values_of(table, "t");
-    format!("{new_values} IS DISTINCT FROM {old_values}")
+    format!("({new_values} IS DISTINCT FROM {old_values} OR t.withdrawn)")
 }
 
-/// Whether the stored row `t` is missing from the stage, and nothing needs it.
+/// Whether the stored row `t` is missing from the stage, is no source's, and nothing needs it.
 fn is_deletable(table: Table) -> &'static str {
     match table {
         // A product's SKUs are deleted with it, so one that is sold or staged keeps it.
         Table::Product => {
             "NOT EXISTS (SELECT FROM pg_temp.new_product WHERE id = t.id)
+             AND t.source IS NULL
              AND NOT EXISTS (SELECT FROM @sku WHERE product_id = t.id AND sold > 0)
              AND NOT EXISTS (SELECT FROM pg_temp.new_sku WHERE product_id = t.id)"
         }
         Table::Sku => {
             "NOT EXISTS (SELECT FROM pg_temp.new_sku WHERE id = t.id)
+             AND t.source IS NULL
              AND t.sold = 0"
         }
     }

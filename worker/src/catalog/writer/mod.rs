@@ -12,10 +12,11 @@ mod omission;
 mod stage;
 
 pub use self::{
-    batch::Batch,
+    batch::{Batch, add_row},
     check::{Conflict, MOST_REFUSALS, Refusal},
     merge::{Counts, Missing},
     omission::Omission,
+    stage::column_list,
 };
 use self::{check::Checked, stage::Stage};
 use super::table::Table;

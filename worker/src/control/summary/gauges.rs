@@ -1,6 +1,7 @@
 //! The metrics that are read off a heartbeat or a summary.
 
 use waypost_shared::{
+    catalog::CatalogStatus,
     index::Phase,
     status::{State, Summary},
 };
@@ -36,6 +37,33 @@ pub fn set_shared(summary: Option<&Summary>) {
         let critical = it.problems.iter().filter(|problem| problem.critical);
         Some(critical.count() as u64)
     });
+    for source in summary.iter().flat_map(|it| &it.catalog_sources) {
+        set_of_catalog_source(source);
+    }
+}
+
+fn set_of_catalog_source(source: &CatalogStatus) {
+    let set = |name: &'static str, value: f64| {
+        metrics::gauge!(name, "source" => source.name.clone()).set(value);
+    };
+    let last = source.last_comparison.as_ref();
+    let is_asking = last.is_some_and(|report| report.withheld.is_some());
+    let compared_at = last.map_or(0, |report| report.finished_at.timestamp());
+
+    set("waypost_catalog_backlog", source.waiting as f64);
+    set("waypost_catalog_lag_seconds", source.lag_secs);
+    set("waypost_catalog_per_second", source.per_sec);
+    set("waypost_catalog_parked", source.parked as f64);
+    set("waypost_catalog_overbooked", source.overbooked as f64);
+    set("waypost_catalog_troubles", source.troubles.len() as f64);
+    set(
+        "waypost_catalog_removals_withheld",
+        u8::from(is_asking).into(),
+    );
+    set("waypost_catalog_compared_at_seconds", compared_at as f64);
+    if let Some(bytes) = source.slot_retained_bytes {
+        set("waypost_catalog_slot_retained_bytes", bytes as f64);
+    }
 }
 
 /// The index's status is known exactly when its backlog is.

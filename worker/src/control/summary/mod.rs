@@ -1,5 +1,6 @@
 //! The summary that consoles show, composed from every worker's heartbeat and from the stores.
 
+mod catalogs;
 mod failing;
 mod gauges;
 mod heartbeats;
@@ -13,7 +14,7 @@ use std::time::Duration;
 use chrono::{Offset, Utc};
 use futures_util::future::{join, join_all};
 use redis::AsyncCommands;
-use waypost_shared::{PROTOCOL, index::IndexStatus, keys, status::Summary};
+use waypost_shared::{PROTOCOL, catalog::CatalogStatus, index::IndexStatus, keys, status::Summary};
 
 use self::heartbeats::{Heartbeat, Heartbeats};
 pub use self::task::HeartbeatTask;
@@ -41,6 +42,7 @@ pub struct Summarizer {
 /// The part of a summary that comes from the namespace's database.
 #[derive(Default)]
 struct Stored {
+    catalog_sources: Vec<CatalogStatus>,
     backlog: Option<Backlog>,
     index: IndexStatus,
     paused: Vec<String>,
@@ -76,9 +78,10 @@ impl Summarizer {
             .filter(|source| !self.monitor.is_unreachable(source))
             .map(|source| self.monitor.measure(source));
         // A source that is slow keeps its last measurement.
-        let _ = tokio::time::timeout(PATIENCE, join_all(measuring)).await;
+        let measuring = tokio::time::timeout(PATIENCE, join_all(measuring));
+        let (_, unread_logs) = join(measuring, self.jobs.mirrors.wait_for_logs()).await;
         self.heartbeats.send().await?;
-        self.compose().await
+        self.compose(&unread_logs).await
     }
 
     /// Publishes a summary that no longer has this worker in it.
@@ -89,7 +92,7 @@ impl Summarizer {
 
     async fn publish(&self) -> Result<()> {
         let name = keys::summary(&self.platform.settings.namespace);
-        let summary = serde_json::to_string(&self.compose().await?)?;
+        let summary = serde_json::to_string(&self.compose(&[]).await?)?;
         let mut link = self.platform.redis.link().await?;
         let () = link
             .write_even_if_full(&["SET", &name, &summary, "EX", KEEP_SECS])
@@ -97,8 +100,9 @@ impl Summarizer {
         Ok(link.publish(&name, &summary).await?)
     }
 
-    /// It also sets the gauges that come from a summary.
-    async fn compose(&self) -> Result<Summary> {
+    /// It also sets the gauges that come from a summary. `unread_logs` names the catalog sources
+    /// that may have more changes than their last measurement says.
+    async fn compose(&self, unread_logs: &[String]) -> Result<Summary> {
         let settings = &self.platform.settings;
         let local_now = Utc::now().with_timezone(&settings.time_zone);
         let mut summary = Summary {
@@ -125,6 +129,7 @@ impl Summarizer {
         let roll = self.heartbeats.roll(summary.at).await?;
         merge::add_roll(&mut summary, roll, stored.stranded);
         merge::add_source_totals(&mut summary, parked);
+        catalogs::add(&mut summary, stored.catalog_sources, unread_logs);
         summary.holds.active = self.jobs.holds.active().await?;
         summary.queues.journal = Some(self.jobs.holds.journal_length().await?);
         summary.problems = problems::find(&summary);
@@ -143,6 +148,8 @@ impl Summarizer {
         let indexing = &self.jobs.indexing;
         // Each part is read for itself, so that one table which is locked hides no other.
         let index = async {
+            // A change goes from its source's queue to the backlog, and must not slip between them.
+            stored.catalog_sources = self.jobs.mirrors.statuses().await?;
             let backlog = stored.backlog.insert(indexing.backlog().await?);
             stored.index = indexing.status(backlog).await?;
             stored.paused = self.pauses.stored().await?;

@@ -9,7 +9,7 @@ use waypost_shared::{
     text::span,
 };
 
-use super::failing;
+use super::{catalogs, failing};
 use crate::{
     indexing::Indexing,
     models,
@@ -46,6 +46,9 @@ pub fn find(summary: &Summary) -> Vec<Problem> {
     }
     for source in &summary.sources {
         problems.extend(of_source(source, summary));
+    }
+    for source in &summary.catalog_sources {
+        problems.extend(catalogs::problems(source, summary));
     }
     problems.extend(late_index(summary));
     problems.extend(failed_rebuild(summary));

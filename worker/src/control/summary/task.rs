@@ -38,7 +38,7 @@ impl HeartbeatTask {
             self.summarizer.publish().await?;
         } else {
             if self.turns_missed.is_multiple_of(GAUGES_EVERY) {
-                self.summarizer.compose().await?;
+                self.summarizer.compose(&[]).await?;
             }
             self.turns_missed += 1;
         }

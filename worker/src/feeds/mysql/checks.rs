@@ -3,29 +3,35 @@
 use futures_util::TryStreamExt;
 
 use super::{Binlog, standing::Standing};
-use crate::platform::{
-    Result,
-    checkup::{Check, Finding, demand},
+use crate::{
+    feeds::Interest,
+    platform::{
+        Result,
+        checkup::{Check, Finding, demand},
+    },
 };
 
 /// A weekend's outage should not outlast the log.
 const ENOUGH_RETENTION_SECS: u64 = 3 * 86_400;
 
-const RUN_SETUP: &str = "Run what `waypost-worker outbox-sql --source NAME` prints.";
-
 impl Binlog {
     pub(in crate::feeds) async fn checks(&self) -> Vec<Check> {
+        let run_setup = self.wanted.run_setup();
         let standing = match Standing::of(&self.server).await {
             Ok(standing) => standing,
             Err(error) => {
                 let advice = format!(
                     "Check that the URL leads to MySQL 8.0 or later, and its user, password and \
-                     grants. {RUN_SETUP}"
+                     grants. {run_setup}"
                 );
                 return vec![Check::new("server", Err(error), advice)];
             }
         };
         let image = standing.variable("binlog_row_image");
+        let consequence = match self.wanted.interest {
+            Interest::Inserts => "an event that leaves a column to its default is parked",
+            Interest::Changes => "some changes are found only by comparing the whole catalog",
+        };
         vec![
             Check::new(
                 "binlog_format",
@@ -34,11 +40,7 @@ impl Binlog {
             ),
             Check::new(
                 "binlog_row_image",
-                Ok((image != "FULL").then(|| {
-                    format!(
-                        "it is {image}, so an event that leaves a column to its default is parked"
-                    )
-                })),
+                Ok((image != "FULL").then(|| format!("it is {image}, so {consequence}"))),
                 "Run SET PERSIST binlog_row_image = 'FULL'.",
             ),
             Check::new(
@@ -46,15 +48,15 @@ impl Binlog {
                 self.filters(&standing).await,
                 "Have the server log this database, or read the log of the primary.",
             ),
-            Check::new("grants", self.grants(&standing).await, RUN_SETUP),
+            Check::new("grants", self.grants(&standing).await, run_setup),
             Check::new(
                 "columns",
                 self.columns().await,
-                format!("Spell the table and each column as MySQL does. {RUN_SETUP}"),
+                format!("Spell each table and column as MySQL does. {run_setup}"),
             ),
             Check::new(
                 "log retention",
-                Ok(retention(&standing)),
+                Ok(retention(&standing).filter(|_| self.wanted.interest == Interest::Inserts)),
                 "Raise binlog_expire_logs_seconds. On Amazon RDS, set `binlog retention hours`.",
             ),
         ]
@@ -73,17 +75,19 @@ impl Binlog {
                 .and_then(|row| row.get::<String, _>(name))
                 .unwrap_or_default()
         };
-        let has_ours = |list: &str| list.split(',').any(|name| name == self.database);
-
         let only = list("Binlog_Do_DB");
-        demand(
-            only.is_empty() || has_ours(&only),
-            format!("binlog-do-db is {only}"),
-        )?;
-        demand(
-            !has_ours(&list("Binlog_Ignore_DB")),
-            "binlog-ignore-db names this database",
-        )?;
+        for table in &self.tables {
+            let database = &table.database;
+            let has_it = |list: &str| list.split(',').any(|name| name == database);
+            demand(
+                only.is_empty() || has_it(&only),
+                format!("binlog-do-db is {only}"),
+            )?;
+            demand(
+                !has_it(&list("Binlog_Ignore_DB")),
+                format!("binlog-ignore-db names {database}"),
+            )?;
+        }
 
         let is_off = |name| standing.variable(name) == "OFF";
         let logs_no_updates = is_off("log_replica_updates") || is_off("log_slave_updates");
@@ -97,18 +101,18 @@ impl Binlog {
     async fn grants(&self, standing: &Standing) -> Finding {
         let mut events = self.request(&standing.end(), standing).await?;
         self.server.wait(events.try_next()).await?;
-        let select = format!(
-            "SELECT 1 FROM (SELECT * FROM {} LIMIT 0) AS none",
-            self.table()
-        );
-        self.server.ask::<u8>(&select, ()).await?;
+        for table in &self.tables {
+            let table = table.sql();
+            let select = format!("SELECT 1 FROM (SELECT * FROM {table} LIMIT 0) AS none");
+            self.server.ask::<u8>(&select, ()).await?;
+        }
         Ok(None)
     }
 
     async fn columns(&self) -> Finding {
-        let columns = self.current_columns().await?.columns;
-        self.wanted.places(|name| columns.find(name))?;
-        self.wanted.check_order(|name| columns.find(name))?;
+        for (table, columns) in self.tables.iter().zip(self.usable_columns().await?) {
+            table.wanted.check_order(|name| columns.find(name))?;
+        }
         Ok(None)
     }
 
@@ -116,7 +120,7 @@ impl Binlog {
         match standing.variable("binlog_format") {
             "ROW" | "" => Ok(()),
             other => Err(self.server.fault(format!(
-                "binlog_format is {other}, and only ROW logs every inserted row"
+                "binlog_format is {other}, and only ROW logs every row"
             ))),
         }
     }

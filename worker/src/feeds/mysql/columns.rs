@@ -9,7 +9,7 @@ use mysql_common::constants::ColumnType;
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Binlog,
+    Binlog, Table,
     statement::{self, Change, Place},
 };
 use crate::platform::Result;
@@ -36,24 +36,29 @@ struct Listed {
 }
 
 /// The table as the server has it now.
-#[derive(PartialEq)]
 pub struct Current {
     pub columns: Columns,
     data_types: Vec<String>,
 }
 
 impl Binlog {
-    pub(super) async fn current_columns(&self) -> Result<Current> {
+    pub(super) async fn current_columns(&self, table: &Table) -> Result<Current> {
+        // The log never has a view's rows.
         let listing = "
             SELECT column_name, data_type, column_type, is_nullable = 'YES' AND column_default IS NULL
             FROM information_schema.columns
-            WHERE table_schema = ? AND table_name = ? ORDER BY ordinal_position";
-        let names = (&self.database, &self.wanted.table);
+            WHERE table_schema = ? AND table_name = ?
+                AND NOT EXISTS (
+                    SELECT 1 FROM information_schema.tables
+                    WHERE table_schema = ? AND table_name = ? AND table_type = 'VIEW')
+            ORDER BY ordinal_position";
+        let name = &table.wanted.name;
+        let names = (&table.database, name, &table.database, name);
         let rows: Vec<(String, String, String, bool)> = self.server.ask(listing, names).await?;
         if rows.is_empty() {
             let why = format!(
                 "there is no table {}, or this user may not read it",
-                self.table()
+                table.sql()
             );
             return Err(self.server.fault(why));
         }
@@ -69,7 +74,7 @@ impl Binlog {
             });
         }
         Ok(Current {
-            columns: Columns::new(self.table(), columns),
+            columns: Columns::new(table.sql(), columns),
             data_types,
         })
     }

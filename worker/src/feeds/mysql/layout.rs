@@ -1,4 +1,4 @@
-//! Decodes the rows of an insert, by the description of the table that the log gives before them.
+//! Decodes the rows of a change, by the description of the table that the log gives before them.
 
 use std::io;
 
@@ -22,9 +22,18 @@ use super::{
 use crate::feeds::Cell;
 
 pub struct Layout {
+    /// Its place among the wanted tables.
+    pub table: usize,
     fields: Vec<Field>,
     /// How many cells a row has.
     width: usize,
+}
+
+/// What a column that a row leaves out stands for.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Unlogged {
+    Default,
+    Unknown,
 }
 
 /// One column of the table.
@@ -70,6 +79,7 @@ pub fn names(map: &TableMapEvent) -> io::Result<Option<Vec<String>>> {
 impl Layout {
     /// `places` has the column of each cell.
     pub fn new(
+        table: usize,
         map: &TableMapEvent,
         columns: &Columns,
         places: &[Option<usize>],
@@ -95,6 +105,7 @@ impl Layout {
             });
         }
         Ok(Self {
+            table,
             fields,
             width: places.len(),
         })
@@ -104,8 +115,24 @@ impl Layout {
         self.fields.len()
     }
 
+    /// Moves past what stands before the new row in an update of parts of JSON values.
+    pub fn skip_partial_marks(&self, data: &mut ParseBuf) -> io::Result<()> {
+        const HAS_MARKS: u8 = 1;
+        if data.checked_eat_u8() == Some(HAS_MARKS) {
+            let is_json = |field: &&Field| field.kind == ColumnType::MYSQL_TYPE_JSON;
+            let marks = self.fields.iter().filter(is_json).count();
+            let _: &[u8] = data.parse(marks.div_ceil(8))?;
+        }
+        Ok(())
+    }
+
     /// Takes one row off `data`. `is_logged` has a 1 for each column that the rows have.
-    pub fn row<'a>(&'a self, is_logged: &[u8], data: &mut ParseBuf<'a>) -> io::Result<Vec<Cell>> {
+    pub fn row<'a>(
+        &'a self,
+        is_logged: &[u8],
+        unlogged: Unlogged,
+        data: &mut ParseBuf<'a>,
+    ) -> io::Result<Vec<Cell>> {
         let logged = is_logged.iter().filter(|flag| **flag == 1).count();
         let nulls: &[u8] = data.parse(logged.div_ceil(8))?;
         let mut is_null = (0..logged).map(|bit| nulls[bit / 8] >> (bit % 8) & 1 == 1);
@@ -113,7 +140,7 @@ impl Layout {
         let mut cells = vec![Cell::Null; self.width];
         for (field, is_logged) in self.fields.iter().zip(is_logged) {
             let cell = match is_logged {
-                0 if field.column.defaults_to_null => Cell::Null,
+                0 if unlogged == Unlogged::Default && field.column.defaults_to_null => Cell::Null,
                 0 => Cell::Unknown,
                 _ if is_null.next() == Some(true) => Cell::Null,
                 _ => field.read(data)?,

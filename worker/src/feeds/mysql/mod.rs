@@ -5,6 +5,7 @@ mod columns;
 mod gtids;
 mod json;
 mod layout;
+mod reader;
 mod server;
 mod spool;
 mod standing;
@@ -22,13 +23,14 @@ use std::{
 use futures_util::TryStreamExt;
 use mysql_async::{BinlogStream, BinlogStreamRequest, prelude::Queryable};
 
-pub(super) use self::standing::BinlogPoint;
 use self::{
+    columns::Columns,
     server::{PATIENCE, Server, quoted},
     standing::{Resumption, Standing},
     stream::Stream,
 };
-use super::{Lag, Start, Wanted, feed::Outlet};
+pub(super) use self::{reader::Reader, standing::BinlogPoint};
+use super::{Lag, Start, Wanted, WantedTable, feed::Outlet};
 use crate::platform::{Error, Result};
 
 /// A heartbeat each second, under its old name and its new. The server also waits long for a reader
@@ -42,65 +44,92 @@ const MOST_DOUBLINGS: u32 = 3;
 
 pub struct Binlog {
     server: Server,
-    database: String,
     wanted: Wanted,
+    tables: Vec<Table>,
     spool_folder: PathBuf,
     /// How many readings in a row have met silence before passing a transaction. One huge event
     /// looks like silence until its last byte has come.
     silences: AtomicU32,
 }
 
+/// A wanted table, whose database is known.
+struct Table {
+    /// Its place among the wanted tables.
+    index: usize,
+    database: String,
+    wanted: WantedTable,
+}
+
+impl Table {
+    fn sql(&self) -> String {
+        format!("{}.{}", quoted(&self.database), quoted(&self.wanted.name))
+    }
+}
+
 impl Binlog {
     pub(super) fn new(url: &str, wanted: Wanted, spool_folder: &Path) -> Result<Self> {
         let setting = wanted.url_setting();
         let server = Server::new(&setting, url)?;
-        let database = wanted.schema.as_deref().or(server.database());
-        let database = database.filter(|name| !name.is_empty()).ok_or_else(|| {
-            Error::setting(
-                &setting,
-                "it names no database; expected mysql://user@host/database",
-            )
-        })?;
+        let mut tables = Vec::new();
+        for (index, table) in wanted.tables.iter().enumerate() {
+            let database = table.schema.as_deref().or(server.database());
+            let database = database.filter(|name| !name.is_empty()).ok_or_else(|| {
+                let why = "it names no database; expected mysql://user@host/database";
+                Error::setting(&setting, why)
+            })?;
+            tables.push(Table {
+                index,
+                database: database.into(),
+                wanted: table.clone(),
+            });
+        }
         Ok(Self {
-            database: database.into(),
             server,
             wanted,
+            tables,
             spool_folder: spool_folder.into(),
             silences: AtomicU32::new(0),
         })
-    }
-
-    /// As SQL.
-    fn table(&self) -> String {
-        format!("{}.{}", quoted(&self.database), quoted(&self.wanted.table))
     }
 
     pub(super) fn setup_sql(&self, user: Option<&str>) -> String {
         let user = user.unwrap_or(self.server.user());
         let (user, host) = user.rsplit_once('@').unwrap_or((user, "%"));
         let account = format!("{}@{}", quoted(user), quoted(host));
-        let table = self.table();
-        format!(
+        let mut sql = format!(
             "-- The server needs log_bin and binlog_format = ROW, which are its defaults.\n\
-             GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};\n\
-             GRANT SELECT ON {table} TO {account};\n"
-        )
+             GRANT REPLICATION SLAVE, REPLICATION CLIENT ON *.* TO {account};\n"
+        );
+        for table in &self.tables {
+            sql += &format!("GRANT SELECT ON {} TO {account};\n", table.sql());
+        }
+        sql
     }
 
     pub(super) async fn mark(&self, start: Start) -> Result<BinlogPoint> {
-        let before = self.current_columns().await?;
-        self.wanted.places(|name| before.columns.find(name))?;
+        let before = self.usable_columns().await?;
         let standing = Standing::of(&self.server).await?;
         if start == Start::Oldest {
             return Ok(standing.start());
         }
-        if self.current_columns().await? != before {
-            return Err(self.server.outage("the table is being altered"));
+        if self.usable_columns().await? != before {
+            return Err(self.server.outage("a table is being altered"));
         }
         Ok(BinlogPoint {
-            columns: Some(before.columns),
+            tables: before,
             ..standing.end()
         })
+    }
+
+    /// Each table's columns as they are now. It fails if a wanted one is missing.
+    async fn usable_columns(&self) -> Result<Vec<Columns>> {
+        let mut all = Vec::new();
+        for table in &self.tables {
+            let columns = self.current_columns(table).await?.columns;
+            table.wanted.places(|name| columns.find(name))?;
+            all.push(columns);
+        }
+        Ok(all)
     }
 
     pub(super) async fn lag(&self, point: &BinlogPoint) -> Result<Lag> {

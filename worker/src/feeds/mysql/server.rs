@@ -166,10 +166,23 @@ impl Server {
 
     fn blame(&self, error: mysql_async::Error) -> Error {
         const ACCESS_DENIED: [u16; 5] = [1044, 1045, 1142, 1143, 1227];
+        /// The classes of SQLSTATE that blame the statement: a cardinality, a value or a name.
+        const LASTING: [&str; 3] = ["21", "22", "42"];
+        /// Too many connections or queries for one user, which have class 42 as well.
+        const OVER_QUOTA: [u16; 2] = [1203, 1226];
+        /// A view that names what is gone, an unknown time zone, and collations that do not mix.
+        const ALSO_LASTING: [u16; 6] = [1356, 1298, 1267, 1270, 1271, 3988];
 
         match &error {
             mysql_async::Error::Server(refusal) if ACCESS_DENIED.contains(&refusal.code) => {
                 self.outage(&refusal.message).recoded(Code::NotGranted)
+            }
+            mysql_async::Error::Server(refusal)
+                if !OVER_QUOTA.contains(&refusal.code)
+                    && (ALSO_LASTING.contains(&refusal.code)
+                        || LASTING.iter().any(|class| refusal.state.starts_with(class))) =>
+            {
+                self.fault(&refusal.message)
             }
             mysql_async::Error::Server(refusal) => self.outage(&refusal.message),
             mysql_async::Error::Io(mysql_async::IoError::Io(cause)) => self.outage(cause),

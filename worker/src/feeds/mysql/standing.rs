@@ -27,8 +27,10 @@ pub struct BinlogPoint {
     pub(super) offset: u64,
     /// The transactions before it, if every one had a GTID.
     pub(super) gtids: Option<Gtids>,
-    /// The table's columns at this place, if they are known. By default the log does not name them.
-    pub(super) columns: Option<Columns>,
+    /// The tables' columns at this place, as far as they are known. By default the log does not name
+    /// them.
+    #[serde(default)]
+    pub(super) tables: Vec<Columns>,
 }
 
 pub struct Standing {
@@ -115,7 +117,7 @@ impl Standing {
             file_began_at: None,
             offset,
             gtids: self.gtids(gtids),
-            columns: None,
+            tables: Vec::new(),
         }
     }
 

@@ -16,6 +16,10 @@ pub enum Effect {
     None,
     /// It inserts rows, which the log then does not have.
     Inserts,
+    /// It may update or delete rows, which the log then does not have.
+    Rewrites,
+    /// It removes every row of the table, or of a partition.
+    Empties,
     Alters(Vec<Change>),
     /// It may leave another table under the name, as an online schema change does.
     Replaces,
@@ -89,8 +93,21 @@ impl Subject {
         if rest.take("LOAD") {
             return Effect::Inserts.when(rest.skip_past("TABLE") && is_next(&mut rest));
         }
+        if rest.take("UPDATE") || rest.take("DELETE") || rest.take("WITH") {
+            return Effect::Rewrites.when(is_named(rest));
+        }
+        if rest.take("TRUNCATE") {
+            rest.take("TABLE");
+            return Effect::Empties.when(is_next(&mut rest));
+        }
         if rest.take("ALTER") && rest.take("TABLE") {
+            if rest.has_pair("EXCHANGE", "PARTITION") {
+                return Effect::Rewrites.when(is_named(rest));
+            }
             if is_next(&mut rest) {
+                if rest.has_pair("DROP", "PARTITION") || rest.has_pair("TRUNCATE", "PARTITION") {
+                    return Effect::Empties;
+                }
                 return Effect::Alters(rest.clauses().flat_map(changes).collect());
             }
             return Effect::Replaces.when(rest.skip_past("RENAME") && is_named(rest));
@@ -177,6 +194,16 @@ impl<'a> Tokens<'a> {
             self.0 = rest;
         }
         true
+    }
+
+    /// Whether these two keywords stand together anywhere.
+    fn has_pair(mut self, first: &str, second: &str) -> bool {
+        while self.skip_past(first) {
+            if self.take(second) {
+                return true;
+            }
+        }
+        false
     }
 
     fn name(&mut self) -> Option<String> {
@@ -320,7 +347,7 @@ mod tests {
             "INSERT INTO orders SELECT * FROM outbox",
             "CREATE TABLE IF NOT EXISTS outbox (id int)",
             "CREATE TABLE _outbox_new LIKE outbox",
-            "TRUNCATE outbox",
+            "TRUNCATE outbox_old",
         ] {
             assert_eq!(effect(sql), Effect::None, "{sql}");
         }
@@ -335,6 +362,15 @@ mod tests {
             effect("/* app */ insert ignore shop.outbox VALUES (1)"),
             Effect::Inserts
         );
+        for sql in ["TRUNCATE outbox", "ALTER TABLE outbox DROP PARTITION p1"] {
+            assert_eq!(effect(sql), Effect::Empties, "{sql}");
+        }
+        for sql in [
+            "UPDATE a JOIN outbox USING (id) SET b = 1",
+            "ALTER TABLE a EXCHANGE PARTITION p1 WITH TABLE outbox",
+        ] {
+            assert_eq!(effect(sql), Effect::Rewrites, "{sql}");
+        }
     }
 
     #[test]

@@ -1,4 +1,4 @@
-//! Takes the binary log's events one by one, and gives the inserts of each transaction that commits.
+//! Takes the binary log's events one by one, and gives the changes of each transaction that commits.
 
 use std::{collections::HashMap, io};
 
@@ -17,20 +17,21 @@ use super::{
     unreadable,
 };
 use crate::{
-    feeds::{Point, feed::Outlet, lost},
+    feeds::{Interest, Point, Row, feed::Outlet, lost},
     platform::{Error, Result},
 };
 
 pub struct Stream<'a> {
     binlog: &'a Binlog,
     outlet: &'a Outlet,
-    tracker: Tracker<'a>,
+    /// One for each wanted table.
+    trackers: Vec<Tracker<'a>>,
     /// Just after the last event.
     point: BinlogPoint,
     /// False while the server is still passing over transactions that it knows we have had.
     is_placed: bool,
     transaction: Option<Transaction>,
-    /// XA transactions that have inserted rows and await their verdict, by their ids.
+    /// XA transactions that have changed rows and await their verdict, by their ids.
     prepared: HashMap<String, Spool>,
 }
 
@@ -49,10 +50,12 @@ impl<'a> Stream<'a> {
         mut point: BinlogPoint,
         ignores_case: bool,
     ) -> Self {
+        let known = std::mem::take(&mut point.tables);
+        let tracker = |table| Tracker::new(binlog, table, &known, ignores_case);
         Self {
             binlog,
             outlet,
-            tracker: Tracker::new(binlog, point.columns.take(), ignores_case),
+            trackers: binlog.tables.iter().map(tracker).collect(),
             is_placed: !point.file.is_empty(),
             point,
             transaction: None,
@@ -65,11 +68,17 @@ impl<'a> Stream<'a> {
         use EventType::*;
         let header = event.header();
         let is_headway = self.transaction.is_some() || header.event_type() == Ok(HEARTBEAT_EVENT);
+        let wants_inserts = self.binlog.wanted.interest == Interest::Inserts;
         match header.event_type() {
             // Most of a busy server's log is of other tables, and is not worth decoding.
-            Ok(UPDATE_ROWS_EVENT | DELETE_ROWS_EVENT | PARTIAL_UPDATE_ROWS_EVENT) => {}
+            Ok(UPDATE_ROWS_EVENT | DELETE_ROWS_EVENT | PARTIAL_UPDATE_ROWS_EVENT)
+                if wants_inserts => {}
             Ok(ROWS_QUERY_EVENT | TRANSACTION_PAYLOAD_EVENT | PREVIOUS_GTIDS_EVENT) | Err(_) => {}
-            Ok(TABLE_MAP_EVENT) => self.tracker.take_table_map(event).await?,
+            Ok(TABLE_MAP_EVENT) => {
+                for tracker in &mut self.trackers {
+                    tracker.take_table_map(event).await?;
+                }
+            }
             Ok(HEARTBEAT_EVENT) => self.is_placed = true,
             Ok(_) => self.take_decoded(event).await?,
         }
@@ -85,8 +94,9 @@ impl<'a> Stream<'a> {
                 .max(offset + (u64::from(has_wrapped) << 32));
         }
         if self.is_resumable() {
+            let tables = self.trackers.iter().filter_map(|it| it.columns.clone());
             self.outlet.reach(Point::Binlog(BinlogPoint {
-                columns: self.tracker.columns.clone(),
+                tables: tables.collect(),
                 ..self.point.clone()
             }));
         }
@@ -117,11 +127,9 @@ impl<'a> Stream<'a> {
                 self.take_query(&query.query(), &query.schema()).await?
             }
             Some(EventData::ExecuteLoadQueryEvent(load)) => {
-                self.tracker.take_statement(&load.query(), &load.schema())?;
+                self.take_statement(&load.query(), &load.schema()).await?;
             }
-            Some(EventData::RowsEvent(
-                insert @ (RowsEventData::WriteRowsEvent(_) | RowsEventData::WriteRowsEventV1(_)),
-            )) => self.take_insert(&insert)?,
+            Some(EventData::RowsEvent(rows)) => self.take_rows(&rows)?,
             Some(EventData::XidEvent(_)) => self.commit().await?,
             Some(EventData::XaPrepareLogEvent(data)) if data.first() == Some(&1) => {
                 self.commit().await?
@@ -159,8 +167,12 @@ impl<'a> Stream<'a> {
         });
     }
 
-    fn take_insert(&mut self, insert: &RowsEventData) -> Result<()> {
-        let Some(layout) = self.tracker.layout(insert.table_id()) else {
+    fn take_rows(&mut self, rows: &RowsEventData) -> Result<()> {
+        let is_unwanted = self.binlog.wanted.interest == Interest::Inserts
+            && rows.columns_before_image().is_some();
+        let mut trackers = self.trackers.iter();
+        let layout = trackers.find_map(|tracker| tracker.layout(rows.table_id()));
+        let Some(layout) = layout.filter(|_| !is_unwanted) else {
             return Ok(());
         };
         let Some(transaction) = &mut self.transaction else {
@@ -169,14 +181,14 @@ impl<'a> Stream<'a> {
                 self.point
             )));
         };
-        let added = transaction.spool.add(layout, insert);
+        let added = transaction.spool.add(layout, rows);
         added.map_err(|error| self.spool_failed(error))
     }
 
     /// The server writes the statements that begin and end transactions itself, always alike.
     async fn take_query(&mut self, sql: &str, database: &str) -> Result<()> {
         let Some(transaction) = &mut self.transaction else {
-            return self.tracker.take_statement(sql, database);
+            return self.take_statement(sql, database).await;
         };
         if sql == "BEGIN" {
             transaction.has_begun = true;
@@ -201,12 +213,29 @@ impl<'a> Stream<'a> {
             self.prepared.remove(id);
             self.end();
         } else {
-            self.tracker.take_statement(sql, database)?;
             // The rows of a CREATE TABLE … SELECT follow it in the same transaction.
             transaction.has_begun |=
                 sql.starts_with("CREATE") && sql.ends_with("START TRANSACTION");
-            if !transaction.has_begun {
+            let is_alone = !transaction.has_begun;
+            self.take_statement(sql, database).await?;
+            if is_alone {
                 self.end();
+            }
+        }
+        Ok(())
+    }
+
+    /// A change to a whole table does not wait for its commit, since it only has that table read.
+    async fn take_statement(&mut self, sql: &str, database: &str) -> Result<()> {
+        for (table, tracker) in self.trackers.iter_mut().enumerate() {
+            if let Some(change) = tracker.take_statement(sql, database)? {
+                let row = Row {
+                    table,
+                    change,
+                    cells: Vec::new(),
+                    committed_at: chrono::Utc::now(),
+                };
+                self.outlet.give(row).await;
             }
         }
         Ok(())

@@ -8,19 +8,15 @@ use mysql_common::constants::ColumnType;
 
 use super::{Binlog, server::quoted};
 use crate::{
-    feeds::{Cell, Row, feed::Outlet},
+    feeds::{COMMITS_TO_SHOW, Cell, Row, feed::Outlet},
     platform::Result,
 };
-
-/// A commit is in the log a moment before it shows in the table. Without this wait, one that was
-/// under way when the position was taken would be in neither.
-const COMMITS_TO_SHOW: Duration = Duration::from_millis(300);
 
 /// The first row comes only once the server has sorted them all.
 const TIME_TO_SORT: Duration = Duration::from_secs(3600);
 const TIME_FOR_A_ROW: Duration = Duration::from_secs(30);
 
-const BINARY_COLLATION: u16 = 63;
+pub(super) const BINARY_COLLATION: u16 = 63;
 
 impl Binlog {
     pub(in crate::feeds) async fn read_table(&self, outlet: &Outlet) -> Result<()> {
@@ -38,32 +34,30 @@ impl Binlog {
         while let Some(row) = server.wait_up_to(TIME_FOR_A_ROW, rows.next()).await? {
             let columns = row.columns();
             let cells = row.unwrap().into_iter().zip(columns.iter());
-            let row = Row {
-                cells: cells.map(|(value, column)| cell(value, column)).collect(),
-                committed_at: Utc::now(),
-            };
-            outlet.give(row).await;
+            let cells = cells.map(|(value, column)| cell(value, column)).collect();
+            outlet.give(Row::written(0, cells, Utc::now())).await;
         }
         Ok(())
     }
 
     async fn select_all(&self) -> Result<String> {
-        let columns = self.current_columns().await?.columns;
-        let places = self.wanted.places(|name| columns.find(name))?;
+        let table = &self.tables[0];
+        let columns = self.current_columns(table).await?.columns;
+        let places = table.wanted.places(|name| columns.find(name))?;
         let selected = places.iter().map(|place| match place {
             Some(place) => quoted(&columns.list()[*place].name),
             None => "NULL".into(),
         });
         let selected = Vec::from_iter(selected).join(", ");
 
-        let order = match &self.wanted.order_by {
+        let order = match &table.wanted.order_by {
             Some(name) => format!("ORDER BY existing.{}", quoted(name)),
             // With no index to use, InnoDB gives its rows in the order of the primary key.
             None => "USE INDEX ()".into(),
         };
         Ok(format!(
             "SELECT {selected} FROM {} AS existing {order}",
-            self.table()
+            table.sql()
         ))
     }
 }

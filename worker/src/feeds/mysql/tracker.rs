@@ -1,20 +1,24 @@
-//! Follows the followed table's description through the log: its id, its types and its names.
+//! Follows one wanted table's description through the log: its id, its types and its names.
 
 use std::sync::Arc;
 
 use mysql_common::binlog::events::{Event, TableMapEvent};
 
 use super::{
-    Binlog,
+    Binlog, Table,
     columns::{Column, Columns},
     layout::{self, Layout},
     statement::{Effect, Subject},
     unreadable,
 };
-use crate::{feeds::lost, platform::Result};
+use crate::{
+    feeds::{Change, Interest, lost},
+    platform::Result,
+};
 
 pub struct Tracker<'a> {
     binlog: &'a Binlog,
+    table: &'a Table,
     subject: Subject,
     /// `None` until they are next needed.
     pub columns: Option<Columns>,
@@ -29,42 +33,60 @@ struct Described {
 }
 
 impl<'a> Tracker<'a> {
-    pub fn new(binlog: &'a Binlog, columns: Option<Columns>, ignores_case: bool) -> Self {
+    /// `known` is what a stored position says of its tables, which need not include this one.
+    pub fn new(
+        binlog: &'a Binlog,
+        table: &'a Table,
+        known: &[Columns],
+        ignores_case: bool,
+    ) -> Self {
         Self {
             binlog,
+            table,
             subject: Subject {
-                database: binlog.database.clone(),
-                table: binlog.wanted.table.clone(),
+                database: table.database.clone(),
+                table: table.wanted.name.clone(),
                 ignores_case,
             },
-            // The settings may have named another table since the position was stored.
-            columns: columns.filter(|columns| columns.table() == binlog.table()),
+            columns: known.iter().find(|it| it.table() == table.sql()).cloned(),
             described: None,
         }
     }
 
-    /// The layout of the rows that carry this id, if they are the followed table's.
+    /// The layout of the rows that carry this id, if they are this table's.
     pub fn layout(&self, table_id: u64) -> Option<&Arc<Layout>> {
         let described = self.described.as_ref()?;
         (described.table_id == table_id).then_some(&described.layout)
     }
 
-    /// Takes a statement that is none of those that begin and end transactions.
-    pub fn take_statement(&mut self, sql: &str, database: &str) -> Result<()> {
-        self.columns = match self.subject.effect_of(sql, database) {
-            Effect::None => return Ok(()),
-            Effect::Inserts => {
+    /// Takes a statement that is none of those that begin and end transactions. Returns what it did
+    /// to the table's rows, if that is wanted.
+    pub fn take_statement(&mut self, sql: &str, database: &str) -> Result<Option<Change>> {
+        let interest = self.binlog.wanted.interest;
+        let change = match self.subject.effect_of(sql, database) {
+            Effect::None => None,
+            Effect::Inserts if interest == Interest::Inserts => {
                 return Err(lost(format!(
                     "an insert into {} was logged as a statement, without its rows; \
                      every writer needs binlog_format = ROW",
-                    self.binlog.table()
+                    self.table.sql()
                 )));
             }
-            Effect::Alters(changes) => self.columns.as_ref().and_then(|it| it.altered(changes)),
-            Effect::Replaces => None,
+            Effect::Inserts | Effect::Rewrites => Some(Change::Unlisted),
+            Effect::Empties => Some(Change::Emptied),
+            Effect::Alters(changes) => {
+                let change = (!changes.is_empty()).then_some(Change::Unlisted);
+                self.columns = self.columns.as_ref().and_then(|it| it.altered(changes));
+                self.described = None;
+                change
+            }
+            Effect::Replaces => {
+                self.columns = None;
+                self.described = None;
+                Some(Change::Unlisted)
+            }
         };
-        self.described = None;
-        Ok(())
+        Ok(change.filter(|_| interest == Interest::Changes))
     }
 
     pub async fn take_table_map(&mut self, event: &Event) -> Result<()> {
@@ -84,11 +106,12 @@ impl<'a> Tracker<'a> {
         }
 
         let columns = self.columns_for(&map).await?;
-        let places = self.binlog.wanted.places(|name| columns.find(name))?;
+        let places = self.table.wanted.places(|name| columns.find(name))?;
+        let layout = Layout::new(self.table.index, &map, &columns, &places);
         self.described = Some(Described {
             event: event.data().into(),
             table_id: map.table_id(),
-            layout: Arc::new(Layout::new(&map, &columns, &places).map_err(unreadable)?),
+            layout: Arc::new(layout.map_err(unreadable)?),
         });
         self.columns = Some(columns);
         Ok(())
@@ -105,7 +128,7 @@ impl<'a> Tracker<'a> {
             return Ok(tracked.clone());
         }
 
-        let current = self.binlog.current_columns().await?;
+        let current = self.binlog.current_columns(self.table).await?;
         match names {
             Some(names) => {
                 let column = |name: String| match current.columns.find(&name) {
@@ -116,7 +139,7 @@ impl<'a> Tracker<'a> {
                     },
                 };
                 Ok(Columns::new(
-                    self.binlog.table(),
+                    self.table.sql(),
                     names.into_iter().map(column).collect(),
                 ))
             }
@@ -124,7 +147,7 @@ impl<'a> Tracker<'a> {
             None => Err(lost(format!(
                 "the log has rows of {} with other columns than it has now, and does not name them; \
                  binlog_row_metadata = FULL prevents this",
-                self.binlog.table()
+                self.table.sql()
             ))),
         }
     }

@@ -1,7 +1,9 @@
-//! PostgreSQL's log, through a `pgoutput` slot and a publication of one table's inserts.
+//! PostgreSQL's log, through a `pgoutput` slot and a publication of the wanted tables.
 
 mod checks;
 mod pgoutput;
+mod publication;
+mod reader;
 mod table;
 mod wire;
 
@@ -11,11 +13,12 @@ use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use url::Url;
 
+pub(super) use self::reader::Reader;
 use self::{pgoutput::Decoder, wire::Streamed};
-use super::{Lag, Point, Start, Wanted, feed::Outlet, lost};
+use super::{Interest, Lag, Point, Start, Wanted, WantedTable, feed::Outlet, lost};
 use crate::platform::{
     Code, Error, Result, SqlState,
-    postgres::{Db, Limits, quoted},
+    postgres::{Db, Limits, column, quoted},
     sha256,
 };
 
@@ -57,63 +60,29 @@ impl Slot {
         })
     }
 
-    fn schema(&self) -> &str {
-        self.wanted.schema.as_deref().unwrap_or("public")
-    }
-
     /// As SQL.
-    fn table(&self) -> String {
-        format!("{}.{}", quoted(self.schema()), quoted(&self.wanted.table))
-    }
-
-    /// Publishing only inserts asks no replica identity of the table, so its writers go on as before.
-    fn publication_sql(&self) -> String {
-        format!(
-            "DROP PUBLICATION IF EXISTS {0};\n\
-             CREATE PUBLICATION {0} FOR TABLE {1}\n    \
-             WITH (publish = 'insert', publish_via_partition_root = true);",
-            self.name,
-            self.table()
-        )
-    }
-
-    pub(super) fn setup_sql(&self, user: Option<&str>) -> String {
-        let role = quoted(user.unwrap_or(self.db.options().get_username()));
-        let name = &self.name;
-        let schema = quoted(self.schema());
-        let table = self.table();
-        let publication = self.publication_sql().replace('\n', "\n        ");
-        format!(
-            "-- The server needs wal_level = logical. The worker makes the slot {name}.\n\
-             ALTER ROLE {role} REPLICATION;  -- On Amazon RDS: GRANT rds_replication TO {role};\n\
-             GRANT USAGE ON SCHEMA {schema} TO {role};\n\
-             GRANT SELECT ON {table} TO {role};\n\
-             DO $$ BEGIN\n    \
-             IF NOT EXISTS (SELECT FROM pg_publication_tables WHERE pubname = '{name}') THEN\n        \
-             {publication}\n    \
-             END IF;\n\
-             END $$;\n"
-        )
+    fn tables(&self) -> Vec<String> {
+        self.wanted.tables.iter().map(table_sql).collect()
     }
 
     async fn standing(&self) -> Result<Standing> {
         self.db
             .rows(include_str!("standing.sql"))
             .bind(&self.name)
-            .bind(self.schema())
-            .bind(&self.wanted.table)
+            .bind(column(&self.wanted.tables, schema_of))
+            .bind(column(&self.wanted.tables, |table| table.name.as_str()))
+            .bind(self.wanted.interest == Interest::Changes)
             .fetch_one(&self.db.pool)
             .await
             .map_err(|error| self.blame(error))
     }
 
     pub(super) async fn mark(&self, start: Start) -> Result<Lsn> {
-        self.wanted_columns().await?;
+        self.check_columns().await?;
         let standing = self.standing().await?;
         // The publication must be older than the slot, which reads it as it was at each change.
         if !standing.is_published {
-            let published = self.db.rehearse(&self.publication_sql()).await;
-            published.map_err(|error| self.blame(error))?;
+            self.publish().await?;
         }
         let usable = standing.confirmed_lsn.filter(|_| standing.is_published);
         match (usable, start) {
@@ -168,9 +137,13 @@ impl Slot {
             )));
         };
         if !standing.is_published {
-            let table = self.table();
+            let tables = self.tables().join(", ");
+            let what = match self.wanted.interest {
+                Interest::Inserts => "insert into",
+                Interest::Changes => "change to",
+            };
             return Err(lost(format!(
-                "the publication {name} no longer has every insert into {table}"
+                "the publication {name} no longer has every {what} {tables}"
             )));
         }
         Ok(Lsn(confirmed as u64))
@@ -193,16 +166,16 @@ impl Slot {
     }
 
     async fn decoder(&self) -> Result<Decoder<'_>> {
-        let (table, binary_types): (i64, Vec<i64>) = self
+        let (tables, binary_types): (Vec<i64>, Vec<i64>) = self
             .db
             .rows(
-                "SELECT $1::regclass::oid::bigint,
+                "SELECT $1::regclass[]::oid[]::bigint[],
                         ARRAY(SELECT oid::bigint FROM pg_type WHERE typsend = 'byteasend'::regproc)",
             )
-            .bind(self.table())
+            .bind(self.tables())
             .fetch_one(&self.db.pool)
             .await?;
-        Ok(Decoder::new(&self.wanted, table, binary_types))
+        Ok(Decoder::new(&self.wanted, tables, binary_types))
     }
 
     async fn stream(&self, from: Lsn, mut decoder: Decoder<'_>, outlet: &Outlet) -> Result<()> {
@@ -241,6 +214,14 @@ impl Slot {
     fn blame(&self, error: impl Into<Error>) -> Error {
         blame(&self.wanted.url_setting(), error.into())
     }
+}
+
+fn schema_of(table: &WantedTable) -> &str {
+    table.schema.as_deref().unwrap_or("public")
+}
+
+fn table_sql(table: &WantedTable) -> String {
+    format!("{}.{}", quoted(schema_of(table)), quoted(&table.name))
 }
 
 /// Names this server in an error, which would otherwise name the namespace's own.

@@ -4,9 +4,9 @@ use chrono::Utc;
 use futures_util::TryStreamExt;
 use sqlx::{FromRow, Row as _, postgres::PgRow};
 
-use super::Slot;
+use super::{Slot, table_sql};
 use crate::{
-    feeds::{Cell, Row, feed::Outlet},
+    feeds::{Cell, Row, WantedTable, feed::Outlet},
     platform::{
         Error, Result,
         postgres::{Limits, quoted},
@@ -14,15 +14,22 @@ use crate::{
 };
 
 #[derive(Clone, FromRow)]
-pub(super) struct Column {
+struct Column {
     name: String,
     is_binary: bool,
     is_generated: bool,
 }
 
 impl Slot {
+    pub(super) async fn check_columns(&self) -> Result<()> {
+        for table in &self.wanted.tables {
+            self.wanted_columns(table).await?;
+        }
+        Ok(())
+    }
+
     /// The table's column for each wanted one.
-    pub(super) async fn wanted_columns(&self) -> Result<Vec<Option<Column>>> {
+    async fn wanted_columns(&self, table: &WantedTable) -> Result<Vec<Option<Column>>> {
         let columns: Vec<Column> = self
             .db
             .rows(
@@ -31,13 +38,13 @@ impl Slot {
                  FROM pg_attribute JOIN pg_type ON pg_type.oid = atttypid
                  WHERE attrelid = $1::regclass AND attnum > 0 AND NOT attisdropped",
             )
-            .bind(self.table())
+            .bind(table_sql(table))
             .fetch_all(&self.db.pool)
             .await
             .map_err(|error| self.blame(error))?;
         let find = |name: &str| columns.iter().position(|column| column.name == name);
-        self.wanted.check_order(find)?;
-        let places = self.wanted.places(find)?;
+        table.check_order(find)?;
+        let places = table.places(find)?;
         let column_at = |place: Option<usize>| match place.map(|place| &columns[place]) {
             Some(column) if column.is_generated => Err(Error::fault(format!(
                 "column {:?} is generated, and the log leaves such columns out",
@@ -49,7 +56,7 @@ impl Slot {
     }
 
     pub(in crate::feeds) async fn read_table(&self, outlet: &Outlet) -> Result<()> {
-        let columns = self.wanted_columns().await?;
+        let columns = self.wanted_columns(&self.wanted.tables[0]).await?;
         outlet.open();
         let reading = self.read_columns(&columns, outlet);
         reading.await.map_err(|error| self.blame(error))
@@ -61,11 +68,12 @@ impl Slot {
             Some(column) => format!("{}::text", quoted(&column.name)),
             None => "NULL::text".into(),
         });
-        let first = self.wanted.order_by.as_deref();
+        let table = &self.wanted.tables[0];
+        let first = table.order_by.as_deref();
         let sql = format!(
             "SELECT {} FROM {} AS existing ORDER BY {}age(xmin) DESC, ctid",
             Vec::from_iter(selected).join(", "),
-            self.table(),
+            table_sql(table),
             first.map_or(String::new(), |name| format!("existing.{}, ", quoted(name))),
         );
 
@@ -77,11 +85,8 @@ impl Slot {
         while let Some(row) = rows.try_next().await? {
             let cells = columns.iter().enumerate();
             let cells = cells.map(|(index, column)| cell(&row, index, column.as_ref()));
-            let row = Row {
-                cells: cells.collect::<Result<_>>()?,
-                committed_at: Utc::now(),
-            };
-            outlet.give(row).await;
+            let cells = cells.collect::<Result<_>>()?;
+            outlet.give(Row::written(0, cells, Utc::now())).await;
         }
         Ok(())
     }

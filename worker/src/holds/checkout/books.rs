@@ -13,6 +13,7 @@ use super::{
     undecided,
 };
 use crate::{
+    catalog,
     holds::{
         gate::Sale,
         history::{Change, History},
@@ -343,6 +344,7 @@ impl Books {
                 .execute(&mut *tx)
                 .await?;
         }
+        catalog::shed_overbooking(&self.db, &mut tx, &hold.sku_ids()).await?;
         let change = Change::of(Happening::Cancelled, &hold, Utc::now())
             .with_payment(&payment, None)
             .noting(note);

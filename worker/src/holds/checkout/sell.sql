@@ -4,6 +4,7 @@ WITH counted AS (
     UPDATE @sku
     SET sold = sold + $2
     WHERE id = $1
+      AND NOT withdrawn
       AND CASE
               WHEN seats IS NULL THEN cardinality($3::text[]) = 0
               ELSE cardinality($3) = $2 AND $3 <@ seats

@@ -15,6 +15,7 @@ pub fn refusal(mut obstacles: Vec<Obstacle>) -> Error {
 
     let code = match kind {
         ObstacleKind::UnknownSeat => Code::UnknownSeat,
+        ObstacleKind::OffSale => Code::SaleStopped,
         ObstacleKind::DatePassed => Code::DatePassed,
         ObstacleKind::HolderLimit => Code::HolderLimit,
         ObstacleKind::NotTogether => Code::NotTogether,
@@ -33,6 +34,7 @@ fn reason(obstacle: &Obstacle) -> String {
     let limit = obstacle.limit.unwrap_or(0);
     match obstacle.kind {
         ObstacleKind::UnknownSeat => format!("seats: {sku} has no seat {seats}"),
+        ObstacleKind::OffSale => format!("{sku} is off sale"),
         ObstacleKind::DatePassed => format!("the date of {sku} has passed"),
         ObstacleKind::HolderLimit => {
             format!("one holder may have {limit} of {sku}, so {free} more")

@@ -61,6 +61,7 @@ pub struct Obstacle {
 #[serde(rename_all = "snake_case")]
 pub enum ObstacleKind {
     UnknownSeat,
+    OffSale,
     DatePassed,
     HolderLimit,
     NotTogether,
@@ -168,6 +169,7 @@ pub struct LoadRequest {
     sold: i32,
     holder_limit: i32,
     seated: bool,
+    off_sale: bool,
     /// The seats in the catalog's order, as JSON text that Redis stores unread.
     seat_order: String,
     /// 1 for each seat that is sold, and 0 for each that is not.
@@ -192,6 +194,7 @@ pub struct AvailabilityReply {
     pub capacity: u32,
     pub sold: u32,
     pub held: u32,
+    pub off_sale: bool,
     /// The earliest deadline of its claims.
     pub next_release: Option<i64>,
     #[serde(default)]

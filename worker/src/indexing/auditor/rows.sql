@@ -12,7 +12,9 @@ WITH ids AS (
 SELECT
     id,
     coalesce((SELECT version FROM @product_version WHERE product_id = ids.id), 1) AS version,
-    NOT EXISTS (SELECT FROM @product AS product WHERE product.id = ids.id) AS is_deleted,
+    NOT EXISTS (
+        SELECT FROM @product AS product WHERE product.id = ids.id AND NOT (hidden OR withdrawn)
+    ) AS is_deleted,
     EXISTS (SELECT FROM @index_backlog WHERE product_id = ids.id) AS is_waiting,
     EXISTS (SELECT FROM @index_dead_letter WHERE product_id = ids.id) AS is_parked
 FROM ids

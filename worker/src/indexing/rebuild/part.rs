@@ -27,6 +27,8 @@ struct Line {
     tags: String,
     /// A JSON list.
     offers: String,
+    /// A JSON object. A part that release 0.1 wrote has no such column.
+    attributes: Option<String>,
 }
 
 impl Line {
@@ -51,6 +53,7 @@ impl Line {
             min_age: product.min_age,
             tags: serde_json::to_string(&product.tags)?,
             offers: serde_json::to_string(&entry.offers)?,
+            attributes: entry.attributes,
         })
     }
 
@@ -60,6 +63,7 @@ impl Line {
                 id: self.id,
                 version: self.version,
                 product: None,
+                attributes: None,
                 offers: Vec::new(),
             });
         };
@@ -82,6 +86,7 @@ impl Line {
             id: self.id,
             version: self.version,
             product: Some(product),
+            attributes: self.attributes,
             offers: serde_json::from_str(&self.offers)?,
         })
     }
@@ -162,12 +167,14 @@ mod tests {
                 id: "p1".into(),
                 version: 2,
                 product: Some(product),
+                attributes: Some(r#"{"venue": "a, b"}"#.into()),
                 offers: vec![1, 20],
             },
             Entry {
                 id: "p2".into(),
                 version: 9,
                 product: None,
+                attributes: None,
                 offers: Vec::new(),
             },
         ]

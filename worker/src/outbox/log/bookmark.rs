@@ -61,14 +61,12 @@ impl Bookmark {
 
     /// The commit waits for the disk, since a slot that has been told of it cannot go back.
     pub async fn store(&self, source: &Source, fenced: &mut Fenced) -> Result<()> {
+        fenced.tx().wait_for_disk().await?;
         source
             .query(
                 "UPDATE {relay}
                  SET position = $1, seq = $2, seq_at_headway = $3, owes_existing_rows = $4
-                 WHERE {ours}
-                 RETURNING CASE current_setting('synchronous_commit')
-                     WHEN 'off' THEN set_config('synchronous_commit', 'on', true)
-                 END",
+                 WHERE {ours}",
             )
             .bind(sqlx::types::Json(&self.position))
             .bind(self.seq)

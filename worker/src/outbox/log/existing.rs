@@ -71,7 +71,7 @@ impl Copy<'_> {
         let end = self.log.mark(Start::Now).await?;
         let mut feed = self.log.follow(&bookmark.position).await?;
         let mut quiet_for = Duration::ZERO;
-        while !bookmark.position.has_reached(&end)
+        while bookmark.position.place() < end.place()
             && quiet_for < QUIET
             && let Some(batch) = feed.next(GLANCE).await?
         {

@@ -10,12 +10,10 @@ mod events;
 mod existing;
 mod follower;
 mod held;
-mod unread;
 
 pub use self::commands::{drop_slot, set_position};
 pub(super) use self::{
     bookmark::Bookmark,
     events::{keep, wanted_columns},
     follower::Follower,
-    unread::LogMeter,
 };

@@ -63,6 +63,7 @@ pub enum Code {
     JournalFull,
     NotTogether,
     PaymentRefReused,
+    SaleStopped,
     #[strum(serialize = "unavailable")]
     StockNotKept,
     Taken,
@@ -155,7 +156,7 @@ impl Code {
             TooLate => (Kind::Refused, Some("roll back once it is done")),
             AlreadySold | BadFile | BeingPaid | DatePassed | Fenced | HoldReleased
             | HolderLimit | ImportConflict | LeaseNotReleasable | LockHeld | NoRebuild
-            | NotTogether | PaymentRefReused | Taken => (Kind::Refused, None),
+            | NotTogether | PaymentRefReused | SaleStopped | Taken => (Kind::Refused, None),
 
             DiskFull => (Kind::Outage, Some("free space on that server's disk")),
             IndexBlocked => (

@@ -94,6 +94,16 @@ impl Tx {
         Ok(())
     }
 
+    /// Has the commit wait for the disk, even on a server whose commits do not.
+    pub async fn wait_for_disk(&mut self) -> Result<()> {
+        self.execute(
+            "SELECT set_config('synchronous_commit', 'on', true)
+             WHERE current_setting('synchronous_commit') = 'off'",
+        )
+        .await?;
+        Ok(())
+    }
+
     /// After an error, the transaction may or may not have committed.
     pub async fn commit(mut self) -> Result<()> {
         self.execute("COMMIT").await?;

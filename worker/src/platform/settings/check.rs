@@ -30,6 +30,13 @@ impl Settings {
         within("holds.pin_secs", holds.pin_secs, 1..=600)?;
         within("holds.check_secs", holds.check_secs, 1..=DAY_SECS.into())?;
 
+        for (name, source) in &self.catalog.sources {
+            let setting = |field: &str| format!("catalog.sources.{name}.{field}");
+            within(&setting("parallelism"), source.parallelism, 1..=16)?;
+            let share = source.max_removed_share;
+            within(&setting("max_removed_share"), share, 0.0..=1.0)?;
+        }
+
         let indexing = &self.indexing;
         within("indexing.shards", indexing.shards, 1..=1024)?;
         within("indexing.part_size", indexing.part_size, 1..=50_000)?;

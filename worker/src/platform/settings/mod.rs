@@ -52,6 +52,7 @@ table!(Settings {
     holds: Holds = Holds::default(),
     kafka: Kafka = Kafka::default(),
     outbox: Outbox = Outbox::default(),
+    catalog: Catalog = Catalog::default(),
     indexing: Indexing = Indexing::default(),
     embedder: Embedder = Embedder::default(),
     planning: Planning = Planning::default(),
@@ -118,6 +119,23 @@ table!(Columns {
     aggregateid: Option<String> = None,
     r#type: Option<String> = None,
     payload: Option<String> = None,
+});
+
+table!(Catalog {
+    sources: BTreeMap<String, CatalogSource> = BTreeMap::new(),
+});
+
+table!(CatalogSource {
+    database_url: Option<SecretString> = None,
+    replica_url: Option<SecretString> = None,
+    products: Option<String> = None,
+    skus: Option<String> = None,
+    watch: BTreeMap<String, String> = BTreeMap::new(),
+    compare_cron: Option<String> = None,
+    products_per_second: u32 = 0,
+    parallelism: usize = 3,
+    max_removed_share: f64 = 0.2,
+    adopt: bool = false,
 });
 
 table!(Indexing {

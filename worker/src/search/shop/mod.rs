@@ -136,6 +136,8 @@ fn hit(product: Ranked, order: Order) -> Hit {
         Order::Date { first } => Some(date_of_score(first, product.score)),
         Order::Relevance(_) | Order::Id => None,
     };
+    // The table's constraint lets in only what can be read.
+    let attributes = product.attributes.as_deref().map(serde_json::from_str);
     Hit {
         product_id: product.id,
         name: product.name,
@@ -144,6 +146,7 @@ fn hit(product: Ranked, order: Order) -> Hit {
         region: product.region,
         district: product.district,
         date,
+        attributes: attributes.and_then(Result::ok).unwrap_or_default(),
     }
 }
 

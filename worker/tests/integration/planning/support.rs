@@ -1,8 +1,8 @@
-//! The files that support keeps: saved cases and exported plans.
+//! What support does with plans: saved cases, exports, and asking why a product is missing.
 
 use rig::{Json, items};
 
-use super::{busan, three_valid_plans};
+use super::{all_items, busan, three_valid_plans};
 
 /// Korea is this many hours ahead of UTC.
 const HOURS_AHEAD: u32 = 9;
@@ -59,4 +59,23 @@ async fn support_can_keep_cases_and_export_a_plan() {
         calendar.matches("BEGIN:VEVENT").count(),
         items(plan).count()
     );
+}
+
+#[tokio::test]
+async fn a_hidden_product_leaves_plans_before_the_index_knows_of_it() {
+    let (shop, _worker) = busan(&[]).await;
+    let request = "부산 8월 14일 1박2일";
+    let before = three_valid_plans(&shop, request).await;
+    let hidden = all_items(&before).next().unwrap()["product_id"].text();
+
+    shop.ask(&["pause", "indexer"]).await;
+    shop.sql(&format!(
+        "UPDATE product SET hidden = true WHERE id = '{hidden}'"
+    ))
+    .await;
+    let after = three_valid_plans(&shop, request).await;
+    assert!(all_items(&after).all(|item| item["product_id"] != hidden));
+    shop.cli(&["why", after["id"].text(), hidden])
+        .await
+        .says("is off sale now");
 }

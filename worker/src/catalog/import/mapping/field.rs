@@ -24,6 +24,8 @@ named_enum! {
         DurationMin = "duration_min",
         MinAge = "min_age",
         Hours = "hours",
+        Attributes = "attributes",
+        Hidden = "hidden",
         Skus = "skus",
 
         SkuId = "sku_id",

@@ -60,8 +60,16 @@ impl Mappings {
         }
         Ok(Self {
             candidates: Mapping::ready()?.into_iter().map(Candidate::new).collect(),
-            otherwise: Candidate::new(Mapping::default()),
+            ..Self::usual()
         })
+    }
+
+    /// The usual names alone.
+    pub fn usual() -> Self {
+        Self {
+            candidates: Vec::new(),
+            otherwise: Candidate::new(Mapping::default()),
+        }
     }
 
     fn choose(&self, keys: &[String]) -> &Candidate {

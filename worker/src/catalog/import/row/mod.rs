@@ -53,14 +53,13 @@ impl Row<'_> {
     pub fn read(&self, mappings: &Mappings, doubts: &mut Doubts) -> Read<Records> {
         if !self.layout.describes_products() {
             let product_id = self.required(Field::ProductId, cell::label)?;
-            let sku = sku::read(self, product_id, PlainId::OfSku)?;
             return Ok(Records {
                 product: None,
-                skus: vec![sku],
+                skus: vec![self.sku_of(product_id)?],
             });
         }
 
-        let product = product::read(self, doubts)?;
+        let product = self.product(doubts)?;
         let mut skus = Vec::new();
         if self.layout.describes_skus() && sku::is_filled_in(self) {
             let plain_id = if self.layout.has(Field::ProductId) {
@@ -75,6 +74,16 @@ impl Row<'_> {
             product: Some(product),
             skus,
         })
+    }
+
+    /// The product alone.
+    pub fn product(&self, doubts: &mut Doubts) -> Read<NewProduct> {
+        product::read(self, doubts)
+    }
+
+    /// The row as one of a table of SKUs.
+    pub fn sku_of(&self, product_id: String) -> Read<NewSku> {
+        sku::read(self, product_id, PlainId::OfSku)
     }
 
     fn required<T>(&self, field: Field, read: impl Fn(&str) -> Read<T>) -> Read<T> {

@@ -67,6 +67,8 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
     )?;
     let min_age = row.lenient(Field::MinAge, doubts, within(AGES, values::age))?;
     let hours = hours(row, doubts)?;
+    let attributes = row.optional(Field::Attributes, values::attributes)?;
+    let hidden = row.optional(Field::Hidden, values::yes_or_no)?;
     Ok(NewProduct {
         id,
         category,
@@ -79,6 +81,8 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
         duration_min,
         min_age: min_age.unwrap_or(0),
         hours,
+        attributes: attributes.unwrap_or_default(),
+        hidden: hidden.unwrap_or(false),
     })
 }
 
@@ -96,7 +100,13 @@ fn region(
         return Ok(stated.to_owned());
     }
     if address.is_empty() {
-        return Err(row.blame(Field::Region, MISSING));
+        let is_stated = row.layout.has(Field::Region) || !row.layout.has(Field::Address);
+        let field = if is_stated {
+            Field::Region
+        } else {
+            Field::Address
+        };
+        return Err(row.blame(field, MISSING));
     }
     let why = "does not begin with a province or city; add one, or a region column";
     Err(row.blame(Field::Address, why))

@@ -58,6 +58,7 @@ fn from_numbers(numbers: [u32; 3]) -> Read<NaiveDate> {
     let is_year = |number: u32| number >= 1000;
     let is_no_month = |number: u32| number > 12;
     let date = match numbers {
+        [0, 0, 0] => return Err("is a zero date, which stands for none".into()),
         [year, month, day] if is_year(year) => NaiveDate::from_ymd_opt(year as i32, month, day),
         [day, month, year] if is_year(year) && is_no_month(day) => {
             NaiveDate::from_ymd_opt(year as i32, month, day)

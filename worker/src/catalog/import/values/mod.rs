@@ -3,6 +3,7 @@
 //! What could be read in two ways is refused. An error says what was expected.
 
 mod age;
+mod attributes;
 mod clock;
 mod date;
 mod number;
@@ -14,6 +15,7 @@ use unicode_normalization::UnicodeNormalization;
 
 pub use self::{
     age::age,
+    attributes::{attributes, check_attribute},
     clock::{minutes, time},
     date::date,
     number::{degrees, price, whole},
@@ -43,6 +45,15 @@ pub fn is_nothing(text: &str) -> bool {
         "", "-", "–", "—", "n/a", "na", "#n/a", "null", "none", "nan", "없음",
     ];
     WORDS.iter().any(|word| text.eq_ignore_ascii_case(word))
+}
+
+/// A flag, as a database, a spreadsheet or a person writes it.
+pub fn yes_or_no(text: &str) -> Read<bool> {
+    match folded(text).as_str() {
+        "true" | "t" | "yes" | "y" | "1" | "예" | "네" => Ok(true),
+        "false" | "f" | "no" | "n" | "0" | "아니오" | "아니요" => Ok(false),
+        _ => Err("is neither yes nor no; expected true or false, Y or N, or 1 or 0".into()),
+    }
 }
 
 /// The number in a named group, if that group took part in the match.

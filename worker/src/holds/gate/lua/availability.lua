@@ -23,6 +23,7 @@ local reply = {
   capacity = stock.capacity,
   sold = stock.sold,
   held = held,
+  off_sale = stock.off_sale,
   next_release = tonumber(next_release),
 }
 if stock.seated then

@@ -42,6 +42,7 @@ call('HSET', stock,
   'price', request.price,
   'capacity', request.capacity,
   'seated', request.seated and 1 or 0,
+  'off_sale', request.off_sale and 1 or 0,
   'order', request.seat_order,
   'limit', request.holder_limit,
   'date', request.date)

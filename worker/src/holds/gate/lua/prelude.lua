@@ -158,9 +158,9 @@ end
 
 -- Returns nil unless the stock was loaded under this epoch. Missing stock is never free stock.
 local function read_stock(sku)
-  local loaded_under, price, capacity, sold, seated, limit, date = unpack(call(
+  local loaded_under, price, capacity, sold, seated, limit, date, off_sale = unpack(call(
     'HMGET', prefix .. 'stock:' .. sku,
-    'epoch', 'price', 'capacity', 'sold', 'seated', 'limit', 'date'))
+    'epoch', 'price', 'capacity', 'sold', 'seated', 'limit', 'date', 'off_sale'))
   if loaded_under ~= epoch then return nil end
   return {
     price = tonumber(price),
@@ -169,6 +169,7 @@ local function read_stock(sku)
     seated = seated == '1',
     limit = tonumber(limit),
     date = date,
+    off_sale = off_sale == '1',
   }
 end
 
@@ -190,6 +191,7 @@ end
 -- Returns why the holder cannot have the item, or nil.
 local function obstacle(item, stock, holder, rules)
   local sku = item.sku_id
+  if stock.off_sale then return { kind = 'off_sale', sku_id = sku } end
   local held, own = claimed(sku, holder)
 
   if item.seats then

@@ -1,24 +1,5 @@
 //! Outboxes that are read from MySQL's binary log and from a PostgreSQL slot.
 
-/// Runs a test, which takes an [`Engine`], against each.
-macro_rules! on_both {
-    ($($test:ident),+ $(,)?) => {$(
-        mod $test {
-            #[tokio::test]
-            #[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
-            async fn in_mysql() {
-                super::$test(rig::Engine::MySql).await;
-            }
-
-            #[tokio::test]
-            #[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
-            async fn in_postgres() {
-                super::$test(rig::Engine::Postgres).await;
-            }
-        }
-    )+};
-}
-
 mod mysql;
 mod mysql_servers;
 mod operating;

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use crate::feeds::Lag;
+use super::Lag;
 
 /// A position is stored about once a second, and other tables keep the log growing. So a feed is
 /// behind only once it has not reached, within this time, what was then the log's end.
@@ -32,7 +32,7 @@ pub struct Unread {
 }
 
 impl LogMeter {
-    /// `None` if the feed is keeping up. `seq` is how many events have ever been read.
+    /// `None` if the feed is keeping up. `seq` is how many rows have been read so far.
     pub fn unread(&mut self, now: Instant, lag: &Lag, seq: i64) -> Option<Unread> {
         if let Some((place, earlier_seq)) = self.last.replace((lag.place, seq))
             && let Some(bytes @ 1..Lag::LEAP) = lag.place.checked_sub(place)
