@@ -51,6 +51,7 @@ async fn no_promise_breaks_under_faults_and_each_check_notices_a_missing_guard()
         "did not work: checkout on worker 0, search on worker 0, plans on worker 0",
         "indexing",
         "holds on worker 0 failed for 2s, and status showed nothing",
+        "product 999 is \"unlogged at 소극장\" at its source",
         "product probe is \"round 1\", and indexed as",
     ] {
         assert!(violations.contains(noticed), "{noticed}: {violations}");

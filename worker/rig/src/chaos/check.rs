@@ -88,10 +88,11 @@ async fn settle(shop: &Shop, feeds: &[Feed]) -> Option<String> {
 
 /// How much is unfinished, by kind. A figure that the workers do not know is null.
 async fn open_work(shop: &Shop, status: &Value) -> Value {
-    // A relay keeps its lease even when it is idle.
+    // A source's lease is kept even when it is idle.
     let locks = status["locks"].as_array().into_iter().flatten();
     let locks = locks
         .filter(|lock| !lock["name"].text().starts_with("outbox:"))
+        .filter(|lock| !lock["name"].text().starts_with("catalog:"))
         .count();
     let queues = &status["queues"];
     json!({

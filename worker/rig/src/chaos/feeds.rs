@@ -84,7 +84,8 @@ impl Feed {
         is_written
     }
 
-    async fn write(&self, sql: &str) -> bool {
+    /// Returns whether the statements are known to have run.
+    pub async fn write(&self, sql: &str) -> bool {
         let mut writer = self.writer.lock().await;
         let session = match writer.take() {
             Some(session) => Ok(session),

@@ -123,7 +123,12 @@ impl Honesty {
         while going.get() {
             let of_feed = |feed: &Feed| (feed.name(), feed.overdue(Duration::from_secs(5)));
             let own = OVERDUE.map(|(job, overdue)| (job, overdue.to_owned()));
-            for (job, overdue) in own.into_iter().chain(chaos.feeds.iter().map(of_feed)) {
+            let source = (
+                "the catalog source",
+                chaos.catalog.overdue(Duration::from_secs(5)),
+            );
+            let feeds = chaos.feeds.iter().map(of_feed);
+            for (job, overdue) in own.into_iter().chain(feeds).chain([source]) {
                 if let Some(is_late) = chaos.shop.has_any(&overdue).await {
                     self.note(job, None, !is_late);
                 }

@@ -1,5 +1,6 @@
 //! Three workers under load, faults chosen by a seed, and then a check of every promise.
 
+mod catalog;
 mod check;
 mod faults;
 mod feeds;
@@ -17,8 +18,10 @@ use futures_util::future::join_all;
 use serde_json::json;
 
 pub use self::faults::{Fault, Server, Weather};
-use self::{feeds::Feed, honesty::Honesty, load::Load, recovery::Recovery, seat::Seat};
-use crate::{DATE, Engine, RedisGroup, Servers, Shop};
+use self::{
+    catalog::Catalog, feeds::Feed, honesty::Honesty, load::Load, recovery::Recovery, seat::Seat,
+};
+use crate::{DATE, Engine, Json, RedisGroup, Servers, Shop};
 
 const ROLES: &str = "http,holds,relay,indexing,search,planning";
 const WORKERS: usize = 3;
@@ -27,7 +30,9 @@ const WORKERS: usize = 3;
 pub struct Chaos {
     // Fields are dropped in this order: the workers, then their shop, then its servers.
     seats: Vec<Seat>,
+    /// The one in MySQL comes first.
     feeds: [Feed; 2],
+    catalog: Catalog,
     pub shop: Shop,
     redis: RedisGroup,
     servers: Servers,
@@ -82,12 +87,14 @@ impl Chaos {
             Feed::new(Engine::MySql, &servers, &mut shop).await,
             Feed::new(Engine::Postgres, &servers, &mut shop).await,
         ];
+        let catalog = Catalog::new(&feeds[0], &mut shop).await;
 
         let seats = join_all((0..WORKERS).map(|_| Seat::new(&shop, &redis, &feeds))).await;
         shop.caught_up().await;
         Self {
             seats,
             feeds,
+            catalog,
             shop,
             redis,
             servers,
@@ -115,6 +122,19 @@ impl Chaos {
         tokio::time::sleep(Duration::from_millis(wait)).await;
     }
 
+    /// Edits the catalog source until `going` is false.
+    async fn edit_catalog(&self, going: &Cell<bool>) {
+        let mut random = fastrand::Rng::with_seed(self.below(usize::MAX) as u64);
+        while going.get() {
+            self.catalog
+                .edit(&self.feeds[0], random.u64(..1 << 20))
+                .await;
+            self.catalog.tick(&self.feeds[0]).await;
+            let pause = random.u64(..500 * self.leisure);
+            tokio::time::sleep(Duration::from_millis(pause)).await;
+        }
+    }
+
     /// Keeps up the load until `trouble` ends, lets the workers settle, and checks every promise.
     pub async fn run(&self, trouble: impl AsyncFnOnce(&Run)) -> Verdict {
         let going = Cell::new(true);
@@ -138,11 +158,20 @@ impl Chaos {
             biased;
             trouble,
             Box::pin(load.run(self.leisure)),
+            self.edit_catalog(&going),
             honesty.watch(self, &going),
             honesty.watch_backlogs(self, &going),
         );
 
         let mut verdict = check::verdict(&self.shop, &load).await;
+        let source = &self.feeds[0].upstream;
+        verdict
+            .violations
+            .extend(source.differences_in(&self.shop).await);
+        let edits = "SELECT sum(version) FROM product_version WHERE product_id ~ '^[0-9]+$'";
+        verdict
+            .work
+            .push(("source_changes", self.shop.value(edits).await.integer()));
         verdict.violations.extend(run.violations.take());
         verdict.violations.extend(honesty.violations.take());
         verdict.work.push(("failures_shown", honesty.shown.get()));
@@ -165,11 +194,19 @@ impl Run<'_> {
         self.expect_recovery(&format!("{fault:?}")).await
     }
 
-    /// The control, which each of three checks must notice. The trigger that announces a changed
-    /// product is taken out, and one worker is out of buyers' reach while it reports health.
+    /// The control, which each check must notice. The trigger that announces a changed product is
+    /// taken out, the catalog source is edited behind its log, and one worker is out of buyers'
+    /// reach while it reports health.
     pub async fn remove_guards(&self) {
-        let shop = &self.chaos.shop;
+        let Chaos {
+            shop,
+            catalog,
+            feeds,
+            ..
+        } = self.chaos;
+        // This comes before any wait, or the load would ask for a rebuild.
         self.load.misroute_first_worker(true);
+        catalog.edit_unlogged(&feeds[0]).await;
         shop.sql("ALTER TABLE product DISABLE TRIGGER updated")
             .await;
         self.expect_recovery("the control").await;

@@ -24,16 +24,17 @@ impl Recovery<'_> {
     pub async fn jobs_left_broken(&self) -> Vec<String> {
         let served = (0..self.chaos.seats.len()).map(|worker| self.requests(worker));
         let feeds = self.chaos.feeds.iter().map(|feed| self.feed(feed));
-        let (served, feeds, relay, indexing, rebuild) = tokio::join!(
+        let (served, feeds, relay, source, indexing, rebuild) = tokio::join!(
             join_all(served),
             join_all(feeds),
             self.relay(),
+            self.catalog_source(),
             self.indexing(),
             self.rebuild()
         );
         let mut broken: Vec<_> = served.into_iter().flatten().collect();
         broken.extend(
-            [relay, indexing, rebuild]
+            [relay, source, indexing, rebuild]
                 .into_iter()
                 .chain(feeds)
                 .flatten(),
@@ -119,6 +120,19 @@ impl Recovery<'_> {
             None => self.works(&job, is_sent).await,
             broken => broken,
         }
+    }
+
+    async fn catalog_source(&self) -> Option<String> {
+        let job = "the catalog source";
+        let Chaos { catalog, feeds, .. } = self.chaos;
+        if let Some(broken) = self
+            .works(job, async || catalog.tick(&feeds[0]).await)
+            .await
+        {
+            return Some(broken);
+        }
+        let behind = catalog.overdue(Duration::ZERO);
+        self.works(job, async || self.has_none(&behind).await).await
     }
 
     async fn indexing(&self) -> Option<String> {

@@ -2,7 +2,7 @@
 
 use std::cell::RefCell;
 
-use super::{ROLES, Server, feeds::Feed};
+use super::{ROLES, Server, catalog, feeds::Feed};
 use crate::{Proxy, RedisGroup, Shop, Worker, free_port};
 
 pub struct Seat {
@@ -26,6 +26,7 @@ impl Seat {
             (Server::Postgres, "WAYPOST_DATABASE_URL"),
             (Server::Kafka, "WAYPOST_KAFKA_BROKERS"),
             (Server::Search, "WAYPOST_SEARCH_URL"),
+            (Server::MySql, catalog::URL_VARIABLE),
         ];
         let of_feed = |feed: &Feed| {
             (
