@@ -7,9 +7,11 @@ mod chaos;
 mod console;
 mod embedder;
 mod figures;
+mod freshness;
 mod holds;
 mod import;
 mod measure;
+mod mirror;
 mod pgsync;
 mod picture;
 mod plans;
@@ -45,6 +47,7 @@ async fn main() -> ExitCode {
         "relay" => relay::run(&mut figures, Way::Table, number_or(500_000)).await,
         "relay-mysql" => relay::run(&mut figures, Way::Binlog, number_or(500_000)).await,
         "relay-log" => relay::run(&mut figures, Way::Slot, number_or(500_000)).await,
+        "mirror" => mirror::run(&mut figures, number_or(1_000_000)).await,
         "rebuild" => rebuild::run(&mut figures, number_or(100_000)).await,
         "pgsync" => pgsync::run(&mut figures, number_or(100_000)).await,
         "embedder" => embedder::run(&mut figures, number_or(900)).await,

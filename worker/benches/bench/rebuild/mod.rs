@@ -1,6 +1,5 @@
 //! A full rebuild beside replaying ready-made bulk bodies, and how soon a change is searchable.
 
-mod freshness;
 mod replay;
 
 use std::time::{Duration, Instant};
@@ -10,6 +9,7 @@ use rig::{Shop, Worker};
 use self::replay::Replay;
 use crate::{
     figures::Figures,
+    freshness,
     measure::{peak_megabytes, reset_peak, watch},
     seeding::SEEDED_PRODUCTS,
 };
@@ -140,7 +140,13 @@ async fn measure_rebuild(figures: &mut Figures, shop: &Shop, worker: &Worker, co
 }
 
 async fn measure_changes(figures: &mut Figures, shop: &Shop, count: usize) {
-    let quiet = freshness::measure(shop, count, tokio::time::sleep(QUIET_CHANGES_LAST)).await;
+    let rename = async |number, name: &str| {
+        let id = product_id(number);
+        let update = format!("UPDATE product SET name = '{name}' WHERE id = '{id}'");
+        shop.sql(&update).await;
+    };
+    let quiet =
+        freshness::measure(shop, count, rename, tokio::time::sleep(QUIET_CHANGES_LAST)).await;
     figures.add(
         "fresh_p99_ms",
         quiet.p99_ms,
@@ -163,7 +169,7 @@ async fn measure_changes(figures: &mut Figures, shop: &Shop, count: usize) {
         let loading = "rebuild WHERE phase IN ('queued', 'export', 'load', 'catch_up')";
         shop.count(loading).await == 0
     });
-    let in_rebuild = freshness::measure(shop, count, loaded).await;
+    let in_rebuild = freshness::measure(shop, count, rename, loaded).await;
     figures.add(
         "fresh_in_rebuild_p99_ms",
         in_rebuild.p99_ms,

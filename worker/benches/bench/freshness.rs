@@ -12,7 +12,6 @@ use rig::Shop;
 use serde_json::{Value, json};
 use tokio::time::{Instant, sleep_until};
 
-use super::product_id;
 use crate::measure::{percentile_ms, watch};
 
 /// 200 a second.
@@ -44,8 +43,14 @@ struct Changes<'a> {
     ended: Cell<Option<Instant>>,
 }
 
-/// Makes changes until `stop` is ready, or until every product has been changed.
-pub async fn measure(shop: &Shop, products: usize, stop: impl Future) -> Freshness {
+/// Makes changes until `stop` is ready, or until every product has been changed. `rename` takes a
+/// product's number, from 1, and its new name.
+pub async fn measure(
+    shop: &Shop,
+    products: usize,
+    rename: impl AsyncFn(usize, &str),
+    stop: impl Future,
+) -> Freshness {
     let changes = Changes {
         shop,
         products,
@@ -53,7 +58,7 @@ pub async fn measure(shop: &Shop, products: usize, stop: impl Future) -> Freshne
         unseen: RefCell::default(),
         ended: Cell::new(None),
     };
-    let ((), latencies) = tokio::join!(changes.write(stop), changes.look());
+    let ((), latencies) = tokio::join!(changes.write(rename, stop), changes.look());
     Freshness {
         p99_ms: percentile_ms(&latencies, 0.99),
         lost: changes.unseen.into_inner().len(),
@@ -61,7 +66,7 @@ pub async fn measure(shop: &Shop, products: usize, stop: impl Future) -> Freshne
 }
 
 impl Changes<'_> {
-    async fn write(&self, stop: impl Future) {
+    async fn write(&self, rename: impl AsyncFn(usize, &str), stop: impl Future) {
         let is_going = Cell::new(true);
         let stop = async {
             stop.await;
@@ -76,21 +81,21 @@ impl Changes<'_> {
                 sleep_until(started + BETWEEN_CHANGES * number as u32).await;
                 number
             })
-            .for_each_concurrent(MOST_CHANGES_AT_ONCE, |number| self.rename(number));
+            .for_each_concurrent(MOST_CHANGES_AT_ONCE, async |number| {
+                rename(number + 1, &self.next_name(number)).await;
+            });
         tokio::join!(renames, stop);
         self.ended.set(Some(Instant::now()));
     }
 
-    async fn rename(&self, number: usize) {
+    fn next_name(&self, number: usize) -> String {
         let name = format!("w{}n{number}", self.mark);
-        let id = product_id(number + 1);
         if number.is_multiple_of(SAMPLE_EVERY) {
             // Before the update, so that the commit's own time counts.
             let mut unseen = self.unseen.borrow_mut();
             unseen.insert(name.clone(), Instant::now());
         }
-        let update = format!("UPDATE product SET name = '{name}' WHERE id = '{id}'");
-        self.shop.sql(&update).await;
+        name
     }
 
     /// Returns how long each sampled change took to be found.
