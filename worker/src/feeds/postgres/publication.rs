@@ -56,6 +56,8 @@ impl Slot {
             for table in self.tables() {
                 sql += &format!("ALTER TABLE {table} REPLICA IDENTITY FULL;\n");
             }
+            let partitions = include_str!("identify_partitions.sql");
+            sql += &partitions.replace("{tables}", &self.tables_as_literals());
         }
 
         let count = self.wanted.tables.len();

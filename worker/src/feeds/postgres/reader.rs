@@ -203,8 +203,11 @@ fn cells(row: &PgRow, columns: &[Column]) -> Result<Vec<Cell>> {
 
 fn add_scanned(plan: &Value, tables: &mut Vec<String>) {
     let is_bounded = plan["Index Cond"].is_string() || plan["Recheck Cond"].is_string();
+    // The planner rightly reads a table of a few rows whole, whatever indexes it has.
+    let is_tiny = plan["Filter"].is_null() && plan["Plan Rows"].as_f64() < Some(100.0);
     if let Some(table) = plan["Relation Name"].as_str()
         && !is_bounded
+        && !is_tiny
     {
         tables.push(table.into());
     }

@@ -143,3 +143,30 @@ async fn a_log_that_lacks_old_values_or_is_lost_is_made_up_for_by_a_comparison()
         .change("UPDATE event SET title = 'logged' WHERE id = 5")
         .await;
 }
+
+#[tokio::test]
+async fn the_printed_sql_covers_partitions_and_a_tiny_table_is_no_scan_to_warn_of() {
+    let mut mirror = Mirror::new(Engine::Postgres, 0).await;
+    mirror
+        .sql(
+            "CREATE TABLE tour (serial int PRIMARY KEY, id int, venue text) PARTITION BY RANGE (serial);
+             CREATE TABLE tour_rest PARTITION OF tour DEFAULT;
+             CREATE INDEX ON tour (id);
+             INSERT INTO tour SELECT n, n, 'big' FROM generate_series(1, 200) AS n;
+             ANALYZE",
+        )
+        .await;
+    let products = "SELECT id, 'activity' AS category, name, city AS region
+                    FROM tour JOIN venue ON code = venue";
+    mirror.read("tour", products, "");
+    let shop = &mirror.shop;
+    let setup = shop.admin(&["source-sql", "--source", "events"]).await;
+    mirror.sql(&setup.exits(0).stdout).await;
+    let doctor = shop.admin(&["doctor"]).await.exits(0);
+    assert!(!doctor.stdout.contains("scans the whole"), "{doctor:?}");
+
+    let _worker = mirror.start("indexing").await;
+    mirror.sql("DELETE FROM tour WHERE serial = 7").await;
+    shop.until_count("product", 199).await;
+    assert_eq!(mirror.status().await["last_comparison"]["number"], 1);
+}
