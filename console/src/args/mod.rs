@@ -2,19 +2,23 @@
 //!
 //! Doc comments on whatever clap derives from are the text of `--help`.
 
+mod command;
+mod moment;
+
 use std::path::PathBuf;
 
-use chrono::{DateTime, Duration, NaiveDate, Utc};
+use chrono::NaiveDate;
 use clap::{Args, Parser, Subcommand};
 use uuid::Uuid;
 use waypost_shared::{
     Instant,
-    command::{Command, Permission},
+    command::Permission,
     ids::{HoldId, Namespace},
     named_enum,
-    queues::LetterFilter,
-    search::{Category, Ranking, SearchQuery, Sort},
+    search::{Category, Ranking, Sort},
 };
+
+use self::moment::moment;
 
 named_enum! {
     /// A screen of the console.
@@ -347,180 +351,9 @@ pub struct SearchArgs {
     cursor: Option<String>,
 }
 
-/// Reads a time, or an age that counts back from now.
-fn moment(text: &str) -> Result<Instant, &'static str> {
-    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
-        return Ok(time.to_utc());
-    }
-    let time = age(text).and_then(|age| Utc::now().checked_sub_signed(age));
-    time.ok_or(
-        "expected a time with its offset, such as 2027-08-14T02:00:00+09:00, or an age such as 90m",
-    )
-}
-
-/// A whole number and a unit, such as `90m`.
-fn age(text: &str) -> Option<Duration> {
-    for (unit, seconds) in [('s', 1), ('m', 60), ('h', 3600), ('d', 86_400)] {
-        if let Some(count) = text.strip_suffix(unit) {
-            let count: u32 = count.parse().ok()?;
-            return Duration::try_seconds(i64::from(count) * seconds);
-        }
-    }
-    None
-}
-
 impl Sentence {
     /// The words that the shell split, as one text again.
     pub fn joined(&self) -> String {
         self.text.join(" ")
-    }
-}
-
-impl From<LetterArgs> for LetterFilter {
-    fn from(args: LetterArgs) -> Self {
-        Self {
-            queue: args.queue,
-            ids: args.ids,
-            cause: args.cause,
-            key: args.key,
-            since: args.since,
-            until: args.until,
-        }
-    }
-}
-
-impl From<SearchArgs> for SearchQuery {
-    fn from(args: SearchArgs) -> Self {
-        Self {
-            q: args.text.join(" "),
-            category: args.category,
-            tag: args.tag,
-            region: args.region,
-            district: args.district,
-            from: args.from,
-            to: args.to,
-            min_price: args.min_price,
-            max_price: args.max_price,
-            sort: args.sort,
-            ranking: args.ranking,
-            limit: args.limit,
-            cursor: args.cursor,
-        }
-    }
-}
-
-impl Task {
-    /// The command to send, or `None` for a task that is not one question to a worker.
-    pub fn command(self) -> Option<Command> {
-        Some(match self {
-            Self::Status | Self::Locks | Self::Queues | Self::Index => Command::Status,
-            Self::Activity(Limit { limit }) => Command::Activity { limit },
-            Self::Pause { job } => Command::Pause { job },
-            Self::Resume { job } => Command::Resume { job },
-            Self::Unlock { lock } => Command::ReleaseLock { lock },
-
-            Self::Holds {
-                filter,
-                offset,
-                limit,
-            } => Command::Holds {
-                filter: filter.unwrap_or_default(),
-                offset,
-                limit: limit.limit,
-            },
-            Self::Seats { sku_id } => Command::Availability { sku_id },
-            Self::Trace { id, seat } => Command::Trace { id, seat },
-            Self::Release { hold_id } => Command::ReleaseHold { hold_id },
-            Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
-            Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
-            Self::CheckHolds => Command::CheckHolds,
-
-            Self::Letters { filter, limit } => Command::DeadLetters {
-                filter: filter.into(),
-                limit: limit.limit,
-            },
-            Self::Letter { queue, id } => Command::DeadLetter { queue, id },
-            Self::Retry(filter) => Command::Retry {
-                filter: filter.into(),
-            },
-            Self::Discard(filter) => Command::Discard {
-                filter: filter.into(),
-            },
-            Self::Replay { source, from, to } => Command::Replay { source, from, to },
-
-            Self::CompareSource {
-                source,
-                allow_removals,
-                ..
-            } => Command::CompareSource {
-                source,
-                allow_removals,
-            },
-
-            Self::Reindex { .. } => Command::Reindex,
-            Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },
-            Self::WatchRebuild => Command::Rebuilds { limit: 1 },
-            Self::CancelRebuild => Command::CancelRebuild,
-            Self::Rollback => Command::Rollback,
-            Self::Restore { snapshot, .. } => Command::Restore { snapshot },
-            Self::ReindexProduct { product_id } => Command::ReindexProduct { product_id },
-            Self::Compare { product } => Command::CompareProduct {
-                product_id: product.join(" "),
-            },
-            Self::Audit { repair } => Command::Audit { repair },
-
-            Self::Search(args) => Command::Search { query: args.into() },
-            Self::Suggest { prefix } => Command::Suggest { prefix },
-
-            Self::Plan(sentence) => Command::Plan {
-                text: sentence.joined(),
-                today: sentence.today,
-            },
-            Self::Understand(sentence) => Command::Understand {
-                text: sentence.joined(),
-                today: sentence.today,
-            },
-            Self::Plans(Limit { limit }) => Command::Plans { limit },
-            Self::ShowPlan { id } => Command::PlanRun { id },
-            Self::Why { id, product } => Command::Why {
-                id,
-                product: product.join(" "),
-            },
-            Self::Recheck { id } => Command::Recheck { id },
-            Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
-
-            Self::Acl { .. }
-            | Self::Completions { .. }
-            | Self::Manual { .. }
-            | Self::ExportPlan { .. }
-            | Self::SaveCase { .. }
-            | Self::RunCases { .. } => return None,
-        })
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn an_age_is_a_whole_number_and_a_unit() {
-        assert_eq!(age("90m"), Some(Duration::minutes(90)));
-        assert_eq!(age("2d"), Some(Duration::hours(48)));
-        for text in ["90", "m", "-1h", "1.5h", "2일"] {
-            assert_eq!(age(text), None, "{text}");
-        }
-    }
-
-    #[test]
-    fn a_time_needs_its_offset() {
-        let time = moment("2027-08-14T02:00:00+09:00").unwrap();
-        assert_eq!(time.to_rfc3339(), "2027-08-13T17:00:00+00:00");
-        assert!(moment("2027-08-14T02:00:00").is_err());
-    }
-
-    #[test]
-    fn an_age_beyond_the_calendar_is_refused() {
-        assert!(moment("4000000000d").is_err());
     }
 }

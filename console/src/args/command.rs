@@ -1,0 +1,128 @@
+//! Turns what was typed into the command that a worker is sent.
+
+use waypost_shared::{command::Command, queues::LetterFilter, search::SearchQuery};
+
+use super::{LetterArgs, Limit, SearchArgs, Task};
+
+impl From<LetterArgs> for LetterFilter {
+    fn from(args: LetterArgs) -> Self {
+        Self {
+            queue: args.queue,
+            ids: args.ids,
+            cause: args.cause,
+            key: args.key,
+            since: args.since,
+            until: args.until,
+        }
+    }
+}
+
+impl From<SearchArgs> for SearchQuery {
+    fn from(args: SearchArgs) -> Self {
+        Self {
+            q: args.text.join(" "),
+            category: args.category,
+            tag: args.tag,
+            region: args.region,
+            district: args.district,
+            from: args.from,
+            to: args.to,
+            min_price: args.min_price,
+            max_price: args.max_price,
+            sort: args.sort,
+            ranking: args.ranking,
+            limit: args.limit,
+            cursor: args.cursor,
+        }
+    }
+}
+
+impl Task {
+    /// The command to send, or `None` for a task that is not one question to a worker.
+    pub fn command(self) -> Option<Command> {
+        Some(match self {
+            Self::Status | Self::Locks | Self::Queues | Self::Index => Command::Status,
+            Self::Activity(Limit { limit }) => Command::Activity { limit },
+            Self::Pause { job } => Command::Pause { job },
+            Self::Resume { job } => Command::Resume { job },
+            Self::Unlock { lock } => Command::ReleaseLock { lock },
+
+            Self::Holds {
+                filter,
+                offset,
+                limit,
+            } => Command::Holds {
+                filter: filter.unwrap_or_default(),
+                offset,
+                limit: limit.limit,
+            },
+            Self::Seats { sku_id } => Command::Availability { sku_id },
+            Self::Trace { id, seat } => Command::Trace { id, seat },
+            Self::Release { hold_id } => Command::ReleaseHold { hold_id },
+            Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
+            Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
+            Self::CheckHolds => Command::CheckHolds,
+
+            Self::Letters { filter, limit } => Command::DeadLetters {
+                filter: filter.into(),
+                limit: limit.limit,
+            },
+            Self::Letter { queue, id } => Command::DeadLetter { queue, id },
+            Self::Retry(filter) => Command::Retry {
+                filter: filter.into(),
+            },
+            Self::Discard(filter) => Command::Discard {
+                filter: filter.into(),
+            },
+            Self::Replay { source, from, to } => Command::Replay { source, from, to },
+
+            Self::CompareSource {
+                source,
+                allow_removals,
+                ..
+            } => Command::CompareSource {
+                source,
+                allow_removals,
+            },
+
+            Self::Reindex { .. } => Command::Reindex,
+            Self::Rebuilds(Limit { limit }) => Command::Rebuilds { limit },
+            Self::WatchRebuild => Command::Rebuilds { limit: 1 },
+            Self::CancelRebuild => Command::CancelRebuild,
+            Self::Rollback => Command::Rollback,
+            Self::Restore { snapshot, .. } => Command::Restore { snapshot },
+            Self::ReindexProduct { product_id } => Command::ReindexProduct { product_id },
+            Self::Compare { product } => Command::CompareProduct {
+                product_id: product.join(" "),
+            },
+            Self::Audit { repair } => Command::Audit { repair },
+
+            Self::Search(args) => Command::Search { query: args.into() },
+            Self::Suggest { prefix } => Command::Suggest { prefix },
+
+            Self::Plan(sentence) => Command::Plan {
+                text: sentence.joined(),
+                today: sentence.today,
+            },
+            Self::Understand(sentence) => Command::Understand {
+                text: sentence.joined(),
+                today: sentence.today,
+            },
+            Self::Plans(Limit { limit }) => Command::Plans { limit },
+            Self::ShowPlan { id } => Command::PlanRun { id },
+            Self::Why { id, product } => Command::Why {
+                id,
+                product: product.join(" "),
+            },
+            Self::Recheck { id } => Command::Recheck { id },
+            Self::HoldPlan { id, number, holder } => Command::HoldPlan { id, number, holder },
+
+            Self::Acl { .. }
+            | Self::Completions { .. }
+            | Self::Manual { .. }
+            | Self::ExportPlan { .. }
+            | Self::SaveCase { .. }
+            | Self::RunCases { .. } => return None,
+        })
+    }
+}
