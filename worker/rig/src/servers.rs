@@ -1,6 +1,14 @@
 //! Servers of a test's own, which it may stop and restart.
 
-use std::{net::TcpListener, path::PathBuf, process::Command};
+use std::{
+    net::TcpListener,
+    path::PathBuf,
+    process::Command,
+    sync::{
+        LazyLock,
+        atomic::{AtomicU32, Ordering},
+    },
+};
 
 use tokio::net::TcpStream;
 
@@ -9,10 +17,16 @@ use crate::{process, root, until};
 /// A JVM that lives for one test would spend most of that time in its optimizing compiler.
 pub(crate) const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1";
 
-/// A loopback port that nothing was listening on a moment ago.
+/// Below those of `scripts/stack`, and below those that the kernel gives to any new socket.
+const OWN_PORTS: std::ops::Range<u32> = 2_000..12_000;
+
+/// A loopback port that nothing was listening on a moment ago, and that no other test is given.
 pub fn free_port() -> u16 {
-    let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    listener.local_addr().unwrap().port()
+    static NEXT: LazyLock<AtomicU32> = LazyLock::new(|| fastrand::u32(OWN_PORTS).into());
+    let count = OWN_PORTS.end - OWN_PORTS.start;
+    let next = |_| (OWN_PORTS.start + NEXT.fetch_add(1, Ordering::Relaxed) % count) as u16;
+    let is_free = |port: &u16| TcpListener::bind(("127.0.0.1", *port)).is_ok();
+    OWN_PORTS.map(next).find(is_free).expect("a port is free")
 }
 
 /// Waits until something accepts connections on a loopback port.
