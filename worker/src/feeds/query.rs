@@ -283,7 +283,7 @@ impl Database {
 
     fn quoted(&self, name: &str) -> String {
         match self {
-            Self::MySql(_) => mysql::Reader::quoted(name),
+            Self::MySql(_) => mysql::quoted(name),
             Self::Postgres(_) => crate::platform::postgres::quoted(name),
         }
     }

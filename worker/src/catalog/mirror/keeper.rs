@@ -90,7 +90,13 @@ impl Keeper {
         let standing = self.ledger.lock(fenced.tx()).await?;
         let fingerprint = &self.source.fingerprint;
         if standing.settings.as_ref() != Some(fingerprint) {
-            self.ledger.start_over(&mut fenced, fingerprint).await?;
+            let cause = match standing.settings {
+                Some(_) => "its settings have changed",
+                None => "it is new",
+            };
+            self.ledger
+                .start_over(&mut fenced, fingerprint, cause)
+                .await?;
         }
         fenced.commit().await?;
 

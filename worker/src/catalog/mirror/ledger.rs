@@ -130,11 +130,12 @@ impl Ledger {
     }
 
     /// Forgets what was worked out under other settings, and has the whole source compared.
-    pub async fn start_over(&self, fenced: &mut Fenced, fingerprint: &str) -> Result<()> {
-        let cause = match self.lock(fenced.tx()).await?.settings {
-            Some(_) => "its settings have changed",
-            None => "it is new",
-        };
+    pub async fn start_over(
+        &self,
+        fenced: &mut Fenced,
+        fingerprint: &str,
+        cause: &str,
+    ) -> Result<()> {
         let anew = "settings = $2 #>> '{}', position = NULL, comparison = NULL";
         self.set(fenced.tx(), anew, fingerprint).await?;
         let request = Request::new(cause, Urgency::Now);

@@ -25,11 +25,11 @@ use mysql_async::{BinlogStream, BinlogStreamRequest, prelude::Queryable};
 
 use self::{
     columns::Columns,
-    server::{PATIENCE, Server, quoted},
+    server::{PATIENCE, Server},
     standing::{Resumption, Standing},
     stream::Stream,
 };
-pub(super) use self::{reader::Reader, standing::BinlogPoint};
+pub(super) use self::{reader::Reader, server::quoted, standing::BinlogPoint};
 use super::{Lag, Start, Wanted, WantedTable, feed::Outlet};
 use crate::platform::{Error, Result};
 

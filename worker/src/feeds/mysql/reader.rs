@@ -9,7 +9,7 @@ use uuid::Uuid;
 
 use super::{
     BinlogPoint,
-    server::{PATIENCE, Server, quoted},
+    server::{PATIENCE, Server},
     table::BINARY_COLLATION,
 };
 use crate::{
@@ -43,10 +43,6 @@ impl Reader {
             session,
             idle: Mutex::default(),
         })
-    }
-
-    pub fn quoted(name: &str) -> String {
-        quoted(name)
     }
 
     /// One that fails to answer takes the other idle ones with it, as they share its cause.
