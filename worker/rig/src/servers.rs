@@ -17,8 +17,9 @@ use crate::{process, root, until};
 /// A JVM that lives for one test would spend most of that time in its optimizing compiler.
 pub(crate) const QUICK_JVM: &str = "-XX:TieredStopAtLevel=1";
 
-/// Below those of `scripts/stack`, and below those that the kernel gives to any new socket.
-const OWN_PORTS: std::ops::Range<u32> = 2_000..12_000;
+/// Below those of `scripts/stack`, and below those that the kernel gives to any new socket. All
+/// have five digits, as the kernel's do, since a proxy writes its own port over a server's.
+const OWN_PORTS: std::ops::Range<u32> = 10_000..12_000;
 
 /// A loopback port that nothing was listening on a moment ago, and that no other test is given.
 pub fn free_port() -> u16 {
