@@ -49,10 +49,13 @@ pub struct Honesty {
 
 /// Failures of one job with no success between them.
 struct Streak {
-    began: Instant,
+    /// When it began, or when status last showed it. A problem that is shown once and then no
+    /// more, perhaps another job's, must not excuse the rest of the streak.
+    unshown_since: Instant,
     /// Of the worker that was asked, if one was.
     seat: Option<usize>,
-    is_judged: bool,
+    was_shown: bool,
+    is_reported: bool,
 }
 
 impl Honesty {
@@ -79,12 +82,13 @@ impl Honesty {
             return;
         }
         let streak = streaks.entry(job.into()).or_insert_with(|| Streak {
-            began: Instant::now(),
+            unshown_since: Instant::now(),
             seat,
-            is_judged: false,
+            was_shown: false,
+            is_reported: false,
         });
-        if !streak.is_judged && streak.began.elapsed() > self.patience {
-            streak.is_judged = true;
+        if !streak.is_reported && streak.unshown_since.elapsed() > self.patience {
+            streak.is_reported = true;
             let violation = format!(
                 "{job} failed for {:?}, and status showed nothing of it: {}",
                 self.patience,
@@ -93,6 +97,12 @@ impl Honesty {
             eprintln!("{violation}");
             self.violations.borrow_mut().push(violation);
         }
+    }
+
+    /// Whether this job has been reported as failing unshown.
+    pub fn has_reported(&self, job: &str) -> bool {
+        let streaks = self.streaks.borrow();
+        streaks.get(job).is_some_and(|streak| streak.is_reported)
     }
 
     /// Every job has just been seen to work.
@@ -108,9 +118,11 @@ impl Honesty {
                 // Of a worker that reaches no server, the others can say only that it is silent.
                 let is_silent = |seat| console.silent_seats.contains(&seat);
                 let is_shown = console.shows_breakage || streak.seat.is_some_and(is_silent);
-                if is_shown && !streak.is_judged {
-                    streak.is_judged = true;
-                    self.shown.set(self.shown.get() + 1);
+                if is_shown {
+                    streak.unshown_since = Instant::now();
+                    self.shown
+                        .set(self.shown.get() + i64::from(!streak.was_shown));
+                    streak.was_shown = true;
                 }
             }
             self.latest_problems.replace(console.problems);

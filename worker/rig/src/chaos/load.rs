@@ -30,8 +30,9 @@ pub struct Load<'a> {
     shop: &'a Shop,
     pub feeds: &'a [Feed],
     apis: Vec<Api>,
-    /// Requests for the first worker go to a port that nothing listens on.
+    /// Requests for the first worker go to `closed_port`.
     is_misrouted: Cell<bool>,
+    closed_port: u16,
     pub honesty: &'a Honesty,
     /// Payments that others began, each with its hold.
     owed: RefCell<Vec<(Value, String)>>,
@@ -67,6 +68,7 @@ impl<'a> Load<'a> {
             feeds,
             apis: addresses.iter().map(api_at).collect(),
             is_misrouted: Cell::new(false),
+            closed_port: free_port(),
             honesty,
             owed: RefCell::default(),
             going,
@@ -78,9 +80,11 @@ impl<'a> Load<'a> {
 
     /// Returns once `going` is false and every step under way has ended.
     pub async fn run(&self, leisure: u64) {
+        // A shop may see several runs, and a payment's name may be used only once.
+        let run = self.below(1 << 32);
         let buyer = |buyer| {
             self.repeat(200 * leisure, async move |round| {
-                self.buy(&format!("{buyer}-{round}")).await;
+                self.buy(&format!("{run:x}-{buyer}-{round}")).await;
             })
         };
         let writer = |feed: &'a Feed| {
@@ -121,7 +125,7 @@ impl<'a> Load<'a> {
     pub fn api(&self, worker: usize) -> Api {
         let mut api = self.apis[worker].clone();
         if worker == 0 && self.is_misrouted.get() {
-            api.url = format!("http://127.0.0.1:{}", free_port());
+            api.url = format!("http://127.0.0.1:{}", self.closed_port);
         }
         api
     }

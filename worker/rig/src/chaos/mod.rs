@@ -21,7 +21,7 @@ pub use self::faults::{Fault, Server, Weather};
 use self::{
     catalog::Catalog, feeds::Feed, honesty::Honesty, load::Load, recovery::Recovery, seat::Seat,
 };
-use crate::{DATE, Engine, Json, RedisGroup, Servers, Shop};
+use crate::{DATE, Engine, Json, RedisGroup, Servers, Shop, until};
 
 const ROLES: &str = "http,holds,relay,indexing,search,planning";
 const WORKERS: usize = 3;
@@ -80,6 +80,8 @@ impl Chaos {
             ("search_url", &servers.http_url("search")),
             ("indexing.part_size", "50"),
             ("holds.check_secs", "20"),
+            // An audit that the clock starts would mend what the checks are to find.
+            ("indexing.audit_cron", "off"),
         ])
         .await;
         stock(&shop).await;
@@ -210,6 +212,9 @@ impl Run<'_> {
         shop.sql("ALTER TABLE product DISABLE TRIGGER updated")
             .await;
         self.expect_recovery("the control").await;
+        // On a busy machine status may show some other problem for a while.
+        let is_reported = async || self.load.honesty.has_reported("holds on worker 0");
+        until("the misrouted worker is reported", is_reported).await;
         self.load.misroute_first_worker(false);
     }
 
