@@ -1,8 +1,10 @@
 //! Turns what was typed into the command that a worker is sent.
 
-use waypost_shared::{command::Command, queues::LetterFilter, search::SearchQuery};
+use waypost_shared::{
+    command::Command, orders::Unwanted, queues::LetterFilter, search::SearchQuery,
+};
 
-use super::{LetterArgs, Limit, SearchArgs, Task};
+use super::{LetterArgs, Limit, Paging, SearchArgs, SeatArgs, Task};
 
 impl From<LetterArgs> for LetterFilter {
     fn from(args: LetterArgs) -> Self {
@@ -61,7 +63,35 @@ impl Task {
             Self::Release { hold_id } => Command::ReleaseHold { hold_id },
             Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
             Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
+            Self::CancelItems {
+                order_no,
+                sku_id,
+                seats,
+                quantity,
+            } => Command::CancelItems {
+                order_no,
+                items: vec![Unwanted {
+                    sku_id,
+                    seats: quantity.is_none().then_some(seats),
+                    quantity,
+                }],
+            },
+            Self::Order { order_no } => Command::Order { order_no },
+            Self::Holder { holder, paging } => Command::Holder {
+                holder,
+                limit: paging.limit,
+                cursor: paging.cursor,
+            },
+            Self::Refunds(Paging { limit, cursor }) => Command::Refunds { limit, cursor },
+            Self::Refunded { ids } => Command::MarkRefunded { ids },
             Self::CheckHolds => Command::CheckHolds,
+
+            Self::Showing { sku_id } => Command::Showing { sku_id },
+            Self::StopSale { id } => Command::StopSale { id },
+            Self::ResumeSale { id } => Command::ResumeSale { id },
+            Self::CancelShow { sku_id } => Command::CancelShow { sku_id },
+            Self::Withhold(SeatArgs { sku_id, seats }) => Command::Withhold { sku_id, seats },
+            Self::PutBack(SeatArgs { sku_id, seats }) => Command::PutBack { sku_id, seats },
 
             Self::Letters { filter, limit } => Command::DeadLetters {
                 filter: filter.into(),

@@ -4,6 +4,7 @@
 
 mod command;
 mod moment;
+mod words;
 
 use std::path::PathBuf;
 
@@ -19,6 +20,7 @@ use waypost_shared::{
 };
 
 use self::moment::moment;
+pub use self::words::words;
 
 named_enum! {
     /// A screen of the console.
@@ -152,8 +154,45 @@ pub enum Task {
     },
     /// Cancel an order and return its stock
     CancelOrder { order_no: String },
+    /// Cancel some of an order's seats, or a quantity of one of its SKUs
+    CancelItems {
+        order_no: String,
+        sku_id: String,
+        #[arg(required_unless_present = "quantity")]
+        seats: Vec<String>,
+        #[arg(long, conflicts_with = "seats")]
+        quantity: Option<u32>,
+    },
+    /// An order as it now stands
+    Order { order_no: String },
+    /// A holder's live holds and orders
+    Holder {
+        holder: String,
+        #[command(flatten)]
+        paging: Paging,
+    },
+    /// The refunds that are owed, oldest first
+    Refunds(Paging),
+    /// Note that refunds have been paid back
+    Refunded {
+        #[arg(required = true)]
+        ids: Vec<i64>,
+    },
     /// Compare Redis with PostgreSQL now, and repair it
     CheckHolds,
+
+    /// The grades of a SKU's showing, with prices and what is left
+    Showing { sku_id: String },
+    /// Stop selling a product, or a SKU's showing; live holds can still be paid for
+    StopSale { id: String },
+    /// Sell a product, or a SKU's showing, again
+    ResumeSale { id: String },
+    /// Call off a SKU's showing: end its holds, and cancel and refund its orders
+    CancelShow { sku_id: String },
+    /// Keep named seats off sale, under all their prices
+    Withhold(SeatArgs),
+    /// Put withheld seats back on sale
+    PutBack(SeatArgs),
 
     /// Dead letters, grouped by cause
     Letters {
@@ -290,6 +329,22 @@ pub enum Format {
 pub struct Limit {
     #[arg(long, default_value_t = 50)]
     limit: u32,
+}
+
+#[derive(Args)]
+pub struct Paging {
+    #[arg(long, default_value_t = 50)]
+    limit: u32,
+    /// Where the page before said to go on
+    #[arg(long)]
+    cursor: Option<String>,
+}
+
+#[derive(Args)]
+pub struct SeatArgs {
+    sku_id: String,
+    #[arg(required = true)]
+    seats: Vec<String>,
 }
 
 #[derive(Args)]

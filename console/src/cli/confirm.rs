@@ -2,12 +2,13 @@
 
 use std::io::{self, IsTerminal};
 
-use waypost_shared::{command::Command, queues::DeadLetters, text::harmless};
+use serde_json::Value;
+use waypost_shared::{command::Command, text::harmless};
 
 use super::exit::{Status, Stop};
 use crate::{
     link::Link,
-    state::{question, typed_name},
+    state::{informed_question, preview, typed_name},
 };
 
 /// ㅛ is the y key in Hangul mode.
@@ -15,8 +16,11 @@ const YES: [&str; 3] = ["y", "yes", "ㅛ"];
 
 /// Succeeds if the user agrees to the command, or if it is not one to ask about.
 pub async fn confirm(link: &Link, command: &Command) -> Result<(), Stop> {
-    let letters = letters_touched(link, command).await?;
-    let Some(question) = question(command, letters) else {
+    let touched = match preview(command) {
+        Some(query) => link.ask(&query, None, drop).await?,
+        None => Value::Null,
+    };
+    let Some(question) = informed_question(command, &touched) else {
         return Ok(());
     };
     let question = harmless(&question);
@@ -33,19 +37,6 @@ pub async fn confirm(link: &Link, command: &Command) -> Result<(), Stop> {
         return Err(Stop::new(Status::Refused, "declined", "nothing was done"));
     }
     Ok(())
-}
-
-/// How many dead letters the command would touch, if it is about dead letters.
-async fn letters_touched(link: &Link, command: &Command) -> Result<Option<u64>, Stop> {
-    let (Command::Retry { filter } | Command::Discard { filter }) = command else {
-        return Ok(None);
-    };
-    let count = Command::DeadLetters {
-        filter: filter.clone(),
-        limit: 0,
-    };
-    let letters: DeadLetters = serde_json::from_value(link.ask(&count, None, drop).await?)?;
-    Ok(Some(letters.total))
 }
 
 /// The line that the user types. It is empty, which declines, if none can be read.

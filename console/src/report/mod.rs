@@ -6,6 +6,7 @@ mod catalog;
 pub mod export;
 mod holds;
 mod index;
+mod orders;
 pub mod plans;
 mod route;
 pub mod status;
@@ -243,6 +244,10 @@ impl Page {
             Command::Activity { .. } => status::activity(self, &read::<Vec<_>>(reply)?),
             Command::Holds { offset, .. } => holds::list(self, &read(reply)?, *offset),
             Command::Availability { .. } => holds::availability(self, &read(reply)?),
+            Command::Showing { .. } => holds::showing(self, &read(reply)?),
+            Command::Order { .. } => orders::order(self, &read(reply)?),
+            Command::Holder { .. } => orders::holdings(self, &read(reply)?),
+            Command::Refunds { .. } => orders::refunds(self, &read(reply)?),
             Command::Trace { .. } => holds::trace(self, &read(reply)?),
             Command::DeadLetters { .. } => status::dead_letters(self, &read(reply)?),
             Command::DeadLetter { .. } => status::dead_letter(self, &read(reply)?),

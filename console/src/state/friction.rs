@@ -1,6 +1,8 @@
 //! What stands between a key and a change: nothing, yes or no, a reason, or a typed name and a reason.
 
-use waypost_shared::command::Command;
+use serde::Deserialize;
+use serde_json::Value;
+use waypost_shared::{command::Command, orders::Stakes};
 
 use super::{Effect, Mode, Prompt, Purpose, State};
 use crate::report::Tone;
@@ -31,8 +33,41 @@ pub fn question(command: &Command, count: Option<u64>) -> Option<String> {
         Command::CancelOrder { order_no } => {
             format!("Cancel order {order_no} and put its stock back on sale?")
         }
+        Command::CancelItems { order_no, items } => {
+            let each = items.iter().map(|item| match &item.seats {
+                Some(seats) => format!("{} {}", item.sku_id, seats.join(", ")),
+                None => format!("{} ×{}", item.sku_id, item.quantity.unwrap_or(0)),
+            });
+            format!(
+                "Cancel {} of order {order_no}?",
+                Vec::from_iter(each).join(", ")
+            )
+        }
+        Command::CancelShow { sku_id } => format!("Cancel the showing of {sku_id}?"),
         _ => return None,
     })
+}
+
+/// The query that says how much a command would touch, if its question needs that.
+pub fn preview(command: &Command) -> Option<Command> {
+    match command {
+        Command::Retry { filter } | Command::Discard { filter } => Some(Command::DeadLetters {
+            filter: filter.clone(),
+            limit: 0,
+        }),
+        Command::CancelShow { sku_id } => Some(Command::Stakes {
+            sku_id: sku_id.clone(),
+        }),
+        _ => None,
+    }
+}
+
+/// As [`question`], given the reply to the command's [`preview`], which is null if it has none.
+pub fn informed_question(command: &Command, preview: &Value) -> Option<String> {
+    match Stakes::deserialize(preview) {
+        Ok(stakes) => Some(format!("Cancel {}? It has {stakes}.", stakes.showing)),
+        Err(_) => question(command, preview["total"].as_u64()),
+    }
 }
 
 /// The word that must be typed before harm that cannot be undone, and the same in Korean for a keyboard in Hangul mode.
@@ -57,7 +92,9 @@ pub fn typed_name(command: &Command) -> Option<Name> {
         Command::Discard { .. } => Name("discard", "폐기"),
         Command::Rollback => Name("rollback", "롤백"),
         Command::Restore { .. } => Name("restore", "복원"),
-        Command::CancelOrder { .. } => Name("cancel", "취소"),
+        Command::CancelOrder { .. } | Command::CancelItems { .. } | Command::CancelShow { .. } => {
+            Name("cancel", "취소")
+        }
         _ => return None,
     })
 }
@@ -84,28 +121,25 @@ impl State {
                 ));
                 Vec::new()
             }
-            [command @ (Command::Retry { filter } | Command::Discard { filter })] => {
-                let count = Command::DeadLetters {
-                    filter: filter.clone(),
-                    limit: 0,
-                };
-                vec![Effect::Ask {
+            [command] => match preview(command) {
+                Some(query) => vec![Effect::Ask {
                     purpose: Purpose::Count(Box::new(command.clone())),
-                    command: count,
+                    command: query,
                     reason: None,
-                }]
-            }
-            _ => self.confirm(commands, None),
+                }],
+                None => self.confirm(commands, &Value::Null),
+            },
+            _ => self.confirm(commands, &Value::Null),
         }
     }
 
-    pub(super) fn confirm(&mut self, commands: Vec<Command>, count: Option<u64>) -> Vec<Effect> {
+    pub(super) fn confirm(&mut self, commands: Vec<Command>, preview: &Value) -> Vec<Effect> {
         let Some(first) = commands.first() else {
             return Vec::new();
         };
         let also = (commands.len() > 1)
             .then(|| format!("This is for all {} marked rows.", commands.len()));
-        let question = [question(first, count), also]
+        let question = [informed_question(first, preview), also]
             .into_iter()
             .flatten()
             .collect::<Vec<_>>()

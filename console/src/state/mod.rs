@@ -8,7 +8,7 @@ mod pages;
 use std::collections::{HashMap, HashSet, VecDeque};
 
 use crossterm::event::KeyEvent;
-pub use friction::{question, typed_name};
+pub use friction::{informed_question, preview, question, typed_name};
 use serde_json::Value;
 use tui_input::Input;
 use waypost_shared::{
@@ -62,7 +62,7 @@ pub enum Purpose {
     List(View),
     /// What was typed into a view's box.
     Typed(View),
-    /// How many dead letters this command would touch, before asking to confirm it.
+    /// How much this command would touch, before asking to confirm it.
     Count(Box<Command>),
     /// One reading of a pasted id, with the readings to try next.
     Guess(Vec<Command>),
@@ -305,7 +305,7 @@ impl State {
                 (pane.typed, pane.scroll, pane.selected) = (Some((command, reply)), 0, None);
             }
             (Purpose::Count(command), Ok(reply)) if matches!(self.mode, Mode::Browse) => {
-                return self.confirm(vec![*command], reply["total"].as_u64());
+                return self.confirm(vec![*command], &reply);
             }
             (Purpose::Count(_), Ok(_)) => {}
             (Purpose::Show, Ok(reply)) if command.is_change() && reply["token"].is_null() => {

@@ -7,6 +7,7 @@ use waypost_shared::status::Role;
 
 use super::wiring::Worker;
 use crate::{
+    catalog::sale,
     indexing::parts_topic,
     outbox::Aggregate,
     platform::{
@@ -78,8 +79,10 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
     checks
 }
 
-async fn check_postgres(platform: &Platform) -> [Check; 3] {
-    [
+async fn check_postgres(platform: &Platform) -> Vec<Check> {
+    let schema = schema::check(&platform.db, &platform.settings).await;
+    let is_migrated = schema.is_ok();
+    let mut checks = vec![
         Check::new(
             "postgres permissions",
             privileges(platform).await,
@@ -88,9 +91,7 @@ async fn check_postgres(platform: &Platform) -> [Check; 3] {
         ),
         Check::new(
             "postgres schema",
-            schema::check(&platform.db, &platform.settings)
-                .await
-                .map(|()| None),
+            schema.map(|()| None),
             "Stop the old workers, migrate, then start the new ones.",
         ),
         Check::new(
@@ -98,7 +99,16 @@ async fn check_postgres(platform: &Platform) -> [Check; 3] {
             durability(platform).await,
             "Turn it on, or a crash can lose an order that was confirmed.",
         ),
-    ]
+    ];
+    if is_migrated {
+        checks.push(Check::new(
+            "shared seats",
+            sale::seats_kept_apart(&platform.db, platform.settings.today()).await,
+            "If they are prices of the same seats, give them one section. \
+             If they are different seats, give each its own.",
+        ));
+    }
+    checks
 }
 
 async fn check_search(worker: &Worker) -> Vec<Check> {

@@ -22,9 +22,9 @@ use crate::{
 const REJECTIONS_SHOWN: usize = 50;
 
 /// Imports the files and reports on them. Any rejected row makes the exit status a refusal.
-pub async fn import(db: &Db, options: &ImportOptions) -> Result<ExitCode> {
+pub async fn import(db: &Db, options: &ImportOptions, zone: chrono_tz::Tz) -> Result<ExitCode> {
     let progress = progress_bar();
-    let imported = catalog::import(db, options, &progress).await;
+    let imported = catalog::import(db, options, zone, &progress).await;
     // The bar must be gone before anything is printed, an error included.
     progress.finish_and_clear();
     let imported = imported?;

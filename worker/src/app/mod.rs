@@ -91,8 +91,9 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
             stock(&configure(cli)?, template, *from, *to, *dry_run).await?;
         }
         Command::Import(options) => {
-            let db = migrated(&configure(cli)?).await?;
-            return files::import(&db, options).await;
+            let settings = configure(cli)?;
+            let db = migrated(&settings).await?;
+            return files::import(&db, options, settings.time_zone).await;
         }
         Command::Export { file } => {
             let db = migrated(&configure(cli)?).await?;

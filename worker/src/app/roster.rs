@@ -141,6 +141,9 @@ impl Group {
         self.add("hold-journal", holds, Holds::journal_task);
         self.add("hold-sweeper", holds, Holds::sweeper_task);
         self.add("hold-stock", holds, Holds::stock_task);
+        self.add("hold-openings", holds, Holds::opening_task);
+        self.add("show-moves", holds, Holds::moves_task);
+        self.add("show-cancellations", holds, Holds::cancellations_task);
         self.add("hold-check", holds, Holds::check_task);
         self.add("forget:holds", holds, Holds::pruning_task);
     }

@@ -20,7 +20,17 @@ use crate::platform::{
 const LONGEST_LINE: usize = 2 << 20;
 
 /// These come after all others in a CSV file, whose readers may count columns.
-const LAST_COLUMNS: [&str; 2] = ["attributes", "hidden"];
+const LAST_COLUMNS: [&str; 9] = [
+    "attributes",
+    "hidden",
+    "product_holder_limit",
+    "grade",
+    "section",
+    "aisles",
+    "sale_from",
+    "sale_until",
+    "valid_until",
+];
 
 /// A row's columns by name, without those that are NULL.
 type Record = Map<String, Value>;
@@ -202,12 +212,12 @@ impl<W: Write> Csv<W> {
         let of_sku = iter::once("id").chain(sku_columns());
         let mut columns = Vec::from_iter(of_product.map(|name| (Table::Product, name)));
         columns.extend(of_sku.map(|name| (Table::Sku, name)));
-        columns.sort_by_key(|(_, name)| LAST_COLUMNS.iter().position(|last| last == name));
+        columns.sort_by_key(|(table, name)| {
+            let field = table.field_of(name);
+            LAST_COLUMNS.iter().position(|last| *last == field)
+        });
 
-        let title = |column: &(Table, &str)| match column {
-            (Table::Sku, "id") => Value::from("sku_id"),
-            (_, name) => Value::from(*name),
-        };
+        let title = |(table, name): &(Table, &'static str)| Value::from(table.field_of(name));
         let mut sheet = Sheet::new(out)?;
         sheet.row(&Vec::from_iter(columns.iter().map(title)))?;
         Ok(Self { sheet, columns })

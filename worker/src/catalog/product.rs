@@ -115,40 +115,21 @@ pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
     Ok(db.rows(&sql).bind(ids).fetch_all(&db.pool).await?)
 }
 
-/// The SKUs of these products from `first` to `last`, both included, in no order.
-pub async fn skus_between(
-    db: &Db,
-    products: &[String],
-    first: NaiveDate,
-    last: NaiveDate,
-) -> Result<Vec<Sku>> {
-    let skus = db
-        .rows(
-            "SELECT id, product_id, date, start, price, guests, capacity - sold AS unsold
-         FROM @sku
-         WHERE product_id = ANY ($1) AND date BETWEEN $2 AND $3 AND NOT withdrawn",
-        )
-        .bind(products)
-        .bind(first)
-        .bind(last)
-        .fetch_all(&db.pool)
-        .await?;
-    Ok(skus)
-}
-
 /// Takes away the stock that these SKUs kept only because it was sold, and that no longer is.
-pub async fn shed_overbooking(db: &Db, tx: &mut Tx, skus: &[String]) -> Result<()> {
-    db.query(
-        "UPDATE @sku AS t
+/// Returns whether any of them had such stock.
+pub async fn shed_overbooking(db: &Db, tx: &mut Tx, skus: &[String]) -> Result<bool> {
+    let shed = db
+        .query(
+            "UPDATE @sku AS t
          SET (capacity, seats, overbooked) = (
              SELECT * FROM @stock_with_sales(
                  t.id, t.sold, t.capacity - t.overbooked, t.seats[:t.capacity - t.overbooked]
              )
          )
          WHERE id = ANY ($1) AND overbooked > 0",
-    )
-    .bind(skus)
-    .execute(&mut **tx)
-    .await?;
-    Ok(())
+        )
+        .bind(skus)
+        .execute(&mut **tx)
+        .await?;
+    Ok(shed.rows_affected() > 0)
 }

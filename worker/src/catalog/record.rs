@@ -2,7 +2,7 @@
 
 use chrono::NaiveDate;
 use serde_json::{Map, Value};
-use waypost_shared::{Won, search::Category};
+use waypost_shared::{Instant, Won, search::Category};
 
 use super::{Hours, Minute};
 
@@ -25,6 +25,8 @@ pub struct NewProduct {
     /// The shop's own facts, which are only stored and given back.
     pub attributes: Map<String, Value>,
     pub hidden: bool,
+    /// Over all SKUs of one showing.
+    pub holder_limit: Option<i64>,
 }
 
 /// A point on the map, in degrees.
@@ -35,7 +37,7 @@ pub struct Position {
 }
 
 /// A SKU whose every field has been checked. Whether its product exists is not yet known.
-#[derive(Debug, Clone, PartialEq)]
+#[derive(Debug, Clone, Default, PartialEq)]
 pub struct NewSku {
     pub id: String,
     pub product_id: String,
@@ -49,4 +51,13 @@ pub struct NewSku {
     pub seats: Option<Vec<String>>,
     /// `None` takes the worker's setting.
     pub holder_limit: Option<i64>,
+    pub grade: Option<String>,
+    /// The SKUs of one showing and section draw on the same seats, or on one capacity.
+    pub section: Option<String>,
+    /// The seats after which an aisle runs.
+    pub aisles: Option<Vec<String>>,
+    pub sale_from: Option<Instant>,
+    pub sale_until: Option<Instant>,
+    /// The last day of a pass.
+    pub valid_until: Option<NaiveDate>,
 }

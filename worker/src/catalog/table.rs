@@ -6,6 +6,7 @@
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
+use waypost_shared::Instant;
 
 use self::IfOmitted::{FillIn, Keep, Never};
 use super::{
@@ -29,6 +30,7 @@ pub const PRODUCT: &[Binding<NewProduct>] = &[
     bind("hours",        Keep,  |p| p.hours.as_ref().map_or(Cell::Null, Cell::Hours)),
     bind("attributes",   Keep,  |p| Cell::Object(&p.attributes)),
     bind("hidden",       Keep,  |p| Cell::Boolean(p.hidden)),
+    bind("holder_limit", Keep,  |p| p.holder_limit.map_or(Cell::Null, Cell::Integer)),
 ];
 
 /// The columns of `sku` beside its id. `sold` and `version` are left out, as only sales and
@@ -43,6 +45,12 @@ pub const SKU: &[Binding<NewSku>] = &[
     bind("capacity",     Never,  |s| Cell::Integer(s.capacity)),
     bind("seats",        Keep,   |s| s.seats.as_deref().map_or(Cell::Null, Cell::List)),
     bind("holder_limit", Keep,   |s| s.holder_limit.map_or(Cell::Null, Cell::Integer)),
+    bind("grade",        Keep,   |s| s.grade.as_deref().map_or(Cell::Null, Cell::Text)),
+    bind("section",      Keep,   |s| s.section.as_deref().map_or(Cell::Null, Cell::Text)),
+    bind("aisles",       Keep,   |s| s.aisles.as_deref().map_or(Cell::Null, Cell::List)),
+    bind("sale_from",    Keep,   |s| s.sale_from.map_or(Cell::Null, Cell::Instant)),
+    bind("sale_until",   Keep,   |s| s.sale_until.map_or(Cell::Null, Cell::Instant)),
+    bind("valid_until",  Keep,   |s| s.valid_until.map_or(Cell::Null, Cell::Date)),
 ];
 
 /// A table of the catalog. As text it is its name in SQL.
@@ -63,6 +71,15 @@ impl Table {
         match self {
             Self::Product => PRODUCT.iter().map(|binding| binding.column).collect(),
             Self::Sku => SKU.iter().map(|binding| binding.column).collect(),
+        }
+    }
+
+    /// What one of its columns is called in a file that has the columns of both tables.
+    pub fn field_of(self, column: &'static str) -> &'static str {
+        match (self, column) {
+            (Self::Sku, "id") => "sku_id",
+            (Self::Product, "holder_limit") => "product_holder_limit",
+            _ => column,
         }
     }
 
@@ -125,6 +142,7 @@ pub enum Cell<'a> {
     Float(f64),
     Date(NaiveDate),
     Time(Minute),
+    Instant(Instant),
     List(&'a [String]),
     Hours(&'a Hours),
     Object(&'a Map<String, Value>),

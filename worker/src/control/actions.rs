@@ -12,9 +12,10 @@ use super::{
     Jobs,
     letters::{Disposal, LetterQueues},
     pauses::{Pauses, Switch},
+    sales::Sales,
 };
 use crate::{
-    holds::{Authority, Cancellation, OrderNo},
+    holds::Authority,
     indexing::{RebuildId, Repair},
     platform::{Code, Error, Platform, Result, lock, postgres::Tx},
 };
@@ -25,6 +26,7 @@ pub struct Actions {
     jobs: Jobs,
     letters: LetterQueues,
     pauses: Pauses,
+    pub sales: Sales,
 }
 
 impl Actions {
@@ -34,6 +36,7 @@ impl Actions {
             jobs: jobs.clone(),
             letters: letters.clone(),
             pauses: pauses.clone(),
+            sales: Sales::new(&jobs.holds),
         }
     }
 
@@ -58,6 +61,9 @@ impl Actions {
         command: &Command,
         note: &str,
     ) -> Result<Receipt> {
+        if let Some(receipt) = Box::pin(self.sales.act(tx, request, command, note)).await? {
+            return Ok(receipt);
+        }
         let indexing = &self.jobs.indexing;
         let actor = &request.actor;
         match command {
@@ -69,7 +75,6 @@ impl Actions {
             Command::ExtendHold { hold_id, ttl_secs } => {
                 self.extend_hold(*hold_id, *ttl_secs, note).await
             }
-            Command::CancelOrder { order_no } => self.cancel_order(order_no, note).await,
 
             Command::HoldPlan { id, number, holder } => {
                 self.hold_plan(request, *id, *number, holder).await
@@ -152,19 +157,6 @@ impl Actions {
             .await?;
         let deadline = self.platform.settings.local_time(hold.expires_at);
         Ok(Receipt::new(format!("Hold {id} lasts until {deadline}.")))
-    }
-
-    async fn cancel_order(&self, order_no: &str, note: &str) -> Result<Receipt> {
-        let cancellation = self
-            .jobs
-            .holds
-            .cancel(&OrderNo::parse(order_no)?, note)
-            .await?;
-        let outcome = match cancellation {
-            Cancellation::StockReturned => "is cancelled, and its stock is back on sale",
-            Cancellation::AlreadyCancelled => "was already cancelled",
-        };
-        Ok(Receipt::new(format!("Order {order_no} {outcome}.")))
     }
 
     async fn check_holds(&self) -> Result<Receipt> {

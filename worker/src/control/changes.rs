@@ -72,7 +72,7 @@ impl Changes {
 
     pub async fn make(&self, request: &Request, command: &Command) -> Result<Value> {
         let line = Line::new(request, command)?;
-        let _turn = self.turns.acquire().await;
+        let turn = self.turns.acquire().await;
 
         // A scan is harmless to repeat and may take minutes, so no transaction waits for it.
         let scanned = if self.is_recorded(line.id).await? {
@@ -85,7 +85,7 @@ impl Changes {
         if !self.claim(&mut tx, &line).await? {
             return self.repeat(&mut tx, line.id, command).await;
         }
-        let receipt = match scanned {
+        let mut receipt = match scanned {
             Some(receipt) => receipt,
             None => {
                 self.actions
@@ -95,6 +95,8 @@ impl Changes {
         };
         self.record(&mut tx, line.id, &receipt).await?;
         tx.commit().await?;
+        drop(turn);
+        Box::pin(self.actions.sales.see_through(command, &mut receipt)).await;
         tracing::info!(
             actor = line.actor,
             action = line.action,

@@ -11,6 +11,7 @@ mod pauses;
 mod queries;
 mod rehearsals;
 mod responder;
+mod sales;
 mod streams;
 mod summary;
 mod watches;

@@ -1,13 +1,17 @@
 //! Commands that only read.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 use waypost_shared::{
     command::{Command, Request},
     holds::Trace,
+    orders::Holdings,
 };
 
 use super::{Jobs, letters::LetterQueues, summary::Summarizer};
 use crate::{
+    holds::OrderNo,
     planning::Progress,
     platform::{
         Code, Error, Platform, Result, audit, label,
@@ -91,7 +95,28 @@ impl Queries {
                 offset,
                 limit,
             } => json!(holds.page(&filter, offset, limit).await?),
-            Command::Availability { sku_id } => json!(holds.availability(&sku_id).await?),
+            Command::Availability { sku_id } => {
+                json!(holds.stock(&sku_id, Duration::ZERO).await?.availability())
+            }
+            Command::Showing { sku_id } => json!(holds.showings().of_sku(&sku_id).await?),
+            Command::Stakes { sku_id } => json!(holds.show_canceller().stakes(&sku_id).await?),
+            Command::Order { order_no } => {
+                json!(holds.orders().get(&OrderNo::parse(&order_no)?).await?)
+            }
+            Command::Holder {
+                holder,
+                limit,
+                cursor,
+            } => json!(Holdings {
+                holds: holds.of_holder(&holder).await?,
+                orders: holds
+                    .orders()
+                    .of_holder(&holder, limit, cursor.as_deref())
+                    .await?,
+            }),
+            Command::Refunds { limit, cursor } => {
+                json!(holds.refunds().owed(limit, cursor.as_deref()).await?)
+            }
             Command::Trace { id, seat } => json!(self.trace(&id, seat.as_deref()).await?),
 
             Command::DeadLetters { filter, limit } => {

@@ -6,11 +6,16 @@ use std::sync::Arc;
 use chrono::{TimeDelta, Utc};
 use serde::Serialize;
 use uuid::Uuid;
-use waypost_shared::{Instant, Won, holds::HeldItem, ids::HoldId};
+use waypost_shared::{
+    Instant, Won,
+    holds::{Adjustment, HeldItem},
+    ids::HoldId,
+    text::won,
+};
 
 use super::{
     Payment, RefundReason,
-    record::{Happening, Record},
+    record::{Happening, Move, Record, describe},
 };
 use crate::{
     outbox::{self, Aggregate, NewEvent},
@@ -35,6 +40,10 @@ pub struct Change<'a> {
     payment: Option<&'a Payment>,
     #[serde(skip_serializing_if = "Option::is_none")]
     reason: Option<RefundReason>,
+    #[serde(flatten)]
+    cancellation: Option<CancellationFacts<'a>>,
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    moves: &'a [Move],
     /// Who overruled the customer, and why.
     #[serde(skip_serializing_if = "str::is_empty")]
     note: &'a str,
@@ -46,8 +55,22 @@ struct HoldFacts<'a> {
     id: HoldId,
     holder: &'a str,
     items: &'a [HeldItem],
+    #[serde(skip_serializing_if = "<[_]>::is_empty")]
+    adjustments: &'a [Adjustment],
     total: Won,
     expires_at: Instant,
+}
+
+/// What one cancellation takes out of an order.
+#[derive(Serialize)]
+pub struct CancellationFacts<'a> {
+    pub cancelled_items: &'a [HeldItem],
+    pub refund_amount: Won,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub cancel_ref: Option<&'a str>,
+    /// It is the shop that has called the showing off.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub show_cancelled: bool,
 }
 
 impl<'a> Change<'a> {
@@ -56,11 +79,16 @@ impl<'a> Change<'a> {
             id: hold.id,
             holder: &hold.holder,
             items: &hold.items,
+            adjustments: &hold.adjustments,
             total: hold.total(),
             expires_at: instant(hold.deadline),
         };
         Self {
             hold: Some(facts),
+            moves: match event {
+                Happening::Moved => &hold.moves,
+                _ => &[],
+            },
             ..Self::of_unknown_hold(event, hold.id.to_string(), at)
         }
     }
@@ -74,12 +102,21 @@ impl<'a> Change<'a> {
             hold: None,
             payment: None,
             reason: None,
+            cancellation: None,
+            moves: &[],
             note: "",
         }
     }
 
     pub fn noting(self, note: &'a str) -> Self {
         Self { note, ..self }
+    }
+
+    pub fn with_cancellation(self, facts: CancellationFacts<'a>) -> Self {
+        Self {
+            cancellation: Some(facts),
+            ..self
+        }
     }
 
     /// `reason` is why the payment must be refunded, if it must.
@@ -94,8 +131,24 @@ impl<'a> Change<'a> {
     /// What the hold's row does not already say.
     fn detail(&self, settings: &Settings) -> String {
         let mut parts = Vec::new();
-        if let (Happening::Extended, Some(hold)) = (self.event, &self.hold) {
-            parts.push(format!("until {}", settings.local_time(hold.expires_at)));
+        match (self.event, &self.hold) {
+            (Happening::Extended | Happening::AwaitingDeposit, Some(hold)) => {
+                parts.push(format!("until {}", settings.local_time(hold.expires_at)));
+            }
+            (Happening::Created, Some(hold)) if hold.adjustments.is_empty() => {}
+            (Happening::Created | Happening::Adjusted, Some(hold)) => {
+                let lines = match hold.adjustments {
+                    [] => "no adjustments".into(),
+                    lines => describe(lines),
+                };
+                parts.push(format!("{lines}; total {}", won(hold.total)));
+            }
+            (Happening::Moved, _) => parts.push(describe(self.moves)),
+            _ => {}
+        }
+        if let Some(facts) = &self.cancellation {
+            let items = describe(facts.cancelled_items);
+            parts.push(format!("{items}, {} to refund", won(facts.refund_amount)));
         }
         parts.extend(self.reason.map(|reason| reason.to_string()));
         parts.extend(self.payment.map(Payment::to_string));
@@ -111,6 +164,11 @@ impl<'a> Change<'a> {
         let kind = match self.event {
             Happening::Created => "HoldCreated",
             Happening::Extended => "HoldExtended",
+            Happening::Adjusted => "HoldAdjusted",
+            Happening::AwaitingDeposit => "HoldAwaitingDeposit",
+            Happening::Moved if self.payment.is_some() => "OrderMoved",
+            Happening::Moved => "HoldMoved",
+            Happening::PartlyCancelled => "OrderPartlyCancelled",
             Happening::Released => "HoldReleased",
             Happening::Expired => "HoldExpired",
             Happening::Confirmed => "OrderConfirmed",
@@ -141,23 +199,21 @@ impl History {
             .iter()
             .filter_map(|change| Some((change.hold.as_ref()?.id, change)))
             .collect();
-        self.db
-            .query(
-                "INSERT INTO @hold_history (hold_id, at, event, detail)
-                 SELECT * FROM unnest($1::uuid[], $2::timestamptz[], $3::text[], $4::text[])",
-            )
+        let events: Vec<_> = changes
+            .iter()
+            .map(Change::to_event)
+            .collect::<Result<_>>()?;
+        let add_lines = "
+            INSERT INTO @hold_history (hold_id, at, event, detail)
+            SELECT * FROM unnest($5::uuid[], $6::timestamptz[], $7::text[], $8::text[])";
+        outbox::append(&self.db, &events, add_lines)
             .bind(column(&lines, |(id, _)| id.0))
             .bind(column(&lines, |(_, change)| change.at))
             .bind(column(&lines, |(_, change)| <&str>::from(change.event)))
             .bind(column(&lines, |(_, change)| change.detail(&self.settings)))
             .execute(&mut **tx)
             .await?;
-
-        let events: Vec<_> = changes
-            .iter()
-            .map(Change::to_event)
-            .collect::<Result<_>>()?;
-        outbox::append(&self.db, tx, &events).await
+        Ok(())
     }
 }
 
@@ -179,6 +235,8 @@ impl HistoryPruner {
 
 impl Task for HistoryPruner {
     async fn step(&mut self, _: &Pulse) -> Result<Step> {
+        // A deposit may be reported late too, so its hold is kept for as long after its deadline.
+        let cutoff = Utc::now() - self.kept_for;
         let forgotten: i64 = self
             .db
             .value(
@@ -187,6 +245,7 @@ impl Task for HistoryPruner {
                      WHERE id IN (
                          SELECT id FROM @hold
                          WHERE id < $1 AND state IN ('released', 'expired')
+                           AND (awaits_deposit IS NULL OR expires_at < $2)
                          ORDER BY id DESC LIMIT 5000
                          FOR UPDATE SKIP LOCKED
                      )
@@ -195,7 +254,8 @@ impl Task for HistoryPruner {
                  history AS (DELETE FROM @hold_history WHERE hold_id IN (SELECT id FROM gone))
                  SELECT count(*) FROM gone",
             )
-            .bind(lowest_id_at(Utc::now() - self.kept_for))
+            .bind(lowest_id_at(cutoff))
+            .bind(cutoff)
             .fetch_one(&self.db.pool)
             .await?;
         Ok(Step::after_pruning(forgotten as u64))

@@ -7,44 +7,55 @@
 mod checkout;
 mod desk;
 mod gate;
+mod halls;
 mod history;
 mod ids;
 mod journal;
 mod keeper;
+mod locking;
+mod orders;
 mod reconciler;
 mod record;
 mod recoveries;
+mod showings;
 mod stock;
 mod sweeper;
 mod trace;
 mod view;
 
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 use waypost_shared::{
-    holds::{Availability, Hold, HoldPage, Trace},
+    Instant,
+    holds::{Adjustment, Hold, HoldPage, Trace},
     ids::HoldId,
-    status::Refunds,
+    status,
 };
 
 use self::{
     checkout::Checkout,
-    desk::Desk,
+    desk::{Changes, Desk},
+    halls::Halls,
     history::{History, HistoryPruner},
-    journal::Journal,
+    journal::{Flusher, Journal},
     keeper::Keeper,
+    orders::Canceller,
     reconciler::{PeriodicCheck, Reconciler},
-    stock::{StockFollower, StockLoader},
+    showings::{Buyers, Mover},
+    stock::{Opener, StockFollower, StockLoader},
     sweeper::Sweeper,
     trace::Tracer,
     view::View,
 };
 pub use self::{
-    checkout::{Cancellation, Outcome, Payment, RefundReason},
+    checkout::{Outcome, Payment, RefundReason},
     desk::{Authority, HoldRequest, Taken, Wanted},
+    halls::{Rendered, SeatLayout, SeatMap, Snapshot},
     ids::OrderNo,
+    orders::{Cancelled, Orders, Refunds},
+    showings::{ShowCanceller, Showings, Switches},
 };
-use crate::platform::{Platform, Result, letters::Queue, task::Task};
+use crate::platform::{Platform, Result, label, letters::Queue, task::Task};
 
 /// Everything that other jobs and the doors may ask of holds.
 #[derive(Clone)]
@@ -52,13 +63,22 @@ pub struct Holds(Arc<Parts>);
 
 struct Parts {
     desk: Desk,
+    changes: Changes,
     checkout: Checkout,
     view: View,
+    halls: Halls,
+    orders: Orders,
+    refunds: Refunds,
+    showings: Showings,
+    switches: Switches,
+    show_canceller: ShowCanceller,
     tracer: Tracer,
     journal: Journal,
     reconciler: Reconciler,
     sweeper: Sweeper,
     stock_follower: StockFollower,
+    opener: Opener,
+    mover: Mover,
     periodic_check: PeriodicCheck,
     history_pruner: HistoryPruner,
 }
@@ -68,18 +88,33 @@ impl Holds {
         let history = History::new(platform);
         let loader = StockLoader::new(platform);
         let journal = Journal::new(platform, &history);
+        let flusher = Flusher::new(&journal);
         let reconciler = Reconciler::new(platform, &journal, &loader);
         let keeper = Keeper::new(platform, &loader, &reconciler);
-        let view = View::new(platform, &keeper);
+        let view = View::new(platform, &keeper, &flusher);
+        let halls = Halls::new(&keeper);
+        let changes = Changes::new(platform, &keeper, &flusher);
+        let canceller = Canceller::new(platform, &history, &loader);
+        let buyers = Buyers::new(platform, &flusher, &loader, &view);
+        let switches = Switches::new(platform, &loader, &halls);
         Self(Arc::new(Parts {
-            desk: Desk::new(platform, &keeper, &view),
-            checkout: Checkout::new(platform, &keeper, &journal, &loader, &history),
-            tracer: Tracer::new(platform, &journal, &view),
+            desk: Desk::new(platform, &keeper, &view, &halls),
+            checkout: Checkout::new(platform, &keeper, &journal, &flusher, &history),
+            orders: Orders::new(&platform.db, &canceller),
+            refunds: Refunds::new(&platform.db),
+            showings: Showings::new(platform, &halls),
+            show_canceller: ShowCanceller::new(platform, &buyers, &changes, &canceller, &switches),
+            tracer: Tracer::new(platform, &flusher, &halls),
             sweeper: Sweeper::new(platform, &keeper, &loader),
             stock_follower: StockFollower::new(platform, &loader),
+            opener: Opener::new(platform, &loader),
+            mover: Mover::new(platform, &buyers, &changes, &history),
             periodic_check: PeriodicCheck::new(platform, &reconciler),
             history_pruner: HistoryPruner::new(platform),
+            changes,
+            switches,
             view,
+            halls,
             journal,
             reconciler,
         }))
@@ -96,7 +131,7 @@ impl Holds {
 
     /// Releasing a hold that is already released or expired changes nothing, and is no error.
     pub async fn release(&self, id: HoldId, authority: Authority<'_>) -> Result<Hold> {
-        self.0.desk.release(id, authority).await
+        self.0.changes.release(id, authority).await
     }
 
     /// Moves the deadline to `ttl_secs` from now, but never earlier than it is and never past the
@@ -107,7 +142,17 @@ impl Holds {
         authority: Authority<'_>,
         ttl_secs: Option<u32>,
     ) -> Result<Hold> {
-        self.0.desk.extend(id, authority, ttl_secs).await
+        self.0.changes.extend(id, authority, ttl_secs).await
+    }
+
+    /// Replaces a hold's coupons, points and fees.
+    pub async fn adjust(&self, id: HoldId, token: &str, lines: &[Adjustment]) -> Result<Hold> {
+        self.0.changes.adjust(id, token, lines).await
+    }
+
+    /// Keeps a hold until a bank deposit's deadline. It is in PostgreSQL when this returns.
+    pub async fn await_deposit(&self, id: HoldId, token: &str, until: Instant) -> Result<Hold> {
+        self.0.changes.await_deposit(id, token, until).await
     }
 
     /// Settles a payment. `hold_id` may be any text, since money that was taken for a hold which
@@ -116,17 +161,39 @@ impl Holds {
         self.0.checkout.confirm(hold_id, token, payment).await
     }
 
-    /// Cancels an order and returns its stock. `note` says who asked and why.
-    pub async fn cancel(&self, order_no: &OrderNo, note: &str) -> Result<Cancellation> {
-        self.0.checkout.cancel(order_no, note).await
+    pub fn orders(&self) -> &Orders {
+        &self.0.orders
+    }
+
+    pub fn refunds(&self) -> &Refunds {
+        &self.0.refunds
+    }
+
+    pub fn showings(&self) -> &Showings {
+        &self.0.showings
+    }
+
+    pub fn switches(&self) -> &Switches {
+        &self.0.switches
+    }
+
+    pub fn show_canceller(&self) -> &ShowCanceller {
+        &self.0.show_canceller
     }
 
     pub async fn get(&self, id: HoldId) -> Result<Hold> {
         self.0.view.get(id).await
     }
 
-    pub async fn availability(&self, sku_id: &str) -> Result<Availability> {
-        self.0.view.availability(sku_id).await
+    /// A holder's live holds, soonest deadline first.
+    pub async fn of_holder(&self, holder: &str) -> Result<Vec<Hold>> {
+        self.0.view.of_holder(holder).await
+    }
+
+    /// A SKU's stock and seats, as they were at most `age` ago.
+    pub async fn stock(&self, sku_id: &str, age: Duration) -> Result<Arc<Snapshot>> {
+        let hall = self.0.halls.recent(&label("sku_id", sku_id)?, age).await?;
+        Ok(hall.snapshot())
     }
 
     /// The units of these SKUs that live holds have. A SKU with none is left out.
@@ -165,7 +232,7 @@ impl Holds {
     }
 
     /// How this worker's latest payments ended.
-    pub fn refunds(&self) -> Refunds {
+    pub fn latest_payments(&self) -> status::Refunds {
         self.0.checkout.refunds()
     }
 
@@ -194,6 +261,18 @@ impl Holds {
 
     pub fn stock_task(&self) -> impl Task + use<> {
         self.0.stock_follower.clone()
+    }
+
+    pub fn opening_task(&self) -> impl Task + use<> {
+        self.0.opener.clone()
+    }
+
+    pub fn moves_task(&self) -> impl Task + use<> {
+        self.0.mover.clone()
+    }
+
+    pub fn cancellations_task(&self) -> impl Task + use<> {
+        self.0.show_canceller.clone()
     }
 
     pub fn check_task(&self) -> impl Task + use<> {

@@ -1,7 +1,7 @@
 //! Brings Redis into line with PostgreSQL: after Redis has lost data, and on a timer in case it
 //! has done so unnoticed.
 
-use std::{sync::Arc, time::Duration};
+use std::{collections::BTreeSet, time::Duration};
 
 use sqlx::Row;
 use uuid::Uuid;
@@ -18,7 +18,6 @@ use crate::platform::{
     Error, Platform, Result, audit,
     postgres::{Db, column, readable},
     redis::Redis,
-    settings::Settings,
     task::{Pulse, Step, Task},
 };
 
@@ -29,7 +28,6 @@ const BATCH: i64 = 200;
 pub struct Reconciler {
     db: Db,
     redis: Redis,
-    settings: Arc<Settings>,
     journal: Journal,
     loader: StockLoader,
 }
@@ -39,7 +37,6 @@ impl Reconciler {
         Self {
             db: platform.db.clone(),
             redis: platform.redis.clone(),
-            settings: platform.settings.clone(),
             journal: journal.clone(),
             loader: loader.clone(),
         }
@@ -99,6 +96,10 @@ impl Reconciler {
     async fn reconcile_holds(&self, gate: &Gate) -> Result<u64> {
         // PostgreSQL is the truth only once it has heard all that Redis has to tell.
         self.journal.flush_through(gate).await?;
+        if drop_miscounted_claims(gate).await? {
+            // A hold that was taken meanwhile has lost its claims too, and needs its row.
+            self.journal.flush_through(gate).await?;
+        }
         // Ended holds go first, so that their seats are free for the live ones.
         let ended = self.end_ended_holds(gate).await?;
         let restored = self.restore_live_holds(gate).await?;
@@ -124,11 +125,9 @@ impl Reconciler {
             let ended: Vec<Record> = readable(&rows);
 
             // A sale's stock is written before its claims go, so it is never free in between.
-            for hold in &ended {
-                if hold.state == HoldState::Confirmed {
-                    self.loader.load(gate, &hold.sku_ids()).await?;
-                }
-            }
+            let sold = ended.iter().filter(|it| it.state == HoldState::Confirmed);
+            let skus: BTreeSet<_> = sold.flat_map(Record::sku_ids).collect();
+            self.loader.load(gate, &Vec::from_iter(skus)).await?;
             changed += gate
                 .restore(&RestoreRequest { rows: &ended })
                 .await?
@@ -170,22 +169,17 @@ impl Reconciler {
             let current = self.unload_past(gate, page.items).await?;
 
             repaired += self.loader.load(gate, &current).await?.repaired;
-            for sku_id in &current {
-                if gate.recount(&SkuRequest { sku_id }).await? == Repair::Repaired {
-                    repaired += 1;
-                }
-            }
         }
         Ok(repaired)
     }
 
-    /// Unloads the SKUs whose date has passed, and returns the others.
+    /// Unloads the SKUs whose last day and sale are both over, and returns the others.
     async fn unload_past(&self, gate: &Gate, skus: Vec<String>) -> Result<Vec<String>> {
-        let today = self.settings.today();
-        let dates = gate.stock_dates(&skus).await?;
+        let now = gate.now().await?.timestamp_millis();
+        let all_terms = gate.terms(&skus).await?;
         let mut current = Vec::new();
-        for (sku, date) in skus.into_iter().zip(dates) {
-            if date.is_some_and(|date| date < today) {
+        for (sku, terms) in skus.into_iter().zip(all_terms) {
+            if terms.is_some_and(|terms| terms.ends.max(terms.closes) <= now) {
                 gate.unload(&sku).await?;
             } else {
                 current.push(sku);
@@ -193,6 +187,20 @@ impl Reconciler {
         }
         Ok(current)
     }
+}
+
+/// Returns whether there were any. The holds that had them must then be restored.
+async fn drop_miscounted_claims(gate: &Gate) -> Result<bool> {
+    let mut has_dropped = false;
+    let mut next = Some(0);
+    while let Some(cursor) = next {
+        let page = gate.scan_loaded(cursor).await?;
+        next = page.next;
+        for sku_id in &page.items {
+            has_dropped |= gate.recount(&SkuRequest { sku_id }).await? == Repair::Repaired;
+        }
+    }
+    Ok(has_dropped)
 }
 
 /// The task that has one worker run the check in each period.

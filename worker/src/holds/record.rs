@@ -5,7 +5,7 @@ use sqlx::{FromRow, Row, postgres::PgRow, types::Json};
 use subtle::ConstantTimeEq;
 use waypost_shared::{
     Instant, Won,
-    holds::{HeldItem, Hold, HoldState},
+    holds::{Adjustment, HeldItem, Hold, HoldState, When},
     ids::HoldId,
 };
 
@@ -22,8 +22,13 @@ pub struct Record {
     /// Rises with each change, so a journal entry that is read twice counts once.
     pub revision: i32,
     pub items: Vec<HeldItem>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adjustments: Vec<Adjustment>,
     pub created: i64,
     pub deadline: i64,
+    /// Since when, if it does.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub awaits_deposit: Option<i64>,
     /// A hash of the holder and the idempotency key.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub key: Option<String>,
@@ -33,6 +38,19 @@ pub struct Record {
     /// Only Redis knows of pins.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub pin: Option<Pin>,
+    /// What its latest move changed, on the way from Redis to that move's event.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub moves: Vec<Move>,
+}
+
+/// A change to the time of one item.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Move {
+    pub sku_id: String,
+    /// `None` only in a hold that release 0.1 took.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub from: Option<When>,
+    pub to: When,
 }
 
 /// Keeps a hold from lapsing or being released while a payment for it is settled.
@@ -62,9 +80,13 @@ pub struct Pin {
 pub enum Happening {
     Created,
     Extended,
+    Adjusted,
+    AwaitingDeposit,
+    Moved,
     Released,
     Expired,
     Confirmed,
+    PartlyCancelled,
     Cancelled,
     RefundRequired,
 }
@@ -81,19 +103,14 @@ impl Record {
     }
 
     pub fn total(&self) -> Won {
-        let cost = |item: &HeldItem| item.unit_price * Won::from(item.quantity);
-        self.items.iter().map(cost).sum()
+        let costs = self.items.iter().map(HeldItem::cost);
+        costs
+            .chain(self.adjustments.iter().map(|it| it.amount))
+            .sum()
     }
 
     pub fn sku_ids(&self) -> Vec<String> {
         self.items.iter().map(|item| item.sku_id.clone()).collect()
-    }
-
-    /// The order in which every transaction locks SKUs, so that no two can deadlock.
-    pub fn items_in_lock_order(&self) -> Vec<&HeldItem> {
-        let mut items: Vec<_> = self.items.iter().collect();
-        items.sort_by_key(|item| &item.sku_id);
-        items
     }
 
     pub fn check_token(&self, token: &str) -> Result<()> {
@@ -115,7 +132,9 @@ impl Record {
             holder: self.holder.clone(),
             state,
             pinned,
+            awaits_deposit: state == HoldState::Held && self.awaits_deposit.is_some(),
             items: self.items.clone(),
+            adjustments: self.adjustments.clone(),
             total: self.total(),
             created_at: instant(self.created),
             expires_at,
@@ -134,9 +153,12 @@ impl Record {
             items: vec![HeldItem {
                 sku_id: "room".into(),
                 quantity: 2,
-                seats: Vec::new(),
                 unit_price: 5000,
+                ..HeldItem::default()
             }],
+            adjustments: Vec::new(),
+            awaits_deposit: None,
+            moves: Vec::new(),
             created: 0,
             deadline: 900_000,
             key: None,
@@ -150,6 +172,8 @@ impl FromRow<'_, PgRow> for Record {
     fn from_row(row: &PgRow) -> sqlx::Result<Self> {
         let state: &str = row.try_get("state")?;
         let Json(items) = row.try_get("items")?;
+        let Json(adjustments) = row.try_get("adjustments")?;
+        let awaits_deposit: Option<Instant> = row.try_get("awaits_deposit")?;
         let created_at: Instant = row.try_get("created_at")?;
         let expires_at: Instant = row.try_get("expires_at")?;
         Ok(Self {
@@ -161,6 +185,9 @@ impl FromRow<'_, PgRow> for Record {
                 .map_err(|why: String| sqlx::Error::Decode(why.into()))?,
             revision: row.try_get("revision")?,
             items,
+            adjustments,
+            awaits_deposit: awaits_deposit.map(|since| since.timestamp_millis()),
+            moves: Vec::new(),
             created: created_at.timestamp_millis(),
             deadline: expires_at.timestamp_millis(),
             key: row.try_get("idempotency_key")?,
@@ -179,9 +206,18 @@ pub fn unknown_hold(id: HoldId) -> Error {
 }
 
 /// Such as `show-0814 A-1 A-2, room-0814 ×2`.
-pub fn describe(items: &[HeldItem]) -> String {
-    let each: Vec<_> = items.iter().map(ToString::to_string).collect();
+pub fn describe(all: &[impl ToString]) -> String {
+    let each: Vec<_> = all.iter().map(ToString::to_string).collect();
     each.join(", ")
+}
+
+impl std::fmt::Display for Move {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.from {
+            Some(from) => write!(f, "{} from {from} to {}", self.sku_id, self.to),
+            None => write!(f, "{} to {}", self.sku_id, self.to),
+        }
+    }
 }
 
 #[cfg(test)]

@@ -4,21 +4,19 @@
 //! whose worker dies. So a recovery first waits for each confirmation that is in its transaction,
 //! and raises a count that turns away each one which was pinned but had not begun its own.
 
-use crate::platform::{
-    Result,
-    postgres::{Db, Tx},
-};
+use crate::platform::{Result, postgres::Db};
 
 const LOCK: &str = "recovery";
 
 /// How many recoveries have begun.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, sqlx::Type)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, sqlx::Type)]
 #[sqlx(transparent)]
 pub struct Recoveries(i64);
 
-/// Keeps a recovery waiting until `tx` ends. The count must be read after this.
-pub async fn hold_off(db: &Db, tx: &mut Tx) -> Result<()> {
-    db.hold_off(tx, LOCK).await
+/// The name of an advisory lock. A confirmation that takes it as shared keeps a recovery waiting
+/// until its transaction ends, and must read the count after that.
+pub fn lock_name(db: &Db) -> String {
+    db.lock_name(LOCK)
 }
 
 /// After this, each confirmation that was pinned before it has committed, or it never will.

@@ -2,14 +2,14 @@
 //!
 //! Any number of workers may run it.
 
-use std::time::Duration;
+use std::{collections::BTreeSet, time::Duration};
 
 use sqlx::FromRow;
 use uuid::Uuid;
 use waypost_shared::holds::HoldState;
 
 use super::{
-    gate::{SellRequest, SweepRequest, UnpinRequest},
+    gate::{Gate, SellRequest, SweepRequest, UnpinRequest},
     keeper::Keeper,
     record::Record,
     stock::StockLoader,
@@ -21,6 +21,7 @@ use crate::platform::{
 };
 
 const BATCH: usize = 200;
+const LONG_JOURNAL: u64 = 1000;
 
 /// A pin whose attempt can no longer commit.
 #[derive(FromRow)]
@@ -50,7 +51,9 @@ impl Task for Sweeper {
             self.lift_pins(&swept.abandoned).await?;
         }
 
-        if swept.expired + swept.abandoned.len() == BATCH {
+        // A payment waits for the journal to reach its hold, so a backlog must not be poured in.
+        let has_more = swept.expired + swept.abandoned.len() == BATCH;
+        if has_more && self.keeper.gate().await?.journal_length().await? < LONG_JOURNAL {
             Ok(Step::Busy)
         } else if swept.expired > 0 {
             Ok(Step::Rest(Duration::from_millis(50)))
@@ -91,28 +94,39 @@ impl Sweeper {
             }))
             .fetch_all(&self.db.pool)
             .await?;
+        let row_of = |hold: &Record| voided.iter().find(|row| row.id == hold.id.0);
+
+        // The sold stock is written before the claims go, so it is never free in between.
+        let is_sold =
+            |hold: &&Record| row_of(hold).is_some_and(|row| row.sold_at_revision.is_some());
+        let sold = holds.iter().filter(is_sold);
+        let skus: BTreeSet<_> = sold.flat_map(Record::sku_ids).collect();
+        let gate = self.keeper.gate().await?;
+        self.loader.load(&gate, &Vec::from_iter(skus)).await?;
+
         for hold in holds {
-            if let Some(row) = voided.iter().find(|row| row.id == hold.id.0) {
-                self.lift_pin(hold, row).await?;
+            if let Some(row) = row_of(hold) {
+                self.lift_pin(&gate, hold, row).await?;
             }
         }
         Ok(())
     }
 
-    async fn lift_pin(&self, hold: &Record, row: &Voided) -> Result<()> {
+    async fn lift_pin(&self, gate: &Gate, hold: &Record, row: &Voided) -> Result<()> {
         let Some(pin) = &hold.pin else { return Ok(()) };
-        let gate = self.keeper.gate().await?;
 
         let outcome = if let Some(revision) = row.sold_at_revision {
-            // The sold stock is written before the claims go, so it is never free in between.
-            self.loader.load(&gate, &hold.sku_ids()).await?;
-            let hold = &Record {
+            let hold = Record {
                 state: HoldState::Confirmed,
                 revision,
                 pin: None,
                 ..hold.clone()
             };
-            gate.sell(&SellRequest { hold, sales: &[] }).await?;
+            gate.sell(&SellRequest {
+                holds: vec![hold],
+                counts: Vec::new(),
+            })
+            .await?;
             "its order was stored, so it is now marked sold"
         } else {
             gate.unpin(&UnpinRequest {

@@ -8,15 +8,17 @@ use sqlx::FromRow;
 use uuid::Uuid;
 use waypost_shared::{
     Instant,
-    holds::{HoldState, SeatState, Step, Trace},
+    holds::{HeldItem, HoldState, SeatState, Step, Trace},
+    orders::{Order, OrderState},
     text::{span, won},
 };
 
 use super::{
     Payment, RefundReason,
-    journal::Journal,
+    halls::Halls,
+    journal::Flusher,
+    orders::StoredOrder,
     record::{Happening, Record, describe},
-    view::View,
 };
 use crate::platform::{
     Code, Error, Platform, Result, label,
@@ -29,8 +31,8 @@ use crate::platform::{
 pub struct Tracer {
     db: Db,
     settings: Arc<Settings>,
-    journal: Journal,
-    view: View,
+    journal: Flusher,
+    halls: Halls,
 }
 
 /// A payment and how it ended.
@@ -41,7 +43,6 @@ struct Settled {
     hold_id: String,
     refund_reason: Option<RefundReason>,
     at: Instant,
-    cancelled: bool,
 }
 
 #[derive(FromRow)]
@@ -52,12 +53,12 @@ struct HistoryLine {
 }
 
 impl Tracer {
-    pub fn new(platform: &Platform, journal: &Journal, view: &View) -> Self {
+    pub fn new(platform: &Platform, journal: &Flusher, halls: &Halls) -> Self {
         Self {
             db: platform.db.clone(),
             settings: platform.settings.clone(),
             journal: journal.clone(),
-            view: view.clone(),
+            halls: halls.clone(),
         }
     }
 
@@ -70,13 +71,15 @@ impl Tracer {
             None => self.holds_known_as(&id).await?,
         };
         let payments = self.payments(&id, &holds).await?;
+        let numbers = column(&payments, |paid| paid.payment.order_no.as_str());
+        let orders = StoredOrder::all(&self.db, &self.db.pool, &numbers).await?;
 
         let verdict = if let Some(seat) = seat {
-            self.seat_verdict(&id, seat, &holds, &payments).await?
+            self.seat_verdict(&id, seat, &holds, &orders).await?
         } else if !payments.is_empty() {
             let sentences: Vec<_> = payments
                 .iter()
-                .map(|paid| payment_verdict(paid, &holds))
+                .map(|paid| payment_verdict(paid, &holds, &orders))
                 .collect();
             sentences.join(" ")
         } else if let Some(hold) = holds.first() {
@@ -94,13 +97,21 @@ impl Tracer {
         })
     }
 
-    /// The latest ten, newest first.
+    /// The latest ten under any of its prices, newest first.
     async fn holds_of_seat(&self, sku: &str, seat: &str) -> Result<Vec<Record>> {
-        let item = json!([{ "sku_id": sku, "seats": [label("seat", seat)?] }]);
+        let seat = label("seat", seat)?;
+        let hall = self.halls.fresh(sku).await?.snapshot();
+        let skus = hall
+            .summary
+            .shared_with
+            .iter()
+            .map(String::as_str)
+            .chain([sku]);
+        let items = skus.map(|sku| json!([{ "sku_id": sku, "seats": [seat] }]));
         let holds = self
             .db
-            .rows("SELECT * FROM @hold WHERE items @> $1 ORDER BY id DESC LIMIT 10")
-            .bind(item)
+            .rows("SELECT * FROM @hold WHERE items @> ANY ($1) ORDER BY id DESC LIMIT 10")
+            .bind(Vec::from_iter(items))
             .fetch_all(&self.db.pool)
             .await?;
         Ok(holds)
@@ -130,9 +141,7 @@ impl Tracer {
         let payments = self
             .db
             .rows(
-                "SELECT paid.*, ordered.cancelled_at IS NOT NULL AS cancelled
-                 FROM @payment AS paid
-                 LEFT JOIN @orders AS ordered USING (payment_ref)
+                "SELECT * FROM @payment AS paid
                  WHERE paid.hold_id = ANY ($2)
                     OR $1 IN (paid.order_no, paid.payment_ref, paid.hold_id)
                  ORDER BY paid.at",
@@ -175,6 +184,11 @@ impl Tracer {
         let items = describe(&hold.items);
         let deadline = instant(hold.deadline);
         match hold.shown(Utc::now()).state {
+            HoldState::Held if hold.awaits_deposit.is_some() => format!(
+                "Awaiting a deposit of {}: {items}, until {}.",
+                won(hold.total()),
+                self.settings.local_time(deadline)
+            ),
             HoldState::Held => {
                 format!(
                     "Held, not yet paid: {items}, for another {}.",
@@ -194,10 +208,10 @@ impl Tracer {
         sku: &str,
         name: &str,
         holds: &[Record],
-        payments: &[Settled],
+        orders: &[StoredOrder],
     ) -> Result<String> {
-        let seats = self.view.availability(sku).await?.seats;
-        let Some(seat) = seats.iter().find(|seat| seat.seat == name) else {
+        let hall = self.halls.fresh(sku).await?.snapshot();
+        let Some(seat) = hall.seat(&label("seat", name)?) else {
             return Err(Error::new(
                 Code::UnknownSeat,
                 format!("{sku} has no seat {name:?}"),
@@ -205,11 +219,23 @@ impl Tracer {
         };
         let live_hold = holds.iter().find(|hold| hold.state == HoldState::Held);
         let holder = live_hold.map_or("a buyer", |hold| &hold.holder);
-        let order = payments
-            .iter()
-            .find(|paid| paid.refund_reason.is_none() && !paid.cancelled);
+        let mut sharers = hall.summary.shared_with.clone();
+        sharers.push(sku.into());
+        let order = orders.iter().find(|order| {
+            let items = order.standing_of(&sharers);
+            items.iter().any(|item| item.seats.contains(&seat.seat))
+        });
 
         Ok(match (seat.state, seat.held_until) {
+            _ if seat.withheld => {
+                format!("Withheld: {sku} {name} is kept off sale by an operator.")
+            }
+            (SeatState::Free, _) if hall.summary.off_sale => {
+                format!(
+                    "Unsold: {sku} {name} cannot be held now ({}).",
+                    hall.summary.sale
+                )
+            }
             (SeatState::Free, _) => format!("Free: {sku} {name} can be held now."),
             (SeatState::Held, Some(until)) => format!(
                 "Held by {holder}: {sku} {name} frees up at {} (in {}) unless paid for.",
@@ -229,7 +255,13 @@ fn step(hold: &Record, line: HistoryLine) -> Step {
     let detail = match line.event {
         Happening::Created => {
             let items = describe(&hold.items);
-            format!("{} holds {items} for {}", hold.holder, won(hold.total()))
+            // The adjustments may have changed since, so the line has those of its own time.
+            let prices = hold.items.iter().map(HeldItem::cost).sum();
+            let taken = format!("{} holds {items} for {}", hold.holder, won(prices));
+            match line.detail.as_str() {
+                "" => taken,
+                adjustments => format!("{taken}; {adjustments}"),
+            }
         }
         _ => line.detail,
     };
@@ -245,9 +277,8 @@ fn time_left(until: Instant) -> String {
     span((until - Utc::now()).num_seconds())
 }
 
-fn payment_verdict(paid: &Settled, holds: &[Record]) -> String {
+fn payment_verdict(paid: &Settled, holds: &[Record], orders: &[StoredOrder]) -> String {
     let Payment {
-        order_no,
         payment_ref,
         amount,
         ..
@@ -258,10 +289,12 @@ fn payment_verdict(paid: &Settled, holds: &[Record]) -> String {
     let items = hold.map(|hold| describe(&hold.items)).unwrap_or_default();
 
     let why = match paid.refund_reason {
-        None if paid.cancelled => {
-            return format!("Cancelled: order {order_no}; {items} went back on sale.");
+        None => {
+            let order = orders
+                .iter()
+                .find(|it| it.payment.payment_ref == *payment_ref);
+            return order.map_or(String::new(), |order| order_verdict(&order.shown(), &items));
         }
-        None => return format!("Confirmed: order {order_no} has {items}."),
         Some(RefundReason::Duplicate) => "it is a second payment for the same hold or order".into(),
         Some(RefundReason::WrongAmount) => {
             format!("the hold costs {}", won(hold.map_or(0, Record::total)))
@@ -274,4 +307,32 @@ fn payment_verdict(paid: &Settled, holds: &[Record]) -> String {
         "Refund required: payment {payment_ref} of {}, as {why}.",
         won(*amount)
     )
+}
+
+fn order_verdict(order: &Order, bought: &str) -> String {
+    let number = &order.order_no;
+    let standing = describe(&order.items);
+    let refund = won(order.refund_amount);
+    let is_called_off = order
+        .cancellations
+        .iter()
+        .any(|it| it.reason != "cancelled");
+    match order.state {
+        OrderState::Confirmed => format!("Confirmed: order {number} has {standing}."),
+        OrderState::PartlyCancelled => {
+            format!(
+                "Partly cancelled: order {number} still has {standing}; the refund is {refund}."
+            )
+        }
+        OrderState::Cancelled if is_called_off => {
+            format!(
+                "Cancelled with its showing: order {number} had {bought}; the refund is {refund}."
+            )
+        }
+        OrderState::Cancelled => {
+            format!(
+                "Cancelled: order {number}; {bought} went back on sale. The refund is {refund}."
+            )
+        }
+    }
 }

@@ -1,20 +1,20 @@
-//! Reading holds and stock.
+//! Reading holds.
 
 use std::collections::HashMap;
 
 use chrono::Utc;
 use waypost_shared::{
-    Instant,
-    holds::{Availability, Hold, HoldPage, Seat, SeatState},
+    holds::{Hold, HoldPage},
     ids::HoldId,
 };
 
 use super::{
-    gate::{HeldRequest, NEVER, SeatMark, SkuRequest},
+    gate::HeldRequest,
+    journal::Flusher,
     keeper::Keeper,
     record::{Record, describe, unknown_hold},
 };
-use crate::platform::{Platform, Result, label, nfc, postgres::Db, redis::instant};
+use crate::platform::{Platform, Result, label, nfc, postgres::Db};
 
 /// How many SKUs or holds one call to Redis asks about.
 const BATCH: usize = 1000;
@@ -24,13 +24,15 @@ const LARGEST_PAGE: u32 = 500;
 pub struct View {
     db: Db,
     keeper: Keeper,
+    journal: Flusher,
 }
 
 impl View {
-    pub fn new(platform: &Platform, keeper: &Keeper) -> Self {
+    pub fn new(platform: &Platform, keeper: &Keeper, journal: &Flusher) -> Self {
         Self {
             db: platform.db.clone(),
             keeper: keeper.clone(),
+            journal: journal.clone(),
         }
     }
 
@@ -51,27 +53,23 @@ impl View {
         Ok(hold.shown(Utc::now()))
     }
 
-    pub async fn availability(&self, sku_id: &str) -> Result<Availability> {
-        let sku_id = label("sku_id", sku_id)?;
-        let request = &SkuRequest { sku_id: &sku_id };
-        let stock = self
-            .keeper
-            .ask(|gate| async move { gate.availability(request).await })
+    /// A holder's live holds, soonest deadline first.
+    pub async fn of_holder(&self, holder: &str) -> Result<Vec<Hold>> {
+        let holder = label("holder", holder)?;
+        self.journal.flush().await?;
+        let holds: Vec<Record> = self
+            .db
+            .rows(
+                "SELECT * FROM @hold
+                 WHERE holder = $1 AND state = 'held' AND expires_at > now()
+                 ORDER BY expires_at, id
+                 LIMIT $2",
+            )
+            .bind(holder)
+            .bind(BATCH as i64)
+            .fetch_all(&self.db.pool)
             .await?;
-        let seats = stock.seats.into_iter().map(|(name, mark)| seat(name, mark));
-        let unclaimed = stock.capacity.saturating_sub(stock.sold + stock.held);
-        Ok(Availability {
-            sku_id,
-            date: stock.date,
-            price: stock.price,
-            capacity: stock.capacity,
-            off_sale: stock.off_sale,
-            free: if stock.off_sale { 0 } else { unclaimed },
-            held: stock.held,
-            sold: stock.sold,
-            next_release: stock.next_release.and_then(lapses_at),
-            seats: seats.collect(),
-        })
+        Ok(holds.iter().map(|hold| hold.shown(Utc::now())).collect())
     }
 
     pub async fn held(&self, skus: &[&str]) -> Result<HashMap<String, i32>> {
@@ -132,22 +130,4 @@ impl View {
 fn mentions(hold: &Record, lowercase: &str) -> bool {
     let text = format!("{} {} {}", hold.id, hold.holder, describe(&hold.items));
     text.to_lowercase().contains(lowercase)
-}
-
-fn seat(name: String, mark: SeatMark) -> Seat {
-    let (state, held_until) = match mark {
-        SeatMark::Sold => (SeatState::Sold, None),
-        SeatMark::Free => (SeatState::Free, None),
-        SeatMark::Held { deadline } => (SeatState::Held, lapses_at(deadline)),
-    };
-    Seat {
-        seat: name,
-        state,
-        held_until,
-    }
-}
-
-/// `None` for a claim that is pinned, and so does not lapse.
-fn lapses_at(deadline: i64) -> Option<Instant> {
-    (deadline < NEVER).then(|| instant(deadline))
 }

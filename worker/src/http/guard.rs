@@ -35,8 +35,10 @@ const TOO_SLOW: Duration = Duration::from_secs(3);
 /// What [`admit`] checks a request against.
 pub struct Guard {
     token: Option<SecretString>,
-    /// There are two caps, since searches that wait on a dead engine must not crowd out payments.
-    checkout_slots: Semaphore,
+    /// Each has its own cap, since neither searches that wait on a dead engine nor the crowd at an
+    /// opening must crowd out payments.
+    hold_slots: Semaphore,
+    payment_slots: Semaphore,
     discovery_slots: Semaphore,
     /// What a plan may spend waiting for hosted models, on top of the usual deadline.
     model_time: Duration,
@@ -86,7 +88,8 @@ impl Pending<'_> {
         self.unanswered_since = None;
         let error = response.extensions().get::<Error>();
         // Seat maps are read far more often than seats are held, and would hide failing holds.
-        if error.is_some() || !(self.is_read && self.errand == Errand::Hold) {
+        let is_glance = self.is_read && matches!(self.errand, Errand::Hold | Errand::Payment);
+        if error.is_some() || !is_glance {
             self.tallies.count(&self.errand.job(), error);
         }
     }
@@ -113,7 +116,8 @@ impl Guard {
     pub fn new(settings: &Settings, tallies: &Tallies) -> Self {
         Self {
             token: settings.api_token.clone(),
-            checkout_slots: Semaphore::new(settings.http.max_concurrent),
+            hold_slots: Semaphore::new(settings.http.max_concurrent),
+            payment_slots: Semaphore::new(settings.http.max_concurrent),
             discovery_slots: Semaphore::new(settings.http.max_concurrent),
             model_time: Duration::from_secs(settings.planning.model_secs),
             tallies: tallies.clone(),
@@ -134,7 +138,8 @@ impl Guard {
     /// A request that finds no free slot is refused at once, and does not queue.
     fn take_slot(&self, errand: Errand) -> Result<SemaphorePermit<'_>> {
         let slots = match errand {
-            Errand::Hold | Errand::Payment => &self.checkout_slots,
+            Errand::Hold => &self.hold_slots,
+            Errand::Payment => &self.payment_slots,
             Errand::Search | Errand::Plan => &self.discovery_slots,
         };
         slots
@@ -213,7 +218,8 @@ mod tests {
     fn guard_with_one_slot_each() -> Guard {
         Guard {
             token: Some("sesame".into()),
-            checkout_slots: Semaphore::new(1),
+            hold_slots: Semaphore::new(1),
+            payment_slots: Semaphore::new(1),
             discovery_slots: Semaphore::new(1),
             model_time: Duration::ZERO,
             tallies: Tallies::default(),
@@ -227,6 +233,13 @@ mod tests {
         assert!(guard.take_slot(Errand::of("/v1/plans")).is_err());
         assert!(guard.take_slot(Errand::of("/v1/plans/7/hold")).is_ok());
         assert!(guard.take_slot(Errand::of("/v1/holds")).is_ok());
+    }
+
+    #[test]
+    fn a_crowd_of_buyers_does_not_crowd_out_payments() {
+        let guard = guard_with_one_slot_each();
+        let _waiting = guard.take_slot(Errand::of("/v1/holds")).unwrap();
+        assert!(guard.take_slot(Errand::of("/v1/holds/7/confirm")).is_ok());
     }
 
     #[test]

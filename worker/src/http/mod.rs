@@ -7,7 +7,9 @@ mod discovery;
 mod extract;
 mod guard;
 mod holds;
+mod orders;
 mod problem;
+mod stock;
 
 use std::sync::Arc;
 
@@ -63,9 +65,20 @@ type Shared = State<Arc<Api>>;
         holds::show,
         holds::release,
         holds::extend,
+        holds::adjust,
+        holds::await_deposit,
         holds::confirm,
-        holds::cancel,
-        holds::availability,
+        orders::order,
+        orders::cancel,
+        orders::holds_of,
+        orders::orders_of,
+        orders::refunds,
+        orders::refunded,
+        stock::availability,
+        stock::seat_map,
+        stock::layout,
+        stock::showing,
+        stock::showings,
         discovery::search,
         discovery::suggest,
         discovery::plan,
@@ -125,8 +138,19 @@ fn guarded_routes(settings: &Settings, tallies: &Tallies) -> Router<Arc<Api>> {
         .route("/v1/holds/{id}/release", post(holds::release))
         .route("/v1/holds/{id}/extend", post(holds::extend))
         .route("/v1/holds/{id}/confirm", post(holds::confirm))
-        .route("/v1/orders/{order_no}/cancel", post(holds::cancel))
-        .route("/v1/skus/{id}/availability", get(holds::availability))
+        .route("/v1/holds/{id}/adjust", post(holds::adjust))
+        .route("/v1/holds/{id}/await-deposit", post(holds::await_deposit))
+        .route("/v1/orders/{order_no}", get(orders::order))
+        .route("/v1/orders/{order_no}/cancel", post(orders::cancel))
+        .route("/v1/holders/{holder}/holds", get(orders::holds_of))
+        .route("/v1/holders/{holder}/orders", get(orders::orders_of))
+        .route("/v1/refunds", get(orders::refunds))
+        .route("/v1/refunds/{id}/refunded", post(orders::refunded))
+        .route("/v1/skus/{id}/availability", get(stock::availability))
+        .route("/v1/skus/{id}/seat-map", get(stock::seat_map))
+        .route("/v1/skus/{id}/layout", get(stock::layout))
+        .route("/v1/skus/{id}/showing", get(stock::showing))
+        .route("/v1/products/{id}/showings", get(stock::showings))
         .route("/v1/search", get(discovery::search))
         .route("/v1/suggest", get(discovery::suggest))
         .route("/v1/plans", post(discovery::plan))

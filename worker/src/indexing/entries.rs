@@ -36,9 +36,12 @@ impl Entries {
         format!(
             "SELECT v.product_id, v.version, {COLUMNS},
                     nullif(p.attributes, '{{}}')::text AS attributes,
-                    ARRAY(SELECT DISTINCT (date - '1970-01-01') * 10000000000 + price
+                    ARRAY(SELECT DISTINCT
+                                 (date - '1970-01-01'
+                                  + generate_series(0, coalesce(valid_until - date, 0)))
+                                 * 10000000000 + price
                           FROM @sku
-                          WHERE product_id = p.id AND NOT withdrawn
+                          WHERE product_id = p.id AND NOT (withdrawn OR cancelled)
                           ORDER BY 1) AS offers
              FROM @product_version AS v
              LEFT JOIN LATERAL (

@@ -1,11 +1,12 @@
 //! Writing to the namespace's own outbox.
 
 use serde::Serialize;
+use sqlx::{Postgres, postgres::PgArguments, query::Query};
 use waypost_shared::ids::Namespace;
 
 use crate::platform::{
     Result,
-    postgres::{Db, Tx, column},
+    postgres::{Db, column},
 };
 
 /// What Waypost's own events are about. Each has a topic.
@@ -49,20 +50,20 @@ impl NewEvent {
     }
 }
 
-/// Adds events in this order. The caller holds the lock on each aggregate, which is what keeps
-/// its events in order.
-pub async fn append(db: &Db, tx: &mut Tx, events: &[NewEvent]) -> Result<()> {
-    db.query(
-        "INSERT INTO @outbox (aggregatetype, aggregateid, type, payload)
+/// The statement that adds events in this order. The caller holds the lock on each aggregate, which
+/// is what keeps its events in order.
+///
+/// `beside` is another write, which is made in the same round trip. Its parameters begin at `$5`.
+pub fn append(db: &Db, events: &[NewEvent], beside: &str) -> Query<'static, Postgres, PgArguments> {
+    db.query(&format!(
+        "WITH beside AS ({beside})
+         INSERT INTO @outbox (aggregatetype, aggregateid, type, payload)
          SELECT aggregatetype, aggregateid, type, payload::jsonb
          FROM unnest($1::text[], $2::text[], $3::text[], $4::text[])
-              AS event (aggregatetype, aggregateid, type, payload)",
-    )
+              AS event (aggregatetype, aggregateid, type, payload)"
+    ))
     .bind(column(events, |event| <&str>::from(event.aggregate)))
     .bind(column(events, |event| event.aggregate_id.as_str()))
     .bind(column(events, |event| event.kind))
     .bind(column(events, |event| event.payload.as_str()))
-    .execute(&mut **tx)
-    .await?;
-    Ok(())
 }

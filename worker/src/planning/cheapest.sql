@@ -1,5 +1,5 @@
--- The $5 products of each category, in a region spelled as one of $1, that cost a party of $4
--- least on any one date from $2 to $3.
+-- The $7 products of each category, in a region spelled as one of $3, that cost a party of $6
+-- least on any one date from $4 to $5.
 SELECT jsonb_build_object(
     'id', id,
     'name', name,
@@ -8,18 +8,18 @@ SELECT jsonb_build_object(
     'district', district
 )
 FROM (
-    SELECT product.*,
+    SELECT p.*,
            row_number() OVER (PARTITION BY category ORDER BY cost, id) AS place
-    FROM @product AS product,
+    FROM @product AS p,
          LATERAL (
-             SELECT min(price * ceil($4::numeric / guests)) AS cost
-             FROM @sku
-             WHERE product_id = product.id
-               AND NOT withdrawn
-               AND date BETWEEN $2 AND $3
-               AND (capacity - sold)::bigint * guests >= $4
+             SELECT min(price * ceil($6::numeric / guests)) AS cost
+             FROM @sku AS s
+             WHERE product_id = p.id
+               AND {on_sale}
+               AND date BETWEEN $4 AND $5
+               AND (capacity - sold)::bigint * guests >= $6
          ) AS offers
-    WHERE region = ANY ($1) AND cost IS NOT NULL AND NOT (hidden OR withdrawn)
+    WHERE region = ANY ($3) AND cost IS NOT NULL
 ) AS ranked
-WHERE place <= $5
+WHERE place <= $7
 ORDER BY place

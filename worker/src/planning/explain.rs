@@ -136,7 +136,7 @@ impl Explainer<'_> {
         let mut windows = Vec::new();
         if let Some(later) = self
             .stock
-            .first_date(self.asked(), starts.last + A_DAY)
+            .first_date(self.asked(), starts.last + A_DAY, question.now)
             .await?
         {
             windows.push(Window::starting(later, NEARBY));

@@ -54,6 +54,7 @@ use self::{
 };
 pub use self::{recorder::Progress, wording::Language};
 use crate::{
+    catalog::sale::Moment,
     holds::{Holds, Taken},
     platform::{Platform, Result, settings::Settings, task::Task},
     search::Search,
@@ -92,6 +93,13 @@ impl Planning {
             support: Support::new(db, &stock, holds),
             history,
         })
+    }
+
+    fn now(&self) -> Moment {
+        Moment {
+            zone: self.settings.time_zone,
+            at: Utc::now(),
+        }
     }
 
     /// Compiles the grammar, so that the first request does not wait for it.
@@ -134,10 +142,10 @@ impl Planning {
         progress: Progress<'_>,
     ) -> Result<PlanReply> {
         let _turn = self.queue.turn().await?;
-        let today = today.unwrap_or(self.settings.today());
+        let now = today.map_or(self.now(), |today| self.now().on(today));
 
         let mut recorder = Recorder::new(progress);
-        let mut reply = self.pipeline.run(text, today, &mut recorder).await?;
+        let mut reply = self.pipeline.run(text, now, &mut recorder).await?;
         reply.id = id;
 
         let outcome = match &reply.refusal {
@@ -169,13 +177,13 @@ impl Planning {
     /// Why a product is in a run's plans, or is not. `product` is an id, or part of a name.
     pub async fn why(&self, id: Uuid, product: &str) -> Result<Finding> {
         let run = self.history.get(id).await?;
-        self.support.why(&run, product, self.settings.today()).await
+        self.support.why(&run, product, self.now()).await
     }
 
     /// Checks a run's plans against today's stock and prices.
     pub async fn recheck(&self, id: Uuid) -> Result<Finding> {
         let run = self.history.get(id).await?;
-        self.support.recheck(&run, self.settings.today()).await
+        self.support.recheck(&run, self.now()).await
     }
 
     /// Holds everything in one plan, or nothing, at today's prices. `number` counts from 1.

@@ -14,7 +14,7 @@ use super::{
     stock::Stock,
     window::Window,
 };
-use crate::platform::Result;
+use crate::{catalog::sale::Moment, platform::Result};
 
 /// With no date given, the trip starts no later than this after the first day with stock.
 const OPEN_WINDOW: Days = Days::new(21);
@@ -33,9 +33,10 @@ impl Pipeline {
     pub async fn run(
         &self,
         text: &str,
-        today: NaiveDate,
+        now: Moment,
         recorder: &mut Recorder<'_>,
     ) -> Result<PlanReply> {
+        let today = now.date();
         recorder.begin(Stage::Extract, BUILTIN);
         let Understood {
             mut reply,
@@ -45,7 +46,7 @@ impl Pipeline {
             return Ok(reply);
         }
 
-        let starts = self.starts(&reply.conditions, today).await?;
+        let starts = self.starts(&reply.conditions, now).await?;
         let query = query_text(&reply.conditions, &reply.unread);
         recorder.searched_for(&query);
 
@@ -62,6 +63,7 @@ impl Pipeline {
                 text: &query,
                 vector: vector.as_deref().ok(),
                 starts,
+                now,
             },
             language,
             drafted: &[],
@@ -98,12 +100,12 @@ impl Pipeline {
     }
 
     /// The dates on which the trip may start.
-    async fn starts(&self, conditions: &Conditions, today: NaiveDate) -> Result<Window> {
-        let tomorrow = today + Days::new(1);
+    async fn starts(&self, conditions: &Conditions, now: Moment) -> Result<Window> {
+        let tomorrow = now.date() + Days::new(1);
         if let Some(asked) = Window::asked(conditions) {
             return Ok(asked.searched_from(tomorrow));
         }
-        let first = self.stock.first_date(conditions, tomorrow).await?;
+        let first = self.stock.first_date(conditions, tomorrow, now).await?;
         Ok(Window::starting(first.unwrap_or(tomorrow), OPEN_WINDOW))
     }
 }

@@ -8,7 +8,11 @@ use waypost_shared::plan::Conditions;
 
 use super::{place::Place, window::Window};
 use crate::{
-    catalog::{self, Sku, places::spellings},
+    catalog::{
+        self, Sku,
+        places::spellings,
+        sale::{self, Moment, Offer},
+    },
     holds::Holds,
     platform::{Result, postgres::Db},
     search::Ranked,
@@ -28,13 +32,13 @@ impl Stock {
         }
     }
 
-    /// These products as they are now, by id, with their SKUs on these dates.
-    pub async fn places(&self, ids: &[String], dates: Window) -> Result<Vec<Place>> {
-        let (mut products, mut skus) = tokio::try_join!(
+    /// These products as they are now, by id, with their SKUs on these dates that are on sale.
+    pub async fn places(&self, ids: &[String], dates: Window, now: Moment) -> Result<Vec<Place>> {
+        let (mut products, offers) = tokio::try_join!(
             catalog::products(&self.db, ids),
-            catalog::skus_between(&self.db, ids, dates.first, dates.last),
+            sale::offers(&self.db, ids, dates.first, dates.last, now),
         )?;
-        self.subtract_holds(&mut skus).await?;
+        let skus = self.net_of_holds(offers).await?;
 
         let mut by_product = HashMap::<String, Vec<Sku>>::new();
         for sku in skus {
@@ -54,13 +58,29 @@ impl Stock {
         Ok(places.collect())
     }
 
-    async fn subtract_holds(&self, skus: &mut [Sku]) -> Result<()> {
-        let ids: Vec<_> = skus.iter().map(|sku| sku.id.as_str()).collect();
-        let held = self.holds.held(&ids).await?;
-        for sku in skus {
-            sku.unsold -= held.get(&sku.id).unwrap_or(&0);
+    /// Leaves as `unsold` what one buyer could hold now.
+    async fn net_of_holds(&self, offers: Vec<Offer>) -> Result<Vec<Sku>> {
+        let mut ids = Vec::new();
+        for offer in &offers {
+            ids.push(offer.sku.id.as_str());
+            ids.extend(offer.peers.iter().map(String::as_str));
         }
-        Ok(())
+        let held = self.holds.held(&ids).await?;
+        let held = |id: &String| held.get(id).copied().unwrap_or(0);
+
+        let net = |offer: Offer| {
+            let mut sku = offer.sku;
+            let own = held(&sku.id);
+            sku.unsold -= own;
+            // A peer's holds may be of seats that this SKU lacks, which errs on the safe side.
+            let in_all = own + offer.peers.iter().map(held).sum::<i32>();
+            let shared = offer.shared_unsold.map(|unsold| unsold - in_all);
+            for most in [shared, offer.holder_limit].into_iter().flatten() {
+                sku.unsold = sku.unsold.min(most);
+            }
+            sku
+        };
+        Ok(offers.into_iter().map(net).collect())
     }
 
     /// The first date, from `from` on, on which the request's region has something on sale.
@@ -68,21 +88,26 @@ impl Stock {
         &self,
         conditions: &Conditions,
         from: NaiveDate,
+        now: Moment,
     ) -> Result<Option<NaiveDate>> {
         // Every day of a plan needs a meal, so a sample of the restaurants speaks for the region.
+        let on_sale = sale::on_sale();
         let first = self
             .db
-            .value(
+            .value(&format!(
                 "SELECT min((
-                     SELECT min(date) FROM @sku
-                     WHERE product_id = sample.id AND date >= $2 AND NOT withdrawn
+                     SELECT date FROM @sku AS s
+                     WHERE product_id = p.id AND date >= $4 AND {on_sale}
+                     ORDER BY date LIMIT 1
                  ))
                  FROM (
-                     SELECT id FROM @product
-                     WHERE region = ANY ($1) AND category = 'food' AND NOT (hidden OR withdrawn)
+                     SELECT * FROM @product
+                     WHERE region = ANY ($3) AND category = 'food' AND NOT (hidden OR withdrawn)
                      LIMIT 200
-                 ) AS sample",
-            )
+                 ) AS p"
+            ))
+            .bind(now.zone.name())
+            .bind(now.at)
             .bind(spellings(conditions.region.as_deref().unwrap_or_default()))
             .bind(from)
             .fetch_one(&self.db.pool)
@@ -96,10 +121,14 @@ impl Stock {
         conditions: &Conditions,
         dates: Window,
         count: u32,
+        now: Moment,
     ) -> Result<Vec<Ranked>> {
+        let sql = include_str!("cheapest.sql").replace("{on_sale}", &sale::on_sale());
         let rows = self
             .db
-            .value::<Json<Ranked>>(include_str!("cheapest.sql"))
+            .value::<Json<Ranked>>(&sql)
+            .bind(now.zone.name())
+            .bind(now.at)
             .bind(spellings(conditions.region.as_deref().unwrap_or_default()))
             .bind(dates.first)
             .bind(dates.last)

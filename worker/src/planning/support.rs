@@ -1,6 +1,5 @@
 //! What support asks of a stored run: why this product, can it still be booked, and hold it.
 
-use chrono::NaiveDate;
 use waypost_shared::plan::{Candidate, Finding, Plan, PlanRun};
 
 use super::{
@@ -11,6 +10,7 @@ use super::{
     window::Window,
 };
 use crate::{
+    catalog::sale::Moment,
     holds::{HoldRequest, Holds, Taken, Wanted},
     platform::{Code, Error, Result, label, postgres::Db},
 };
@@ -31,7 +31,7 @@ impl Support {
         }
     }
 
-    pub async fn why(&self, run: &PlanRun, product: &str, today: NaiveDate) -> Result<Finding> {
+    pub async fn why(&self, run: &PlanRun, product: &str, now: Moment) -> Result<Finding> {
         let product = label("product", product)?;
 
         // Of several that match, the one meant is most likely in a plan, or else in the region.
@@ -49,7 +49,7 @@ impl Support {
             .fetch_all(&self.db.pool)
             .await?;
 
-        match self.places_now(run, &ids, today).await?.first() {
+        match self.places_now(run, &ids, now).await?.first() {
             Some(place) => Ok(account_for(place, run)),
             None if !ids.is_empty() => Ok(Finding {
                 ok: false,
@@ -66,8 +66,8 @@ impl Support {
         }
     }
 
-    pub async fn recheck(&self, run: &PlanRun, today: NaiveDate) -> Result<Finding> {
-        let places = self.places_now(run, &planned_products(run), today).await?;
+    pub async fn recheck(&self, run: &PlanRun, now: Moment) -> Result<Finding> {
+        let places = self.places_now(run, &planned_products(run), now).await?;
         let conditions = &run.reply.conditions;
         let validator = Validator::new(conditions, &places);
 
@@ -76,7 +76,7 @@ impl Support {
         for (number, plan) in (1..).zip(&run.reply.plans) {
             let mut faults = sentences(&validator.violations(plan, &[]));
             if let Some(start) = conditions.start_date
-                && start < today
+                && start < now.date()
             {
                 faults.push(format!("{start} has passed"));
             }
@@ -127,21 +127,17 @@ impl Support {
             holder: holder.into(),
             items: items.collect(),
             ttl_secs,
+            adjustments: Vec::new(),
         };
         self.holds.take(&request, key).await
     }
 
     /// These products as they are now, on the run's dates.
-    async fn places_now(
-        &self,
-        run: &PlanRun,
-        ids: &[String],
-        today: NaiveDate,
-    ) -> Result<Vec<Place>> {
+    async fn places_now(&self, run: &PlanRun, ids: &[String], now: Moment) -> Result<Vec<Place>> {
         let conditions = &run.reply.conditions;
-        let starts = Window::asked(conditions).unwrap_or(Window::on(today));
+        let starts = Window::asked(conditions).unwrap_or(Window::on(now.date()));
         self.stock
-            .places(ids, starts.covered_by(conditions.days))
+            .places(ids, starts.covered_by(conditions.days), now)
             .await
     }
 }

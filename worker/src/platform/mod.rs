@@ -19,6 +19,7 @@ pub mod settings;
 pub mod stall;
 pub mod task;
 mod text;
+pub mod together;
 pub mod work;
 
 use std::{fmt, sync::Arc};

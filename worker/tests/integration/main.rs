@@ -36,5 +36,6 @@ mod outages;
 mod outbox;
 mod planning;
 mod releases;
+mod sales;
 mod search;
 mod service;

@@ -3,7 +3,7 @@
 use std::process::Command;
 
 use clap::CommandFactory;
-use rig::{Json, Shop, root};
+use rig::{Json, Reply, Shop, root, until};
 use serde_json::json;
 use waypost_worker::app::Cli;
 
@@ -72,6 +72,37 @@ async fn odd_rows_and_a_limited_role_of_release_0_1_go_through_the_migrations() 
     let hold = worker.api.hold("buyer", seat, 900).await;
     assert_eq!(worker.api.pay(&hold, "after").await, "confirmed");
     shop.cli(&["activity"]).await.exits(0);
+}
+
+#[tokio::test]
+async fn seats_that_release_0_1_sold_apart_stay_apart_until_they_get_a_section() {
+    let shop = shop_of_release_0_1().await;
+    shop.sql(
+        "INSERT INTO sku (id, product_id, date, price, capacity, seats)
+         SELECT id, 'show', '2099-08-21', 1, 0, '{A-1,A-2}' FROM unnest('{adult,child}'::text[]) AS id",
+    )
+    .await;
+    shop.admin(&["migrate"]).await.exits(0);
+    shop.admin(&["doctor"])
+        .await
+        .says("show on 2099-08-21 (adult, child)");
+    let worker = shop.worker("http,holds").await;
+    let api = &worker.api;
+    let earlier = api.get("/v1/orders/ORDER-1").await.body();
+    assert!(earlier["items"][0]["date"].is_string(), "{earlier}");
+    assert_eq!(api.get("/v1/refunds").await.body()["count"], 1);
+
+    for sku in ["adult", "child"] {
+        let hold = api
+            .hold(sku, json!([{"sku_id": sku, "seats": ["A-1"]}]), 900)
+            .await;
+        assert_eq!(api.pay(&hold, sku).await, "confirmed");
+    }
+    api.post("/v1/orders/child/cancel", json!({})).await;
+    shop.sql("UPDATE sku SET section = '대극장' WHERE kept_apart")
+        .await;
+    until("they share", async || api.stock("child").await["free"] == 1).await;
+    shop.admin(&["doctor"]).await.says("ok       shared seats");
 }
 
 #[test]

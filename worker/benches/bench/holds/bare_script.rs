@@ -1,4 +1,4 @@
-//! The ceiling: the Lua script that takes a hold, under redis-benchmark, with no worker.
+//! The Lua script under redis-benchmark, with no worker and one hold to each run.
 
 use std::process::Command;
 
@@ -10,6 +10,8 @@ use super::{CLIENTS, LONG_LIFE_SECS, SKU, number_printed};
 
 const SCRIPT: &str = concat!(
     include_str!("../../../src/holds/gate/lua/prelude.lua"),
+    include_str!("../../../src/holds/gate/lua/claims.lua"),
+    include_str!("../../../src/holds/gate/lua/rules.lua"),
     include_str!("../../../src/holds/gate/lua/take.lua")
 );
 const HOLDS: usize = 50_000;
@@ -52,16 +54,13 @@ pub async fn rate(shop: &Shop) -> f64 {
 }
 
 fn take_request() -> Value {
-    json!({
-        "hold": {
-            "id": "__rand_int__",
-            "token": "t".repeat(32),
-            "holder": "buyer-__rand_int__",
-            "state": "held",
-            "revision": 0,
-            "items": [{"sku_id": SKU, "quantity": 1}],
-        },
-        "life_ms": LONG_LIFE_SECS * 1000,
-        "rules": {"today": "2000-01-01", "default_limit": 0},
-    })
+    let hold = json!({
+        "id": "__rand_int__",
+        "token": "t".repeat(32),
+        "holder": "buyer-__rand_int__",
+        "state": "held",
+        "revision": 0,
+        "items": [{"sku_id": SKU, "quantity": 1}],
+    });
+    json!({"takes": [{"hold": hold, "life_ms": LONG_LIFE_SECS * 1000}], "default_limit": 0})
 }

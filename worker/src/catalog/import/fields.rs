@@ -2,6 +2,7 @@
 
 use std::sync::LazyLock;
 
+use chrono_tz::Tz;
 use serde_json::Value;
 
 use super::{
@@ -16,12 +17,12 @@ pub struct Fields(Layout<'static>);
 
 impl Fields {
     /// It fails if a field is given twice.
-    pub fn new(fields: &[Option<Field>]) -> Read<Self> {
-        static USUAL_NAMES: LazyLock<Mappings> = LazyLock::new(Mappings::usual);
+    pub fn new(fields: &[Option<Field>], zone: Tz) -> Read<Self> {
+        static USUAL_NAMES: LazyLock<Mappings> = LazyLock::new(|| Mappings::usual(Tz::UTC));
         let name = |field: &Option<Field>| field.map_or("", Field::as_str).to_owned();
-        USUAL_NAMES
-            .layout(fields.iter().map(name).collect())
-            .map(Self)
+        let mut layout = USUAL_NAMES.layout(fields.iter().map(name).collect())?;
+        layout.zone = zone;
+        Ok(Self(layout))
     }
 
     pub fn product(&self, cells: &[Value]) -> Read<NewProduct> {

@@ -188,6 +188,22 @@ fn reason(conflict: &Conflict) -> String {
             "column capacity: \"{capacity}\" is not the number of named seats \
              that SKU \"{sku}\" has"
         ),
+        Conflict::OutsideValidity { sku, last } => {
+            format!("column date: SKU \"{sku}\" is valid until {last}; give its valid_until too")
+        }
+        Conflict::SeatSoldTwice { skus, seat } => format!(
+            "column seats: \"{seat}\" is sold under each of SKUs {}, so they cannot share a \
+             showing and section; cancel one order, or give each SKU its own section",
+            skus.join(", ")
+        ),
+        Conflict::SectionOversold {
+            skus,
+            capacity,
+            sold,
+        } => format!(
+            "column capacity: SKUs {} would share a capacity of {capacity}, and have {sold} sold",
+            skus.join(", ")
+        ),
         Conflict::NoProduct { product } => {
             format!("column product_id: \"{product}\" is no product in the catalog or these files")
         }

@@ -10,6 +10,7 @@ mod mapping;
 mod opening;
 mod options;
 mod rejects;
+mod remarks;
 mod row;
 mod scan;
 mod source;
@@ -17,6 +18,7 @@ mod values;
 
 use std::sync::Arc;
 
+use chrono_tz::Tz;
 use indicatif::ProgressBar;
 use tokio::{sync::mpsc, task};
 
@@ -46,9 +48,14 @@ pub struct Imported {
 }
 
 /// Imports the files. One bad row stops all of them, unless there is a file for rejected rows.
-pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Result<Imported> {
+pub async fn import(
+    db: &Db,
+    options: &Options,
+    zone: Tz,
+    progress: &ProgressBar,
+) -> Result<Imported> {
     let bytes = options.measure_files()?;
-    let mappings = Arc::new(Mappings::new(options.mapping.as_deref())?);
+    let mappings = Arc::new(Mappings::new(options.mapping.as_deref(), zone)?);
     let mut writer = Writer::open(db).await?;
 
     progress.set_length(bytes);
@@ -66,6 +73,7 @@ pub async fn import(db: &Db, options: &Options, progress: &ProgressBar) -> Resul
             .map_err(Error::fault)?;
     }
 
+    findings.notes.extend(remarks::sentences(draft.remarks()));
     let is_acceptable = !findings.has_rejections() || options.rejects.is_some();
     let imported = Imported {
         written: is_acceptable && !options.dry_run,

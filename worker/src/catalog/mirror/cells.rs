@@ -26,11 +26,16 @@ pub fn field(cell: &Cell, kind: Kind, field: Field) -> Read<Value> {
     }
     Ok(Value::from(match (field, kind) {
         (Field::Id | Field::ProductId | Field::SkuId, _) => text,
+        (Field::SaleFrom | Field::SaleUntil | Field::ValidUntil, _)
+            if text.starts_with(ZERO_DATE) =>
+        {
+            return Ok(Value::Null);
+        }
         (Field::Start, Kind::Date | Kind::Instant) => match text.split_once(' ') {
             Some((_, time)) => without_seconds(time),
             None => text,
         },
-        (Field::Date | Field::Start, _) => without_seconds(text),
+        (Field::Date | Field::Start | Field::ValidUntil, _) => without_seconds(text),
         (_, Kind::Decimal) => without_zero_decimals(text),
         _ => text,
     }))

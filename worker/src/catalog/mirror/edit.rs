@@ -296,13 +296,7 @@ mod tests {
         let sku = |sku: &&str| NewSku {
             id: sku.to_string(),
             product_id: id.into(),
-            date: Default::default(),
-            start: None,
-            price: 1,
-            guests: 1,
-            capacity: 1,
-            seats: None,
-            holder_limit: None,
+            ..NewSku::default()
         };
         Sighting {
             id: id.into(),

@@ -2,6 +2,7 @@
 
 use std::{collections::HashSet, time::Duration};
 
+use sqlx::postgres::PgDatabaseError;
 use waypost_shared::catalog::{Part, Repairs};
 
 use super::{
@@ -117,7 +118,13 @@ impl<'a> Refresher<'a> {
     async fn park(&self, ticket: &Ticket, error: &Error) -> Result<()> {
         let shift = self.shift;
         let id = ticket.product_id.as_str();
-        let why = format!("which cannot be stored: {error}");
+        let why = match error.cause().and_then(seat_sold_twice) {
+            Some(detail) => format!(
+                "whose SKUs would share a seat that each has sold; cancel one order, \
+                 or give each SKU its own section. {detail}"
+            ),
+            None => format!("which cannot be stored: {error}"),
+        };
         let letter = Letter::new(id, Table::Product, id, Flaw::Refused, &why);
 
         let mut fenced = shift.tenure.begin().await?;
@@ -131,6 +138,13 @@ impl<'a> Refresher<'a> {
             .await?;
         fenced.commit().await
     }
+}
+
+/// PostgreSQL's words for the showing and the seat, if that is why it refused.
+fn seat_sold_twice(error: &sqlx::Error) -> Option<&str> {
+    let refusal: &PgDatabaseError = error.as_database_error()?.try_downcast_ref()?;
+    let is_of_seat = refusal.constraint() == Some("uk_showing_seat");
+    is_of_seat.then(|| refusal.detail().unwrap_or_default())
 }
 
 /// The edits that only a comparison asked for.

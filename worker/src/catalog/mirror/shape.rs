@@ -105,11 +105,14 @@ impl Selection {
         let owned = table.columns().into_iter().filter(|column| {
             column.if_omitted == IfOmitted::Never
                 || DERIVED.contains(&column.name)
-                || names.iter().any(|name| name == column.name)
+                || roles
+                    .iter()
+                    .flatten()
+                    .any(|role| role.as_str() == table.field_of(column.name))
         });
         Ok(Self {
             owned: owned.map(|column| column.name).collect(),
-            fields: Fields::new(&roles)?,
+            fields: Fields::new(&roles, zone)?,
             key: places[0],
             query,
             roles,
@@ -210,7 +213,10 @@ fn quote(cell: &Cell) -> Option<String> {
 
 /// Only a field's own name gives it, so that a column such as `title` or `city` is an attribute.
 fn role(column: &str, table: Table) -> Option<Field> {
-    let field: Field = column.parse().ok()?;
+    let field = match (table, column.parse().ok()?) {
+        (Table::Product, Field::HolderLimit) => Field::ProductHolderLimit,
+        (_, field) => field,
+    };
     let is_of_sku = field == Field::ProductId || field >= Field::SkuId;
     let fits = match table {
         Table::Product => !is_of_sku && field != Field::Skus,

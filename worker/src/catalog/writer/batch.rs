@@ -84,6 +84,7 @@ fn write_cell(out: &mut String, cell: Cell) -> fmt::Result {
         Cell::Float(number) => write!(out, "{number}"),
         Cell::Date(date) => write!(out, "{date}"),
         Cell::Time(time) => write!(out, "{time}"),
+        Cell::Instant(instant) => out.write_str(&instant.to_rfc3339()),
         Cell::List(items) => write_quoted(out, &array_literal(items)),
         Cell::Hours(hours) => write_quoted(out, &json!(hours).to_string()),
         Cell::Object(members) => write_quoted(out, &json!(members).to_string()),
@@ -141,12 +142,13 @@ mod tests {
             capacity: 40,
             seats: None,
             holder_limit: Some(4),
+            ..NewSku::default()
         };
         let mut batch = Batch::default();
         batch.add_sku(Origin(7), &sku);
         assert_eq!(
             batch.rows(Table::Sku),
-            "7,\"show-1\",\"show\",2027-08-14,19:30,12000,1,40,,4\n"
+            "7,\"show-1\",\"show\",2027-08-14,19:30,12000,1,40,,4,,,,,,\n"
         );
         assert_eq!(batch.rows(Table::Product), "");
     }

@@ -16,6 +16,8 @@ pub const MOST_REFUSALS: usize = 100_000;
 const ANALYZE: &str = "ANALYZE pg_temp.new_product (id, origin),
                                pg_temp.new_sku (id, product_id, origin)";
 
+pub const PLACED: &str = include_str!("placed.sql");
+
 /// A record that cannot be written.
 #[derive(Debug, FromRow)]
 pub struct Refusal {
@@ -54,6 +56,16 @@ pub enum Conflict {
     SoldSeatRemoved { sku: String, seat: String },
     /// The capacity is not the number of the seats, which the SKU may have kept from before.
     CapacityNotSeats { sku: String, capacity: i64 },
+    /// The last day of a pass, which it has kept from before, is not within a year from its date.
+    OutsideValidity { sku: String, last: String },
+    /// SKUs that would share their seats have each sold this one.
+    SeatSoldTwice { skus: Vec<String>, seat: String },
+    /// SKUs that would share one capacity have sold more than it between them.
+    SectionOversold {
+        skus: Vec<String>,
+        capacity: i64,
+        sold: i64,
+    },
     /// The SKU's product is neither stored nor staged.
     NoProduct { product: String },
 }
@@ -74,18 +86,21 @@ enum Check {
     Claims(Table),
     /// A SKU must not break what is stored or sold.
     Conflicts,
+    /// SKUs must not come to share what they have sold apart.
+    Joinings,
     /// A SKU must have a product.
     Orphans,
 }
 
 /// Each check sees only what those before it left. Orphans come last, since a product that is
 /// refused can leave SKUs of other origins without one.
-const CHECKS: [Check; 6] = [
+const CHECKS: [Check; 7] = [
     Check::Repeats(Table::Product),
     Check::Repeats(Table::Sku),
     Check::Claims(Table::Product),
     Check::Claims(Table::Sku),
     Check::Conflicts,
+    Check::Joinings,
     Check::Orphans,
 ];
 
@@ -135,6 +150,7 @@ impl Check {
             }
             Self::Claims(table) => claims_sql(table),
             Self::Conflicts => include_str!("conflicts.sql").to_owned(),
+            Self::Joinings => [PLACED, include_str!("joinings.sql")].concat(),
             Self::Orphans => include_str!("orphans.sql").to_owned(),
         };
         let limit = MOST_REFUSALS + 1;

@@ -26,8 +26,11 @@ SELECT
     n.origin,
     json_build_object('kind', 'sold_seat_removed', 'sku', n.id, 'seat', sold.seat)
 FROM pg_temp.new_sku AS n
-JOIN @order_seat AS sold ON sold.sku_id = n.id
-WHERE sold.seat <> ALL (n.seats)
+JOIN @sku AS t USING (id),
+LATERAL (
+    SELECT seat FROM @order_seat WHERE sku_id = n.id EXCEPT SELECT unnest(n.seats)
+) AS sold
+WHERE t.sold > 0 AND n.seats <> t.seats
 
 UNION ALL
 
@@ -37,3 +40,12 @@ SELECT
     json_build_object('kind', 'capacity_not_seats', 'sku', n.id, 'capacity', n.capacity)
 FROM pg_temp.new_sku AS n
 WHERE n.capacity <> cardinality(n.seats)
+
+UNION ALL
+
+-- Nor may its date leave the stored last day of a pass behind.
+SELECT
+    n.origin,
+    json_build_object('kind', 'outside_validity', 'sku', n.id, 'last', n.valid_until)
+FROM pg_temp.new_sku AS n
+WHERE n.valid_until NOT BETWEEN n.date AND n.date + 366

@@ -9,6 +9,7 @@ mod batch;
 mod check;
 mod merge;
 mod omission;
+mod remarks;
 mod stage;
 
 pub use self::{
@@ -16,6 +17,7 @@ pub use self::{
     check::{Conflict, MOST_REFUSALS, Refusal},
     merge::{Counts, Missing},
     omission::Omission,
+    remarks::{Caution, Remarks, Sharing},
     stage::column_list,
 };
 use self::{check::Checked, stage::Stage};
@@ -78,9 +80,11 @@ impl Writer {
         };
         let products = merge::compare(&mut stage, Table::Product, missing).await?;
         let skus = merge::compare(&mut stage, Table::Sku, missing).await?;
+        let remarks = remarks::find(&mut stage).await?;
         Ok(Review::Ready(Box::new(Draft {
             stage,
             refusals,
+            remarks,
             products,
             skus,
         })))
@@ -91,6 +95,7 @@ impl Writer {
 pub struct Draft {
     stage: Stage,
     refusals: Vec<Refusal>,
+    remarks: Remarks,
     products: Counts,
     skus: Counts,
 }
@@ -99,6 +104,10 @@ impl Draft {
     /// The records that are no part of the change. An origin may be refused for several reasons.
     pub fn refusals(&self) -> &[Refusal] {
         &self.refusals
+    }
+
+    pub fn remarks(&self) -> &Remarks {
+        &self.remarks
     }
 
     /// What would happen to products.

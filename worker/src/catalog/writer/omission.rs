@@ -20,7 +20,7 @@ impl Omission {
         let mut differences = Vec::new();
         for column in table.columns() {
             let name = column.name;
-            if !self.columns.contains(&name) {
+            if !self.columns.contains(&table.field_of(name)) {
                 continue;
             }
             let value = match column.if_omitted {

@@ -99,7 +99,8 @@ impl Stage {
     }
 
     /// Ends the transaction, which drops the tables.
-    pub async fn commit(self) -> Result<()> {
+    pub async fn commit(mut self) -> Result<()> {
+        self.execute("SET CONSTRAINTS ALL IMMEDIATE").await?;
         Ok(self.tx.commit().await?)
     }
 }

@@ -97,7 +97,7 @@ impl Heartbeats {
             sources: self.monitor.sources(),
             consumer_lag: self.monitor.consumer_lag(),
             work: self.platform.tallies.report(),
-            refunds: self.jobs.holds.refunds(),
+            refunds: self.jobs.holds.latest_payments(),
         }
     }
 

@@ -1,29 +1,29 @@
-//! The transactions that write payments, orders and sold counts.
+//! The transaction that writes a batch of payments, with their orders, sold counts and events.
 //!
-//! Each locks the hold's row first, and then its SKUs in order of id. PostgreSQL's own constraints
-//! refuse an oversale whatever Redis has said.
+//! Like every transaction of holds, it locks SKUs before holds. PostgreSQL's own constraints refuse
+//! an oversale whatever Redis has said.
 
 use chrono::Utc;
-use sqlx::{Executor, FromRow};
-use waypost_shared::{holds::HoldState, ids::HoldId};
+use serde::Serialize;
+use sqlx::FromRow;
+use waypost_shared::holds::HeldItem;
 
 use super::{
-    payment::{Items, Outcome, Payment, RefundReason, refund_reason},
+    ledger::{Attempt, Ledger, LockedHold, Verdict},
+    payment::{Payment, RefundReason},
     refunds::LatestPayments,
-    undecided,
 };
 use crate::{
-    catalog,
     holds::{
-        gate::Sale,
+        gate::SellRequest,
         history::{Change, History},
         ids::{AttemptId, OrderNo},
         record::{Happening, Record},
         recoveries::{self, Recoveries},
     },
     platform::{
-        Code, Error, Result, crash,
-        postgres::{Db, Tx, violated},
+        Result, crash,
+        postgres::{Db, Tx, column},
     },
 };
 
@@ -34,52 +34,50 @@ pub struct Books {
     pub latest: LatestPayments,
 }
 
-/// One request's try at settling a payment.
-pub struct Attempt {
-    pub id: AttemptId,
-    /// What the payment says that it is for, which may be no hold at all.
-    pub hold_id: String,
-    /// The hold's row as it was when the attempt began.
-    pub hold: Option<Record>,
-    pub payment: Payment,
-}
-
-pub enum Settlement {
-    Sold(Box<Order>),
-    Refund(RefundReason),
-    /// Another attempt has the same hold or payment, or a recovery came between, and this one wrote
-    /// nothing.
-    RivalAtWork,
-}
-
-/// What the gate must be told of a sale.
-pub struct Order {
-    pub hold: Record,
-    pub sales: Vec<Sale>,
+/// A batch that has been committed.
+pub struct Booked {
+    /// In the order of the attempts.
+    pub verdicts: Vec<Verdict>,
+    /// What the gate must be told.
+    pub sales: SellRequest,
 }
 
 #[derive(FromRow)]
-struct LockedHold {
+struct HoldRow {
     #[sqlx(flatten)]
     hold: Record,
-    /// The sweeper has lifted this attempt's pin.
-    is_void: bool,
-    recoveries: Recoveries,
+    voided: Vec<AttemptId>,
 }
 
 #[derive(FromRow)]
-struct StoredPayment {
-    /// `None` if there is no such payment.
-    hold_id: Option<String>,
-    refund_reason: Option<RefundReason>,
+struct TakenRow {
     recoveries: Recoveries,
+    payments: Vec<String>,
+    orders: Vec<String>,
+    #[sqlx(json)]
+    unsold_seats: Vec<(String, String)>,
 }
 
-/// Where a payment stands.
-pub enum Standing {
-    Settled(Outcome),
-    /// With the count that its settling must find unchanged.
-    Open(Recoveries),
+/// A payment that has its outcome.
+#[derive(Serialize)]
+struct Settled<'a> {
+    #[serde(flatten)]
+    payment: &'a Payment,
+    hold_id: &'a str,
+    holder: Option<&'a str>,
+    refund_reason: Option<RefundReason>,
+    #[serde(skip)]
+    hold: Option<&'a Record>,
+}
+
+#[derive(Serialize)]
+struct SoldItem<'a> {
+    #[serde(flatten)]
+    item: &'a HeldItem,
+    order_no: &'a OrderNo,
+    holder: &'a str,
+    place: &'a str,
+    has_moved: bool,
 }
 
 impl Books {
@@ -91,265 +89,135 @@ impl Books {
         }
     }
 
-    pub async fn standing(&self, attempt: &Attempt) -> Result<Standing> {
-        let payment_ref = attempt.payment.payment_ref.as_str();
-        let stored: StoredPayment = self
-            .db
-            .rows(
-                "SELECT hold_id, refund_reason, recoveries
-                 FROM @hold_recovery LEFT JOIN @payment ON payment_ref = $1",
-            )
-            .bind(payment_ref)
-            .fetch_one(&self.db.pool)
-            .await?;
-        let Some(other) = stored.hold_id else {
-            return Ok(Standing::Open(stored.recoveries));
-        };
-
-        if other != attempt.hold_id {
-            let message =
-                format!("payment_ref: {payment_ref:?} was settled for another hold, {other}");
-            return Err(Error::new(Code::PaymentRefReused, message));
-        }
-        Ok(Standing::Settled(match stored.refund_reason {
-            None => Outcome::Confirmed,
-            Some(reason) => Outcome::RefundRequired { reason },
-        }))
-    }
-
-    /// Writes the payment's outcome, its order if it has one, and its event, in one transaction.
-    /// `before_pin` is the count of recoveries from before the gate was asked for `items`.
+    /// `ledger` has the SKUs that `tx` has locked.
     pub async fn settle(
         &self,
-        attempt: &Attempt,
-        id: HoldId,
-        items: Items,
-        before_pin: Recoveries,
-    ) -> Result<Settlement> {
-        let mut tx = self.db.begin().await?;
-        recoveries::hold_off(&self.db, &mut tx).await?;
-        let LockedHold {
-            hold, recoveries, ..
-        } = self.lock_hold(&mut tx, id, attempt.id).await?;
-        if recoveries != before_pin {
-            return Ok(Settlement::RivalAtWork);
-        }
-
-        let refund = refund_reason(&hold, items, &attempt.payment);
-        if !self.claim_payment(&mut tx, attempt, refund).await? {
-            return Ok(Settlement::RivalAtWork);
-        }
-
-        let settlement = match refund {
-            Some(reason) => Settlement::Refund(reason),
-            None => self.sell(&mut tx, &hold, &attempt.payment).await?,
-        };
-        let (happening, refund) = match settlement {
-            Settlement::Refund(reason) => (Happening::RefundRequired, Some(reason)),
-            _ => (Happening::Confirmed, None),
-        };
-        let change = Change::of(happening, &hold, Utc::now());
-        self.commit(tx, change, &attempt.payment, refund).await?;
-        Ok(settlement)
-    }
-
-    /// Settles a payment for a hold that never existed.
-    pub async fn refund_stray(&self, attempt: &Attempt) -> Result<Settlement> {
-        let reason = RefundReason::UnknownHold;
-        let mut tx = self.db.begin().await?;
-        if !self.claim_payment(&mut tx, attempt, Some(reason)).await? {
-            return Ok(Settlement::RivalAtWork);
-        }
-        let hold_id = attempt.hold_id.clone();
-        let change = Change::of_unknown_hold(Happening::RefundRequired, hold_id, Utc::now());
-        self.commit(tx, change, &attempt.payment, Some(reason))
-            .await?;
-        Ok(Settlement::Refund(reason))
-    }
-
-    /// Fails if the attempt was voided, since its items may have gone to somebody else by now.
-    async fn lock_hold(&self, tx: &mut Tx, id: HoldId, attempt: AttemptId) -> Result<LockedHold> {
-        let locked: LockedHold = self
-            .db
-            .rows(
-                "SELECT *, $2 = ANY (voided) AS is_void,
-                        (SELECT recoveries FROM @hold_recovery) AS recoveries FROM @hold WHERE id = $1 FOR NO KEY UPDATE",
-            )
-            .bind(id.0)
-            .bind(attempt)
-            .fetch_one(&mut **tx)
-            .await?;
-        if locked.is_void {
-            return Err(undecided());
-        }
-        Ok(locked)
-    }
-
-    /// False if another attempt has stored this payment first.
-    async fn claim_payment(
-        &self,
-        tx: &mut Tx,
-        attempt: &Attempt,
-        refund: Option<RefundReason>,
-    ) -> Result<bool> {
-        let payment = &attempt.payment;
-        let claimed = self
-            .db
-            .query(
-                "INSERT INTO @payment (payment_ref, hold_id, order_no, payer, amount, refund_reason)
-                 VALUES ($1, $2, $3, $4, $5, $6)
-                 ON CONFLICT DO NOTHING",
-            )
-            .bind(&payment.payment_ref)
-            .bind(&attempt.hold_id)
-            .bind(&payment.order_no)
-            .bind(&payment.payer)
-            .bind(payment.amount)
-            .bind(refund.map(<&str>::from))
-            .execute(&mut **tx)
-            .await?;
-        Ok(claimed.rows_affected() == 1)
-    }
-
-    /// Writes the order. If one of PostgreSQL's guards refuses it, the payment becomes a refund.
-    async fn sell(&self, tx: &mut Tx, hold: &Record, payment: &Payment) -> Result<Settlement> {
-        tx.execute("SAVEPOINT before_order").await?;
-        let reason = match self.write_order(tx, hold, payment).await {
-            Ok(Some(sales)) => {
-                let hold = Record {
-                    state: HoldState::Confirmed,
-                    revision: hold.revision + 1,
-                    ..hold.clone()
-                };
-                return Ok(Settlement::Sold(Box::new(Order { hold, sales })));
-            }
-            Ok(None) => RefundReason::SoldOut,
-            Err(error) => match violated(&error) {
-                Some("uk_sku_seat" | "sold_within_capacity") => RefundReason::SoldOut,
-                Some("orders_pkey") => RefundReason::Duplicate,
-                _ => return Err(error.into()),
-            },
-        };
-        tx.execute("ROLLBACK TO before_order").await?;
-
-        self.db
-            .query("UPDATE @payment SET refund_reason = $2 WHERE payment_ref = $1")
-            .bind(&payment.payment_ref)
-            .bind(<&str>::from(reason))
-            .execute(&mut **tx)
-            .await?;
-        Ok(Settlement::Refund(reason))
-    }
-
-    /// `None` if a SKU or a seat has left the catalog since it was held.
-    async fn write_order(
-        &self,
-        tx: &mut Tx,
-        hold: &Record,
-        payment: &Payment,
-    ) -> sqlx::Result<Option<Vec<Sale>>> {
-        self.db
-            .query(
-                "WITH ended AS (
-                     UPDATE @hold SET state = 'confirmed', revision = revision + 1 WHERE id = $2
-                 )
-                 INSERT INTO @orders (order_no, hold_id, payment_ref, holder, payer, total)
-                 VALUES ($1, $2, $3, $4, $5, $6)",
-            )
-            .bind(&payment.order_no)
-            .bind(hold.id.0)
-            .bind(&payment.payment_ref)
-            .bind(&hold.holder)
-            .bind(&payment.payer)
-            .bind(payment.amount)
-            .execute(&mut **tx)
-            .await?;
-
-        let mut sales = Vec::new();
-        for item in hold.items_in_lock_order() {
-            let sale = self
-                .db
-                .rows(include_str!("sell.sql"))
-                .bind(&item.sku_id)
-                .bind(item.quantity as i32)
-                .bind(&item.seats)
-                .bind(&payment.order_no)
-                .bind(item.unit_price)
-                .bind(&hold.holder)
-                .fetch_optional(&mut **tx)
-                .await?;
-            let Some(sale) = sale else { return Ok(None) };
-            sales.push(sale);
-        }
-        Ok(Some(sales))
-    }
-
-    async fn commit(
-        &self,
         mut tx: Tx,
-        change: Change<'_>,
-        payment: &Payment,
-        refund: Option<RefundReason>,
-    ) -> Result<()> {
-        let change = change.with_payment(payment, refund);
-        self.history.record(&mut tx, &[change]).await?;
+        mut ledger: Ledger,
+        attempts: &[Attempt],
+    ) -> Result<Booked> {
+        self.complete(&mut tx, &mut ledger, attempts).await?;
+        let verdicts: Vec<_> = attempts.iter().map(|it| ledger.enter(it)).collect();
+
+        let mut settled = Vec::new();
+        for (attempt, verdict) in attempts.iter().zip(&verdicts) {
+            let refund_reason = match verdict {
+                Verdict::Sell => None,
+                Verdict::Refund(reason) => Some(*reason),
+                _ => continue,
+            };
+            let hold = attempt.hold.as_ref().map(|it| &ledger.holds[&it.id].hold);
+            settled.push(Settled {
+                payment: &attempt.payment,
+                hold_id: &attempt.hold_id,
+                holder: hold.map(|hold| hold.holder.as_str()),
+                refund_reason,
+                hold,
+            });
+        }
+        let sales = match settled[..] {
+            [] => SellRequest::default(),
+            _ => self.write(&mut tx, &ledger, &settled).await?,
+        };
         crash::point("confirm:before-commit");
         tx.commit().await?;
 
-        self.latest.add(refund.map(<&str>::from));
-        let outcome = refund.map_or("confirmed", <&str>::from);
-        metrics::counter!("waypost_payments_total", "outcome" => outcome).increment(1);
+        for refund in settled.iter().map(|it| it.refund_reason.map(<&str>::from)) {
+            self.latest.add(refund);
+            let outcome = refund.unwrap_or("confirmed");
+            metrics::counter!("waypost_payments_total", "outcome" => outcome).increment(1);
+        }
+        Ok(Booked { verdicts, sales })
+    }
+
+    /// Locks the holds, and reads what the attempts must be judged by.
+    async fn complete(&self, tx: &mut Tx, ledger: &mut Ledger, attempts: &[Attempt]) -> Result<()> {
+        let mut holds: Vec<_> = attempts.iter().filter_map(|it| it.hold.as_ref()).collect();
+        holds.retain(|hold| ledger.blocker(hold).is_none());
+
+        let rows: Vec<HoldRow> = self
+            .db
+            .rows(
+                "SELECT hold.*
+                 FROM pg_advisory_xact_lock_shared(hashtextextended($2, 0)), @hold AS hold
+                 WHERE id = ANY ($1)
+                 FOR NO KEY UPDATE OF hold SKIP LOCKED",
+            )
+            .bind(column(&holds, |hold| hold.id.0))
+            .bind(recoveries::lock_name(&self.db))
+            .fetch_all(&mut **tx)
+            .await?;
+        for HoldRow { hold, voided } in rows {
+            ledger.holds.insert(hold.id, LockedHold { hold, voided });
+        }
+
+        // A statement of its own, so that it sees all that was committed before the locks.
+        let items = holds.iter().flat_map(|hold| &hold.items);
+        let seated: Vec<_> = items.filter(|item| !item.seats.is_empty()).collect();
+        let seats: Vec<_> = seated.iter().flat_map(|item| &item.seats).collect();
+        let taken: TakenRow = self
+            .db
+            .rows(include_str!("taken.sql"))
+            .bind(column(attempts, |it| it.payment.payment_ref.as_str()))
+            .bind(column(attempts, |it| it.payment.order_no.as_str()))
+            .bind(column(&seated, |item| item.sku_id.as_str()))
+            .bind(column(&seats, |seat| seat.as_str()))
+            .fetch_one(&mut **tx)
+            .await?;
+        ledger.recoveries = taken.recoveries;
+        ledger.payments.extend(taken.payments);
+        ledger.orders.extend(taken.orders);
+        ledger.unsold_seats.extend(taken.unsold_seats);
         Ok(())
     }
 
-    /// Returns the order's hold, or `None` if the order was cancelled before.
-    pub async fn cancel(&self, order_no: &OrderNo, note: &str) -> Result<Option<Record>> {
-        let mut tx = self.db.begin().await?;
-        let hold: Option<Record> = self
-            .db
-            .rows(
-                "SELECT * FROM @hold
-                 WHERE id = (SELECT hold_id FROM @orders WHERE order_no = $1)
-                 FOR NO KEY UPDATE",
-            )
-            .bind(order_no)
-            .fetch_optional(&mut *tx)
-            .await?;
-        let Some(hold) = hold else {
-            let message = format!("there is no order {:?}", order_no.as_str());
-            return Err(Error::new(Code::UnknownOrder, message));
-        };
-
-        let payment: Option<Payment> = self
-            .db
-            .rows(
-                "UPDATE @orders SET cancelled_at = now()
-                 WHERE order_no = $1 AND cancelled_at IS NULL
-                 RETURNING order_no, payment_ref, total AS amount, payer",
-            )
-            .bind(order_no)
-            .fetch_optional(&mut *tx)
-            .await?;
-        let Some(payment) = payment else {
-            return Ok(None);
-        };
-
-        for item in hold.items_in_lock_order() {
-            self.db
-                .query(include_str!("unsell.sql"))
-                .bind(&item.sku_id)
-                .bind(item.quantity as i32)
-                .bind(order_no)
-                .bind(&hold.holder)
-                .execute(&mut *tx)
-                .await?;
+    async fn write(
+        &self,
+        tx: &mut Tx,
+        ledger: &Ledger,
+        all: &[Settled<'_>],
+    ) -> Result<SellRequest> {
+        let mut holds = Vec::new();
+        let mut items = Vec::new();
+        for settled in all {
+            if let (Some(hold), None) = (settled.hold, settled.refund_reason) {
+                holds.push(hold.clone());
+                items.extend(hold.items.iter().map(|item| {
+                    let shelf = &ledger.shelves[&item.sku_id];
+                    SoldItem {
+                        item,
+                        order_no: &settled.payment.order_no,
+                        holder: &hold.holder,
+                        place: &shelf.place,
+                        has_moved: item.when().is_some_and(|when| when != shelf.when),
+                    }
+                }));
+            }
         }
-        catalog::shed_overbooking(&self.db, &mut tx, &hold.sku_ids()).await?;
-        let change = Change::of(Happening::Cancelled, &hold, Utc::now())
-            .with_payment(&payment, None)
-            .noting(note);
-        self.history.record(&mut tx, &[change]).await?;
-        tx.commit().await?;
-        Ok(Some(hold))
+        let counts = self
+            .db
+            .rows(include_str!("sell.sql"))
+            .bind(serde_json::to_string(all)?)
+            .bind(serde_json::to_string(&items)?)
+            .fetch_all(&mut **tx)
+            .await?;
+
+        let changes: Vec<_> = all.iter().map(Settled::change).collect();
+        self.history.record(tx, &changes).await?;
+        Ok(SellRequest { holds, counts })
+    }
+}
+
+impl Settled<'_> {
+    fn change(&self) -> Change<'_> {
+        let happening = match self.refund_reason {
+            Some(_) => Happening::RefundRequired,
+            None => Happening::Confirmed,
+        };
+        let change = match self.hold {
+            Some(hold) => Change::of(happening, hold, Utc::now()),
+            None => Change::of_unknown_hold(happening, self.hold_id.into(), Utc::now()),
+        };
+        change.with_payment(self.payment, self.refund_reason)
     }
 }

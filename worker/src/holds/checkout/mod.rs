@@ -1,11 +1,15 @@
-//! Settles a payment as an order or as a refund, once, and cancels orders.
+//! Settles a payment as an order or as a refund, once.
 //!
 //! An attempt takes the order's lock, pins the hold in Redis, commits in PostgreSQL, and then tells
 //! Redis. The stored outcome, and not the lock, is what makes a repeat harmless.
 
 mod books;
+mod ledger;
+mod lookup;
 mod payment;
 mod refunds;
+mod shelves;
+mod till;
 
 use std::time::{Duration, Instant};
 
@@ -13,42 +17,34 @@ use waypost_shared::{ids::HoldId, status::Refunds};
 
 pub use self::payment::{Outcome, Payment, RefundReason};
 use self::{
-    books::{Attempt, Books, Settlement, Standing},
+    books::Books,
+    ledger::{Attempt, Verdict},
+    lookup::{Found, Lookup, StoredPayment},
     payment::Items,
+    till::Till,
 };
 use super::{
-    gate::{PinReply, PinRequest, SellRequest, UnpinRequest},
+    gate::{PinReply, PinRequest, UnpinRequest},
     history::History,
-    ids::{AttemptId, OrderNo},
-    journal::Journal,
+    ids::{AttemptId, PaymentRef},
+    journal::{Flusher, Journal},
     keeper::Keeper,
     record::Record,
-    recoveries::Recoveries,
-    stock::StockLoader,
 };
-use crate::platform::{
-    Code, Error, Platform, Result, WorkerId, crash, label, lock::Lock, postgres::Db, redis::Redis,
-};
+use crate::platform::{Code, Error, Platform, Result, crash, label, lock::Lock};
 
 /// How long a callback waits for a rival before it is told to come back.
 const PATIENCE: Duration = Duration::from_secs(3);
 
 #[derive(Clone)]
 pub struct Checkout {
-    db: Db,
-    redis: Redis,
-    worker_id: WorkerId,
-    pin_life_ms: u64,
+    platform: Platform,
+    lookup: Lookup,
     books: Books,
+    till: Till,
     keeper: Keeper,
     journal: Journal,
-    loader: StockLoader,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Cancellation {
-    StockReturned,
-    AlreadyCancelled,
+    flusher: Flusher,
 }
 
 impl Checkout {
@@ -56,131 +52,141 @@ impl Checkout {
         platform: &Platform,
         keeper: &Keeper,
         journal: &Journal,
-        loader: &StockLoader,
+        flusher: &Flusher,
         history: &History,
     ) -> Self {
+        let books = Books::new(&platform.db, history);
         Self {
-            db: platform.db.clone(),
-            redis: platform.redis.clone(),
-            worker_id: platform.worker_id.clone(),
-            pin_life_ms: u64::from(platform.settings.holds.pin_secs) * 1000,
-            books: Books::new(&platform.db, history),
+            platform: platform.clone(),
+            lookup: Lookup::new(&platform.db),
+            till: Till::new(platform, &books),
+            books,
             keeper: keeper.clone(),
             journal: journal.clone(),
-            loader: loader.clone(),
+            flusher: flusher.clone(),
         }
     }
 
-    pub async fn confirm(&self, hold_id: &str, token: &str, payment: Payment) -> Result<Outcome> {
-        let attempt = self.begin_attempt(hold_id, token, payment).await?;
-        let lock = self.order_lock(&attempt);
-        let progress = format!("settling payment {}", attempt.payment.payment_ref);
-
-        let started = Instant::now();
-        loop {
-            // Each round looks again, since the rival may have been a repeat of this very payment.
-            let recoveries = match self.books.standing(&attempt).await? {
-                Standing::Settled(outcome) => return Ok(outcome),
-                Standing::Open(recoveries) => recoveries,
-            };
-
-            if lock.take(&progress).await? {
-                crash::point("confirm:after-lock");
-                let settlement = self.settle(&attempt, recoveries).await;
-                if settlement.is_err() {
-                    self.give_up(&attempt).await;
-                }
-                lock.release().await;
-                match settlement? {
-                    Settlement::Sold(_) => return Ok(Outcome::Confirmed),
-                    Settlement::Refund(reason) => return Ok(Outcome::RefundRequired { reason }),
-                    Settlement::RivalAtWork => {}
-                }
-            }
-
-            let waited = started.elapsed();
-            if waited > PATIENCE {
-                return Err(undecided());
-            }
-            tokio::time::sleep(Duration::from_millis(10) + waited / 10).await;
-        }
-    }
-
-    /// Finds the hold, if there is one, and checks the token against it.
-    async fn begin_attempt(
+    pub async fn confirm(
         &self,
         hold_id: &str,
         token: &str,
         mut payment: Payment,
-    ) -> Result<Attempt> {
-        let (hold_id, hold) = match hold_id.parse::<HoldId>() {
-            Ok(id) => (id.to_string(), self.recorded(id).await?),
-            Err(_) => (label("id", hold_id)?, None),
+    ) -> Result<Outcome> {
+        let id = hold_id.parse::<HoldId>().ok();
+        let hold_id = match id {
+            Some(id) => id.to_string(),
+            None => label("id", hold_id)?,
         };
-        if let Some(hold) = &hold {
-            hold.check_token(token)?;
-            payment.payer.get_or_insert_with(|| hold.holder.clone());
+        let attempt_id = AttemptId::generate();
+
+        let started = Instant::now();
+        loop {
+            // Each round looks again, since the rival may have been a repeat of this very payment.
+            let found = self.find(id, &payment.payment_ref).await?;
+            if let Some(hold) = &found.hold {
+                hold.check_token(token)?;
+                payment.payer.get_or_insert_with(|| hold.holder.clone());
+            }
+            if let Some(outcome) = earlier_outcome(&found.payment, &hold_id, &payment)? {
+                return Ok(outcome);
+            }
+
+            let attempt = Attempt {
+                id: attempt_id,
+                hold_id: hold_id.clone(),
+                hold: found.hold,
+                payment: payment.clone(),
+                items: Items::Lost,
+                recoveries: found.payment.recoveries,
+            };
+            match self.settle_under_lock(attempt).await? {
+                Verdict::Sell => return Ok(Outcome::Confirmed),
+                Verdict::Refund(reason) => return Ok(Outcome::RefundRequired { reason }),
+                Verdict::RivalAtWork if started.elapsed() < PATIENCE => {}
+                Verdict::RivalAtWork | Verdict::Void => return Err(undecided("")),
+                Verdict::Blocked(sku) => {
+                    return Err(undecided(&format!(
+                        ", since SKU {sku} is locked in PostgreSQL"
+                    )));
+                }
+            }
+            tokio::time::sleep(Duration::from_millis(10) + started.elapsed() / 10).await;
         }
-        Ok(Attempt {
-            id: AttemptId::generate(),
-            hold_id,
-            hold,
-            payment,
-        })
     }
 
-    /// The hold's row, which the journal may not have written yet.
-    async fn recorded(&self, id: HoldId) -> Result<Option<Record>> {
-        if let Some(row) = Record::stored(&self.db, id).await? {
-            return Ok(Some(row));
-        }
-        self.journal.flush().await?;
-        if let Some(row) = Record::stored(&self.db, id).await? {
-            return Ok(Some(row));
+    async fn find(&self, id: Option<HoldId>, payment_ref: &PaymentRef) -> Result<Found> {
+        let look = || self.lookup.find(id.map(|id| id.0), payment_ref);
+        let found = look().await?;
+        let (Some(id), None) = (id, &found.hold) else {
+            return Ok(found);
+        };
+        self.flusher.flush().await?;
+        let found = look().await?;
+        if found.hold.is_some() {
+            return Ok(found);
         }
         // A hold that is parked exists, so its payment must not be refunded as a stray.
-        self.journal.unpark(id).await?;
-        Record::stored(&self.db, id).await
+        Box::pin(self.journal.unpark(id)).await?;
+        look().await
     }
 
-    fn order_lock(&self, attempt: &Attempt) -> Lock {
-        Lock {
-            redis: self.redis.clone(),
+    async fn settle_under_lock(&self, mut attempt: Attempt) -> Result<Verdict> {
+        let lock = Lock {
+            redis: self.platform.redis.clone(),
             name: format!("confirm-seats:{}", attempt.payment.order_no),
-            owner: format!("{} {}", self.worker_id, attempt.id.short()),
+            owner: format!("{} {}", self.platform.worker_id, attempt.id.short()),
             waiting: "other payments for this order",
+        };
+        let progress = format!("settling payment {}", attempt.payment.payment_ref);
+        if !lock.take(&progress).await? {
+            return Ok(Verdict::RivalAtWork);
         }
+        crash::point("confirm:after-lock");
+
+        let verdict = self.settle(&mut attempt).await;
+        if verdict.is_err() {
+            self.give_up(&attempt).await;
+        }
+        match verdict {
+            // The buyer need not wait for it, since a repeat goes by the stored outcome.
+            Ok(Verdict::Sell) => drop(tokio::spawn(async move { lock.release().await })),
+            _ => lock.release().await,
+        }
+        verdict
     }
 
-    async fn settle(&self, attempt: &Attempt, recoveries: Recoveries) -> Result<Settlement> {
+    async fn settle(&self, attempt: &mut Attempt) -> Result<Verdict> {
         let Some(hold) = &attempt.hold else {
-            return self.books.refund_stray(attempt).await;
+            return Ok(self.till.settle(attempt).await?.verdict);
         };
-
-        let (items, revision) = match self.pin(hold, attempt.id).await? {
+        let revision;
+        (attempt.items, revision) = match self.pin(hold, attempt.id).await? {
             PinReply::Pinned { revision } => (Items::Pinned, revision),
             PinReply::Lost { revision } => (Items::Lost, revision),
-            PinReply::Busy => return Ok(Settlement::RivalAtWork),
+            PinReply::Busy => return Ok(Verdict::RivalAtWork),
         };
-        // The hold's earlier events must be in the outbox before this one's.
+        // The hold's row must have its latest total, and its earlier events must be in the outbox
+        // before this one's.
         if revision > hold.revision {
-            self.journal.flush().await?;
+            self.flusher.flush().await?;
         }
         crash::point("confirm:after-pin");
 
-        let settlement = self
-            .books
-            .settle(attempt, hold.id, items, recoveries)
-            .await?;
+        let receipt = self.till.settle(attempt).await?;
         crash::point("confirm:after-commit");
 
-        if let Err(error) = self.tell_gate(hold.id, attempt.id, &settlement).await {
+        let told = match receipt.verdict {
+            Verdict::Sell => self.till.announce(&receipt).await,
+            _ => self.unpin(hold.id, attempt.id).await,
+        };
+        if let Err(error) = told {
             tracing::warn!(
                 hold = attempt.hold_id,
                 "{error}; the sweeper will tell Redis the outcome"
             );
         }
-        Ok(settlement)
+        Ok(receipt.verdict)
     }
 
     /// After an error the commit is in doubt, so the pin stays until the sweeper has asked
@@ -198,11 +204,12 @@ impl Checkout {
     }
 
     async fn pin(&self, stored: &Record, attempt: AttemptId) -> Result<PinReply> {
+        let limits = &self.platform.settings.holds;
         let request = &PinRequest {
             stored,
             attempt,
-            life_ms: self.pin_life_ms,
-            rules: self.keeper.rules(),
+            life_ms: u64::from(limits.pin_secs) * 1000,
+            default_limit: limits.limit_per_holder,
         };
         match self
             .keeper
@@ -217,25 +224,9 @@ impl Checkout {
         }
     }
 
-    async fn tell_gate(
-        &self,
-        id: HoldId,
-        attempt: AttemptId,
-        settlement: &Settlement,
-    ) -> Result<()> {
+    async fn unpin(&self, id: HoldId, attempt: AttemptId) -> Result<()> {
         let gate = self.keeper.gate().await?;
-        match settlement {
-            Settlement::Sold(order) => {
-                gate.sell(&SellRequest {
-                    hold: &order.hold,
-                    sales: &order.sales,
-                })
-                .await?
-            }
-            Settlement::Refund(_) | Settlement::RivalAtWork => {
-                gate.unpin(&UnpinRequest { id, attempt }).await?
-            }
-        };
+        gate.unpin(&UnpinRequest { id, attempt }).await?;
         Ok(())
     }
 
@@ -244,32 +235,34 @@ impl Checkout {
     }
 
     pub async fn rehearse(&self) -> Result<()> {
-        self.redis.rehearse_write().await?;
-        self.db.rehearse(include_str!("rehearsal.sql")).await
-    }
-
-    pub async fn cancel(&self, order_no: &OrderNo, note: &str) -> Result<Cancellation> {
-        let Some(hold) = self.books.cancel(order_no, note).await? else {
-            return Ok(Cancellation::AlreadyCancelled);
-        };
-        // The stock task would do this too, a moment after the caller has been answered.
-        if let Err(error) = self.reload_stock(&hold).await {
-            let order_no = order_no.as_str();
-            tracing::warn!(
-                order_no,
-                "{error}; the stock will be freed when Redis answers"
-            );
-        }
-        Ok(Cancellation::StockReturned)
-    }
-
-    async fn reload_stock(&self, hold: &Record) -> Result<()> {
-        let gate = self.keeper.gate().await?;
-        self.loader.load(&gate, &hold.sku_ids()).await?;
-        Ok(())
+        let Platform { db, redis, .. } = &self.platform;
+        redis.rehearse_write().await?;
+        db.rehearse(include_str!("rehearsal.sql")).await
     }
 }
 
-fn undecided() -> Error {
-    Error::new(Code::Undecided, "this payment is not settled yet")
+fn earlier_outcome(
+    stored: &StoredPayment,
+    hold_id: &str,
+    payment: &Payment,
+) -> Result<Option<Outcome>> {
+    let Some(other) = &stored.paid_for else {
+        return Ok(None);
+    };
+    if other != hold_id {
+        let payment_ref = payment.payment_ref.as_str();
+        let message = format!("payment_ref: {payment_ref:?} was settled for another hold, {other}");
+        return Err(Error::new(Code::PaymentRefReused, message));
+    }
+    Ok(Some(match stored.refund_reason {
+        None => Outcome::Confirmed,
+        Some(reason) => Outcome::RefundRequired { reason },
+    }))
+}
+
+fn undecided(why: &str) -> Error {
+    Error::new(
+        Code::Undecided,
+        format!("this payment is not settled yet{why}"),
+    )
 }

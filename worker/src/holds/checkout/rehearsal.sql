@@ -1,6 +1,7 @@
 -- What a confirmation reads and writes. EXPLAIN checks each grant, and runs nothing.
 EXPLAIN INSERT INTO @payment (payment_ref) SELECT payment_ref FROM @payment;
-EXPLAIN UPDATE @payment SET refund_reason = NULL;
+EXPLAIN INSERT INTO @refund (reason) VALUES (NULL);
+EXPLAIN INSERT INTO @sku_move (sku_id) VALUES (NULL);
 EXPLAIN SELECT recoveries FROM @hold_recovery;
 EXPLAIN INSERT INTO @hold (id) SELECT id FROM @hold;
 EXPLAIN UPDATE @hold SET state = state;

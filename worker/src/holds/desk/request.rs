@@ -7,7 +7,8 @@ use serde_json::json;
 use utoipa::ToSchema;
 use uuid::Uuid;
 use waypost_shared::{
-    holds::{HeldItem, HoldState},
+    Won,
+    holds::{Adjustment, HeldItem, HoldState},
     ids::HoldId,
 };
 
@@ -17,6 +18,9 @@ use crate::{
 };
 
 const MOST_UNITS: u32 = 1000;
+const MOST_ADJUSTMENTS: usize = 20;
+/// Redis's scripts keep fourteen digits.
+const LARGEST_ADJUSTMENT: Won = 1_000_000_000_000;
 
 #[derive(Debug, Clone, Serialize, Deserialize, ToSchema)]
 #[serde(deny_unknown_fields)]
@@ -24,6 +28,9 @@ pub struct HoldRequest {
     pub holder: String,
     pub items: Vec<Wanted>,
     pub ttl_secs: Option<u32>,
+    // Left out when empty, since the stored hash of a request is that of its JSON.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub adjustments: Vec<Adjustment>,
 }
 
 /// Named seats, or a quantity. A quantity of a seated SKU asks for the best seats side by side.
@@ -59,7 +66,10 @@ impl HoldRequest {
             request: key.is_some().then(|| digest(&json!(self).to_string())),
             // The holder is part of it, so that one buyer's key cannot fetch another's token.
             key: key.map(|key| digest(&format!("{holder}\n{key}"))),
+            adjustments: checked(&self.adjustments)?,
+            awaits_deposit: None,
             pin: None,
+            moves: Vec::new(),
             holder,
             items,
         })
@@ -73,9 +83,15 @@ impl HoldRequest {
                 format!("expected 1 to {most} items, not {count}"),
             ));
         }
+        Wanted::to_items(&self.items)
+    }
+}
 
+impl Wanted {
+    /// Checks a request's `items`.
+    pub(in crate::holds) fn to_items(all: &[Self]) -> Result<Vec<HeldItem>> {
         let mut items: Vec<HeldItem> = Vec::new();
-        for (index, wanted) in self.items.iter().enumerate() {
+        for (index, wanted) in all.iter().enumerate() {
             let field = |name: &str| format!("items[{index}].{name}");
             let item = wanted.to_item(field)?;
             if items.iter().any(|earlier| earlier.sku_id == item.sku_id) {
@@ -88,9 +104,7 @@ impl HoldRequest {
         }
         Ok(items)
     }
-}
 
-impl Wanted {
     /// `field` gives the path of one of its fields, for errors.
     fn to_item(&self, field: impl Fn(&str) -> String) -> Result<HeldItem> {
         let mut seats = Vec::new();
@@ -124,9 +138,36 @@ impl Wanted {
             sku_id: label(&field("sku_id"), &self.sku_id)?,
             quantity,
             seats,
-            unit_price: 0,
+            ..HeldItem::default()
         })
     }
+}
+
+/// The adjustments as they are stored.
+pub(super) fn checked(adjustments: &[Adjustment]) -> Result<Vec<Adjustment>> {
+    if adjustments.len() > MOST_ADJUSTMENTS {
+        let why = format!("expected at most {MOST_ADJUSTMENTS} lines");
+        return Err(Error::invalid("adjustments", why));
+    }
+    let check = |(index, line): (usize, &Adjustment)| {
+        if !(-LARGEST_ADJUSTMENT..=LARGEST_ADJUSTMENT).contains(&line.amount) {
+            let field = format!("adjustments[{index}].amount");
+            return Err(Error::invalid(
+                &field,
+                "expected at most a trillion won either way",
+            ));
+        }
+        Ok(Adjustment {
+            label: label(&format!("adjustments[{index}].label"), &line.label)?,
+            amount: line.amount,
+        })
+    };
+    adjustments.iter().enumerate().map(check).collect()
+}
+
+pub(super) fn negative_total() -> Error {
+    let why = "they would make the total negative; a discount may be as large as the price at most";
+    Error::invalid("adjustments", why)
 }
 
 /// How long from now a hold is to last.

@@ -1,13 +1,17 @@
 //! The reads and writes that need no script, because nothing can go wrong between their commands.
 
-use chrono::NaiveDate;
+use std::time::Duration;
+
 use redis::{AsyncCommands, FromRedisValue};
 use serde::Serialize;
 use uuid::Uuid;
 use waypost_shared::{Instant, ids::HoldId};
 
-use super::{Gate, Guarded, RawEntry, Version};
-use crate::{holds::record::Record, platform::Result};
+use super::{Gate, Guarded, RawEntry, SeatList, Terms, Version};
+use crate::{
+    holds::record::Record,
+    platform::{Result, sha256},
+};
 
 const EPOCH: &str = "holds:epoch";
 const OPENING: &str = "holds:opening";
@@ -18,6 +22,8 @@ const LOADED_SKUS: &str = "holds:skus";
 /// Small, so that no command keeps buyers waiting.
 const SCAN_COUNT: usize = 200;
 const MARKER_LIFE_SECS: u64 = 600;
+/// Each load renews it, so only a list that no loaded SKU has is left to lapse.
+const SEAT_LIST_LIFE_SECS: u64 = 3 * 86_400;
 
 /// A key that is written as a recovery begins. While it is there, Redis has not been emptied.
 #[derive(Serialize)]
@@ -40,7 +46,7 @@ impl Gate {
     }
 
     fn is_this_epoch(&self, epoch: Option<&str>) -> bool {
-        epoch == Some(&self.link.epoch)
+        epoch == Some(&self.epoch)
     }
 
     /// Redis's clock, by which holds lapse.
@@ -185,6 +191,9 @@ impl Gate {
 
     /// Those of the SKUs that are in Redis or on their way there.
     pub async fn wanted_among(&self, skus: &[String]) -> Result<Vec<String>> {
+        if skus.is_empty() {
+            return Ok(Vec::new());
+        }
         let listed: Vec<bool> = self.link().smismember(self.key(LOADED_SKUS), skus).await?;
         // The list itself may have been evicted.
         let versions = self.stock_versions(skus).await?;
@@ -202,17 +211,56 @@ impl Gate {
         Ok(missing.map(|(sku, _)| sku.clone()).collect())
     }
 
+    /// The latest version of which Redis has anything.
     pub async fn stock_versions(&self, skus: &[String]) -> Result<Vec<Option<Version>>> {
-        let versions: Vec<Option<i64>> = self.stock_field(skus, "version").await?;
-        Ok(versions
-            .into_iter()
-            .map(|version| version.map(Version))
-            .collect())
+        let counted: Vec<Option<i64>> = self.stock_field(skus, "version").await?;
+        let termed: Vec<Option<i64>> = self.stock_field(skus, "terms_version").await?;
+        let both = counted.into_iter().zip(termed);
+        Ok(both.map(|(a, b)| a.max(b).map(Version)).collect())
     }
 
-    pub async fn stock_dates(&self, skus: &[String]) -> Result<Vec<Option<NaiveDate>>> {
-        let dates: Vec<Option<String>> = self.stock_field(skus, "date").await?;
-        Ok(dates.into_iter().map(|date| date?.parse().ok()).collect())
+    pub async fn terms(&self, skus: &[String]) -> Result<Vec<Option<Terms>>> {
+        let all: Vec<Option<String>> = self.stock_field(skus, "terms").await?;
+        let read = |json: Option<String>| serde_json::from_str(&json?).ok();
+        Ok(all.into_iter().map(read).collect())
+    }
+
+    /// Stops the sale of these SKUs for so long, whatever their terms say.
+    pub async fn halt(&self, skus: &[String], term: Duration) -> Result<()> {
+        if skus.is_empty() {
+            return Ok(());
+        }
+        let until = (self.now().await? + term).timestamp_millis();
+        let mut writes = redis::pipe();
+        for sku in skus {
+            writes.hset(self.key(&format!("stock:{sku}")), "halted_until", until);
+        }
+        Ok(writes.exec_async(&mut self.link()).await?)
+    }
+
+    /// Returns its digest. The showings of one hall thus share one copy.
+    pub async fn store_seat_list(&self, list: &SeatList) -> Result<String> {
+        if list.seats.is_empty() {
+            return Ok(String::new());
+        }
+        let json = serde_json::to_string(list)?;
+        let digest = hex::encode(&sha256(&json)[..12]);
+        let key = self.key(&format!("layout:{digest}"));
+        let () = self.link().set_ex(key, json, SEAT_LIST_LIFE_SECS).await?;
+        Ok(digest)
+    }
+
+    /// A list that is gone makes its SKU count as not loaded.
+    pub async fn seat_list(&self, sku: &str, digest: &str) -> Result<Guarded<SeatList>> {
+        if digest.is_empty() {
+            return Ok(Guarded::Answer(SeatList::default()));
+        }
+        let key = self.key(&format!("layout:{digest}"));
+        let json: Option<String> = self.link().get(key).await?;
+        Ok(match json {
+            Some(json) => Guarded::Answer(serde_json::from_str(&json)?),
+            None => Guarded::NotLoaded(vec![sku.into()]),
+        })
     }
 
     async fn stock_field<T: FromRedisValue>(&self, skus: &[String], field: &str) -> Result<Vec<T>> {
@@ -229,10 +277,15 @@ impl Gate {
 
     /// Forgets a SKU's stock. Its claims stay, since they belong to holds.
     pub async fn unload(&self, sku: &str) -> Result<()> {
-        let keys = ["stock", "seats", "bought"].map(|kind| self.key(&format!("{kind}:{sku}")));
+        let key = |kind: &str| self.key(&format!("{kind}:{sku}"));
+        let mut keys = Vec::from(["stock", "seats", "bought"].map(key));
+        let is_claimed: bool = self.link().exists(key("claims")).await?;
+        if !is_claimed {
+            keys.push(key("changes"));
+        }
         redis::pipe()
             .atomic()
-            .del(&keys)
+            .unlink(&keys)
             .srem(self.key(LOADED_SKUS), sku)
             .exec_async(&mut self.link())
             .await?;

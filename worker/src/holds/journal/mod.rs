@@ -24,6 +24,7 @@ use crate::platform::{
     postgres::{Db, Tx},
     redis::Redis,
     task::{Pulse, Step, Task},
+    together::Together,
 };
 
 /// Larger batches cost less for each hold, but keep Redis and this process from buyers for longer.
@@ -43,6 +44,30 @@ pub struct Journal {
 pub struct JournalTask {
     journal: Journal,
     letters_tried_at: Instant,
+}
+
+/// Flushes the journal for requests. Those that ask at the same moment share one flush, and so one
+/// connection.
+#[derive(Clone)]
+pub struct Flusher(Together<(), (), ()>);
+
+impl Flusher {
+    pub fn new(journal: &Journal) -> Self {
+        Self(Together::new(
+            usize::MAX,
+            journal.clone(),
+            |journal, (), waiting| async move {
+                let gate = Gate::connect(&journal.redis).await?;
+                journal.flush_through(&gate).await?;
+                Ok(waiting)
+            },
+        ))
+    }
+
+    /// As [`Journal::flush_through`].
+    pub async fn flush(&self) -> Result<()> {
+        self.0.ask((), ()).await
+    }
 }
 
 /// How entries are written.
@@ -102,10 +127,6 @@ impl Journal {
     }
 
     /// Returns once everything that was in the journal at the call is in PostgreSQL, or parked.
-    pub async fn flush(&self) -> Result<()> {
-        self.flush_through(&Gate::connect(&self.redis).await?).await
-    }
-
     pub async fn flush_through(&self, gate: &Gate) -> Result<()> {
         let batches = gate.journal_length().await?.div_ceil(BATCH as u64);
         // At least once. A batch that another worker read before Redis lost it may still be on its

@@ -119,15 +119,21 @@ impl Rows {
             .query(
                 "INSERT INTO @hold (
                      id, token, holder, state, revision, items, total,
-                     created_at, expires_at, idempotency_key, request_hash
+                     created_at, expires_at, idempotency_key, request_hash, adjustments,
+                     awaits_deposit
                  )
                  SELECT * FROM unnest(
                      $1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::jsonb[],
-                     $7::bigint[], $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[]
+                     $7::bigint[], $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[],
+                     $12::jsonb[], $13::timestamptz[]
                  )
                  ON CONFLICT (id) DO UPDATE
                  SET state = excluded.state,
                      revision = excluded.revision,
+                     items = excluded.items,
+                     adjustments = excluded.adjustments,
+                     total = excluded.total,
+                     awaits_deposit = excluded.awaits_deposit,
                      expires_at = excluded.expires_at",
             )
             .bind(column(&holds, |hold| hold.id.0))
@@ -141,6 +147,8 @@ impl Rows {
             .bind(column(&holds, |hold| instant(hold.deadline)))
             .bind(column(&holds, |hold| hold.key.as_deref()))
             .bind(column(&holds, |hold| hold.request.as_deref()))
+            .bind(column(&holds, |hold| Json(&hold.adjustments)))
+            .bind(column(&holds, |hold| hold.awaits_deposit.map(instant)))
             .execute(&mut **tx)
             .await?;
         Ok(())

@@ -17,6 +17,7 @@ pub use self::{query::query_text, unfit::unfit};
 use super::{place::Place, stock::Stock, window::Window};
 use crate::{
     catalog::concepts,
+    catalog::sale::Moment,
     platform::Result,
     search::{Filter, Ranked, Search},
 };
@@ -35,6 +36,8 @@ pub struct Question<'a> {
     pub text: &'a str,
     pub vector: Option<&'a [f32]>,
     pub starts: Window,
+    /// Only what is on sale then may be planned with.
+    pub now: Moment,
 }
 
 impl Question<'_> {
@@ -208,7 +211,7 @@ impl Retriever {
         let count = conditions.days * 6 + 4;
         let cheapest = self
             .stock
-            .cheapest(conditions, question.dates(), count)
+            .cheapest(conditions, question.dates(), count, question.now)
             .await?;
 
         let mut found = self.sift(cheapest, question).await?;
@@ -221,7 +224,10 @@ impl Retriever {
     /// Reads the ranked products as they are now, and keeps those that fit.
     async fn sift(&self, ranked: Vec<Ranked>, question: Question<'_>) -> Result<Retrieved> {
         let ids: Vec<_> = ranked.iter().map(|hit| hit.id.clone()).collect();
-        let places = self.stock.places(&ids, question.dates()).await?;
+        let places = self
+            .stock
+            .places(&ids, question.dates(), question.now)
+            .await?;
         let mut places: HashMap<_, _> = places
             .into_iter()
             .map(|place| (place.product.id.clone(), place))

@@ -54,15 +54,20 @@ pub enum Code {
     // Holds and orders.
     AlreadySold,
     BeingPaid,
+    CancelRefReused,
     DatePassed,
+    DepositLimit,
     HoldExpired,
     HoldReleased,
     HolderLimit,
     IdempotencyKeyReused,
     #[strum(serialize = "unavailable")]
     JournalFull,
+    NotInOrder,
+    NotOnSaleYet,
     NotTogether,
     PaymentRefReused,
+    SaleClosed,
     SaleStopped,
     #[strum(serialize = "unavailable")]
     StockNotKept,
@@ -72,6 +77,7 @@ pub enum Code {
     UnknownHold,
     UnknownId,
     UnknownOrder,
+    UnknownRefund,
     UnknownSeat,
     UnknownSku,
     WrongToken,
@@ -146,8 +152,8 @@ impl Code {
 
             NoSuchRoute => (Kind::NotFound, Some("see /v1/openapi.json")),
             RoleNotHere | NotInEngine | UnknownHold | UnknownId | UnknownLetter | UnknownLock
-            | UnknownOrder | UnknownPlan | UnknownProduct | UnknownQueue | UnknownSku
-            | UnknownSnapshot | UnknownSource => (Kind::NotFound, None),
+            | UnknownOrder | UnknownPlan | UnknownProduct | UnknownQueue | UnknownRefund
+            | UnknownSku | UnknownSnapshot | UnknownSource => (Kind::NotFound, None),
 
             HoldExpired => (Kind::Refused, Some("take a new one")),
             MissingTopic => (Kind::Refused, Some("create it or grant access")),
@@ -156,6 +162,7 @@ impl Code {
             TooLate => (Kind::Refused, Some("roll back once it is done")),
             AlreadySold | BadFile | BeingPaid | DatePassed | Fenced | HoldReleased
             | HolderLimit | ImportConflict | LeaseNotReleasable | LockHeld | NoRebuild
+            | CancelRefReused | DepositLimit | NotInOrder | NotOnSaleYet | SaleClosed
             | NotTogether | PaymentRefReused | SaleStopped | Taken => (Kind::Refused, None),
 
             DiskFull => (Kind::Outage, Some("free space on that server's disk")),

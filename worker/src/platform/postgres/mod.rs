@@ -132,23 +132,15 @@ impl Db {
 
     /// Waits for a lock that lasts until `tx` ends.
     pub async fn serialize(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
-        self.lock(tx, "pg_advisory_xact_lock", purpose).await
-    }
-
-    /// Keeps [`Self::serialize`] waiting until `tx` ends. Any number may do so at once.
-    pub async fn hold_off(&self, tx: &mut Tx, purpose: &str) -> Result<()> {
-        self.lock(tx, "pg_advisory_xact_lock_shared", purpose).await
-    }
-
-    async fn lock(&self, tx: &mut Tx, function: &str, purpose: &str) -> Result<()> {
-        self.query(&format!("SELECT {function}(hashtextextended($1, 0))"))
+        self.query("SELECT pg_advisory_xact_lock(hashtextextended($1, 0))")
             .bind(self.lock_name(purpose))
             .execute(&mut **tx)
             .await?;
         Ok(())
     }
 
-    pub(super) fn lock_name(&self, purpose: &str) -> String {
+    /// The text whose hash [`Self::serialize`] locks.
+    pub fn lock_name(&self, purpose: &str) -> String {
         format!("{}{purpose}", self.schema)
     }
 

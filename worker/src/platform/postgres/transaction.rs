@@ -44,6 +44,14 @@ impl Limits {
     /// For a whole catalog, from or to a file that may be slow.
     pub const BULK: Self = Self::secs(3600, 0, 0);
 
+    /// The same, but giving up on a lock so soon that those behind it hardly notice.
+    pub const fn impatient(self) -> Self {
+        Self {
+            lock: Duration::from_millis(200),
+            ..self
+        }
+    }
+
     const fn secs(statement: u64, idle: u64, lock: u64) -> Self {
         Self {
             statement: Duration::from_secs(statement),

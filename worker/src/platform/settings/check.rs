@@ -27,6 +27,11 @@ impl Settings {
         within("holds.max_life_secs", holds.max_life_secs, 1..=DAY_SECS)?;
         within("holds.ttl_secs", holds.ttl_secs, 1..=holds.max_life_secs)?;
         within("holds.max_items", holds.max_items, 1..=1000)?;
+        within(
+            "holds.max_deposit_secs",
+            holds.max_deposit_secs,
+            1..=90 * DAY_SECS,
+        )?;
         within("holds.pin_secs", holds.pin_secs, 1..=600)?;
         within("holds.check_secs", holds.check_secs, 1..=DAY_SECS.into())?;
 

@@ -75,6 +75,8 @@ table!(Holds {
     max_life_secs: u32 = 1800,
     max_items: usize = 128,
     limit_per_holder: u32 = 0,
+    max_deposit_secs: u32 = 604_800,
+    deposits_per_holder: u32 = 3,
     pin_secs: u32 = 10,
     check_secs: u64 = 60,
 });

@@ -57,7 +57,7 @@ pub fn seat_and_rooms(name: &str, quantity: u32) -> Value {
 }
 
 /// The types of a hold's events, in order.
-async fn events(shop: &Shop, hold: &Value) -> Value {
+pub async fn events(shop: &Shop, hold: &Value) -> Value {
     let id = hold["hold_id"].text();
     let types = format!(
         "SELECT jsonb_agg(type ORDER BY seq)
@@ -74,10 +74,10 @@ pub async fn assert_books_balance(shop: &Shop) {
     }
 }
 
-const WRONG_ROWS: [&str; 7] = [
+const WRONG_ROWS: [&str; 9] = [
     // A SKU has sold what its standing orders add up to.
     "sku WHERE sold <> (
-         SELECT coalesce(sum(quantity), 0)
+         SELECT coalesce(sum(quantity - cancelled), 0)
          FROM order_item JOIN orders USING (order_no)
          WHERE sku_id = sku.id AND cancelled_at IS NULL
      )",
@@ -91,8 +91,16 @@ const WRONG_ROWS: [&str; 7] = [
     // One event announces that outcome.
     "payment WHERE 1 <> (
          SELECT count(*) FROM outbox
-         WHERE payload ->> 'payment_ref' = payment_ref AND type <> 'OrderCancelled'
+         WHERE payload ->> 'payment_ref' = payment_ref AND type IN ('OrderConfirmed', 'RefundRequired')
      )",
+    // What bought nothing, or has been cancelled whole, is owed back to the won.
+    "payment LEFT JOIN orders USING (payment_ref)
+     WHERE (refund_reason IS NOT NULL OR cancelled_at IS NOT NULL)
+       AND amount IS DISTINCT FROM (
+           SELECT sum(amount) FROM refund WHERE refund.payment_ref = payment.payment_ref
+       )",
+    // A sold seat is filed under its SKU's showing and section.
+    "order_seat JOIN sku ON id = sku_id WHERE place <> place_of(sku)",
     // A hold is confirmed exactly when it has an order.
     "hold WHERE (state = 'confirmed') <> EXISTS (SELECT FROM orders WHERE hold_id = hold.id)",
     // No hold is created, expires or is released twice.

@@ -81,6 +81,7 @@ async fn a_payment_waits_for_a_hold_that_was_being_stored_when_redis_lost_it() {
     let shop = shop_on(&servers).await;
     // Without the holds role nothing stores the hold, so the first payment has to.
     let worker = shop.worker("http").await;
+    let other = shop.worker("http").await;
     let api = &worker.api;
     let hold = api.hold("a", seat("A-1"), 900).await;
 
@@ -95,7 +96,7 @@ async fn a_payment_waits_for_a_hold_that_was_being_stored_when_redis_lost_it() {
     let pay_after_the_loss = async {
         shop.until_count(storing, 1).await;
         shop.tell_redis("FLUSHALL").await;
-        api.pay(&hold, "q").await
+        other.api.pay(&hold, "q").await
     };
     let unblock_once_both_wait = async {
         shop.until_count(&storing_or_behind_it, 2).await;

@@ -85,6 +85,7 @@ async fn mysqls_types_are_read_as_what_they_mean() {
 
     let product =
         "SELECT to_jsonb(product) - '{hours,source,withdrawn,duration_min,description}'::text[]
+                - 'holder_limit' - 'sale_stopped'
                    FROM product WHERE NOT hidden AND hours -> 'tue' = '[[\"10:00\", \"18:00\"]]'";
     let expected = json!({
         "id": "18446744073709551615", "category": "performance", "name": "오페라의 유령",

@@ -152,3 +152,44 @@ async fn attributes_come_back_in_hits_and_files_and_hidden_takes_a_product_out()
         assert_eq!(copied, shop.value(everything).await);
     }
 }
+
+#[tokio::test]
+async fn a_source_gives_the_terms_of_a_sale_and_can_move_it_but_not_join_sold_seats() {
+    let mut mirror = Mirror::new(Engine::MySql, 0).await;
+    mirror
+        .sql(
+            "CREATE TABLE gig (id INT PRIMARY KEY, at DATETIME, opens DATETIME, second_hall TEXT);
+             INSERT INTO gig VALUES (1, '2099-08-14 19:30', '2020-01-02 20:00', 'west')",
+        )
+        .await;
+    mirror.read(
+        "gig",
+        "SELECT id, 'performance' AS category, 'gig' AS name, '부산' AS region, 4 AS holder_limit FROM gig",
+        "SELECT hall AS id, id AS product_id, at AS date, 100 AS price, 'A-1,A-2' AS seats,
+                opens AS sale_from, IF(hall = 'east', 'east', second_hall) AS section
+         FROM gig, (SELECT 'east' AS hall UNION SELECT 'west') AS halls",
+    );
+    let worker = mirror.start("http,holds,indexing").await;
+    let api = &worker.api;
+    let showing = api.get("/v1/skus/east/showing").await.body();
+    assert_eq!(showing["holder_limit"], 4);
+    assert_eq!(showing["grades"][0]["sale_from"], "2020-01-02T11:00:00Z");
+    for sku in ["east", "west"] {
+        let hold = api
+            .hold(sku, json!([{"sku_id": sku, "seats": ["A-1"]}]), 60)
+            .await;
+        assert_eq!(api.pay(&hold, sku).await, "confirmed");
+    }
+
+    mirror.sql("UPDATE gig SET at = '2099-08-21 19:30'").await;
+    mirror
+        .shop
+        .until_count("outbox WHERE type = 'OrderMoved'", 2)
+        .await;
+    mirror.sql("UPDATE gig SET second_hall = 'east'").await;
+    let letter = mirror.parked(1).await;
+    assert!(
+        letter.contains("each has sold") && letter.contains("A-1"),
+        "{letter}"
+    );
+}

@@ -26,6 +26,7 @@ named_enum! {
         Hours = "hours",
         Attributes = "attributes",
         Hidden = "hidden",
+        ProductHolderLimit = "product_holder_limit",
         Skus = "skus",
 
         SkuId = "sku_id",
@@ -36,5 +37,11 @@ named_enum! {
         Capacity = "capacity",
         Seats = "seats",
         HolderLimit = "holder_limit",
+        Grade = "grade",
+        Section = "section",
+        Aisles = "aisles",
+        SaleFrom = "sale_from",
+        SaleUntil = "sale_until",
+        ValidUntil = "valid_until",
     }
 }

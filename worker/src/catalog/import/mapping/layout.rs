@@ -1,5 +1,7 @@
 //! A mapping applied to one header: the cells that each field is read from.
 
+use chrono_tz::Tz;
+
 use super::{
     Field, Mapping,
     file::{Part, Template},
@@ -37,6 +39,8 @@ pub struct Layout<'a> {
     sources: Vec<Vec<Alternative>>,
     /// The columns that a missing id is made from, if the mapping names any.
     pub identity: Vec<usize>,
+    /// Where a time without an offset is meant.
+    pub zone: Tz,
 }
 
 impl<'a> Layout<'a> {
@@ -45,6 +49,7 @@ impl<'a> Layout<'a> {
         header: Vec<String>,
         keys: &[String],
         mapping: &'a Mapping,
+        zone: Tz,
     ) -> Result<Self, String> {
         let finder = ColumnFinder {
             header: &header,
@@ -59,12 +64,19 @@ impl<'a> Layout<'a> {
         for name in &mapping.identity {
             identity.push(finder.named(name)?);
         }
-        Ok(Self {
+        let mut layout = Self {
             header,
             mapping,
             sources,
             identity,
-        })
+            zone,
+        };
+        // A plain `holder_limit` is the SKU's in a row that has one, and else the product's.
+        if !layout.describes_skus() && !layout.has(Field::ProductHolderLimit) {
+            let plain = layout.sources(Field::HolderLimit).to_vec();
+            layout.sources[Field::ProductHolderLimit as usize] = plain;
+        }
+        Ok(layout)
     }
 
     /// The ways to get a field's text. A row uses the first that is not empty in it.

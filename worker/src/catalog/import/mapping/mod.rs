@@ -9,6 +9,8 @@ mod layout;
 mod usual;
 
 use self::usual::key;
+use chrono_tz::Tz;
+
 pub use self::{
     field::Field,
     file::Mapping,
@@ -26,6 +28,8 @@ pub struct Mappings {
     candidates: Vec<Candidate>,
     /// For a header that has the columns of no candidate.
     otherwise: Candidate,
+    /// The shop's.
+    zone: Tz,
 }
 
 struct Candidate {
@@ -51,24 +55,26 @@ impl Candidate {
 
 impl Mappings {
     /// `chosen` is the value of `--mapping`.
-    pub fn new(chosen: Option<&str>) -> Result<Self> {
+    pub fn new(chosen: Option<&str>, zone: Tz) -> Result<Self> {
         if let Some(name) = chosen {
             return Ok(Self {
                 candidates: Vec::new(),
                 otherwise: Candidate::new(Mapping::open(name)?),
+                zone,
             });
         }
         Ok(Self {
             candidates: Mapping::ready()?.into_iter().map(Candidate::new).collect(),
-            ..Self::usual()
+            ..Self::usual(zone)
         })
     }
 
     /// The usual names alone.
-    pub fn usual() -> Self {
+    pub fn usual(zone: Tz) -> Self {
         Self {
             candidates: Vec::new(),
             otherwise: Candidate::new(Mapping::default()),
+            zone,
         }
     }
 
@@ -93,6 +99,6 @@ impl Mappings {
     /// Works out where each field is in the rows under this header, or says why that is unclear.
     pub fn layout(&self, header: Vec<String>) -> Result<Layout<'_>, String> {
         let keys: Vec<_> = header.iter().map(|name| key(name)).collect();
-        Layout::new(header, &keys, &self.choose(&keys).mapping)
+        Layout::new(header, &keys, &self.choose(&keys).mapping, self.zone)
     }
 }

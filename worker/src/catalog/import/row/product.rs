@@ -5,6 +5,7 @@ use std::{fmt::Write, ops::RangeInclusive};
 use super::{
     Doubts, MISSING, Row,
     cell::{label, list, within},
+    sku::HOLDER_LIMITS,
 };
 use crate::{
     catalog::{
@@ -69,6 +70,10 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
     let hours = hours(row, doubts)?;
     let attributes = row.optional(Field::Attributes, values::attributes)?;
     let hidden = row.optional(Field::Hidden, values::yes_or_no)?;
+    let holder_limit = row.optional(
+        Field::ProductHolderLimit,
+        within(HOLDER_LIMITS, values::whole),
+    )?;
     Ok(NewProduct {
         id,
         category,
@@ -83,6 +88,7 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
         hours,
         attributes: attributes.unwrap_or_default(),
         hidden: hidden.unwrap_or(false),
+        holder_limit,
     })
 }
 

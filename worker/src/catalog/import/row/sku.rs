@@ -13,7 +13,7 @@ use crate::catalog::{
     Minute,
     import::{
         mapping::{Field, Layout, Mappings},
-        values::{self, Read},
+        values::{self, Edge, Read},
     },
     record::NewSku,
 };
@@ -21,7 +21,9 @@ use crate::catalog::{
 const PRICES: RangeInclusive<i64> = 0..=1_000_000_000;
 const GUESTS: RangeInclusive<i64> = 1..=1000;
 const CAPACITIES: RangeInclusive<i64> = 0..=i32::MAX as i64;
-const HOLDER_LIMITS: RangeInclusive<i64> = 1..=i32::MAX as i64;
+pub const HOLDER_LIMITS: RangeInclusive<i64> = 1..=i32::MAX as i64;
+/// From the first day of a pass to its last.
+const PASS_DAYS: RangeInclusive<i64> = 0..=366;
 
 /// Whose id a column that is called just `id` holds.
 #[derive(Clone, Copy)]
@@ -53,6 +55,8 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
         PlainId::OfSku if !row.layout.has(Field::SkuId) => Field::Id,
         _ => Field::SkuId,
     };
+    let grade = row.optional(Field::Grade, label)?;
+    let section = row.optional(Field::Section, label)?;
     let id = match row.optional(id_field, label)? {
         Some(id) => id,
         None => made_up_id(row, &product_id, date, start)?,
@@ -61,6 +65,16 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
     let price = row.required(Field::Price, within(PRICES, values::price))?;
     let guests = row.optional(Field::Guests, within(GUESTS, values::whole))?;
     let holder_limit = row.optional(Field::HolderLimit, within(HOLDER_LIMITS, values::whole))?;
+    let aisles = row.optional(Field::Aisles, |text| aisles(text, seats.as_deref()))?;
+
+    let zone = row.layout.zone;
+    let instant = |edge| move |text: &str| values::instant(text, edge, zone);
+    let sale_from = row.optional(Field::SaleFrom, instant(Edge::Start))?;
+    let sale_until = row.optional(Field::SaleUntil, instant(Edge::End))?;
+    if sale_from.is_some() && sale_until.is_some() && sale_until <= sale_from {
+        return Err(row.blame(Field::SaleUntil, "is not after the sale's opening"));
+    }
+    let valid_until = row.optional(Field::ValidUntil, |text| last_day(text, date))?;
     Ok(NewSku {
         id,
         product_id,
@@ -71,7 +85,33 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
         capacity,
         seats,
         holder_limit,
+        grade,
+        section,
+        aisles,
+        sale_from,
+        sale_until,
+        valid_until,
     })
+}
+
+fn last_day(text: &str, first: NaiveDate) -> Read<NaiveDate> {
+    let (last, _) = values::date(text)?;
+    if !PASS_DAYS.contains(&(last - first).num_days()) {
+        return Err(format!("is not within a year from the SKU's date, {first}"));
+    }
+    Ok(last)
+}
+
+/// A row that gives no seats may keep stored ones, so its aisles cannot be checked.
+fn aisles(text: &str, seats: Option<&[String]>) -> Read<Vec<String>> {
+    let aisles = list(text)?;
+    if let Some(seats) = seats {
+        let seats: HashSet<_> = seats.iter().collect();
+        if let Some(stray) = aisles.iter().find(|seat| !seats.contains(seat)) {
+            return Err(format!("names {stray:?}, which is not among the seats"));
+        }
+    }
+    Ok(aisles)
 }
 
 /// Adds the SKUs that the row lists under `skus`. Each is read as a row with its keys for a header.

@@ -6,6 +6,7 @@ mod age;
 mod attributes;
 mod clock;
 mod date;
+mod instant;
 mod number;
 
 use std::str::FromStr;
@@ -18,6 +19,7 @@ pub use self::{
     attributes::{attributes, check_attribute},
     clock::{minutes, time},
     date::date,
+    instant::{Edge, instant},
     number::{degrees, price, whole},
 };
 

@@ -2,6 +2,9 @@
 if not is_recovered() then return NOT_RECOVERED end
 local held = {}
 for _, sku in ipairs(request.sku_ids) do
-  if call('EXISTS', prefix .. 'claimed:' .. sku) == 1 then held[sku] = claimed(sku) end
+  if call('EXISTS', prefix .. 'claimed:' .. sku) == 1 then
+    if not drop_lapsed(sku) then return AGAIN end
+    held[sku] = claimed(sku, ALL_HOLDERS)
+  end
 end
 return answer(held)

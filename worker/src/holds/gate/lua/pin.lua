@@ -7,11 +7,9 @@ expire_if_lapsed(hold)
 local latest = { revision = hold.revision }
 
 if hold.state == 'expired' then
-  for _, item in ipairs(hold.items) do
-    local stock = read_stock(item.sku_id)
-    if not stock then return not_loaded({ item.sku_id }) end
-    if obstacle(item, stock, hold.holder, request.rules) then return answer({ lost = latest }) end
-  end
+  local found, undecided = judge(hold)
+  if not found then return undecided end
+  if #found > 0 then return answer({ lost = latest }) end
 elseif hold.state ~= 'held' then
   return answer({ lost = latest })
 end

@@ -1,17 +1,12 @@
--- Adds up one SKU's claims again, and mends the stored sums if their total was wrong.
-local sku = request.sku_id
-local stored = claimed(sku)
+-- Checks that one SKU's claims and their sums still belong together, as they do not once either
+-- has been evicted. If not, both go, and restore.lua then claims again for each live hold.
+local claims = prefix .. 'claims:' .. request.sku_id
+local sums = prefix .. 'claimed:' .. request.sku_id
 
-local sums = { [ALL_HOLDERS] = 0 }
-for _, name in ipairs(call('ZRANGE', prefix .. 'claims:' .. sku, 0, -1)) do
-  local quantity, holder = split_claim(name)
-  sums[ALL_HOLDERS] = sums[ALL_HOLDERS] + quantity
-  sums[holder] = (sums[holder] or 0) + quantity
-end
-if sums[ALL_HOLDERS] == stored then return answer('not_needed') end
+local count = call('ZCARD', claims)
+local is_sound = claimed(request.sku_id, CLAIM_COUNT) == count
+  and claimed(request.sku_id, ALL_HOLDERS) >= count
+if is_sound then return answer('not_needed') end
 
-call('DEL', prefix .. 'claimed:' .. sku)
-for field, sum in pairs(sums) do
-  call('HSET', prefix .. 'claimed:' .. sku, field, sum)
-end
+call('UNLINK', claims, sums)
 return answer('repaired')

@@ -1,34 +1,43 @@
--- Takes all of a hold's items or none.
-if not is_recovered() then return NOT_RECOVERED end
-local hold = request.hold
-
-local replay_key = hold.key and prefix .. 'idempotency:' .. hold.key
-if replay_key then
-  local earlier = call('GET', replay_key)
-  if earlier then return answer({ replay = earlier }) end
-end
-
+-- Takes several holds, one after another. Each gets all of its items or none.
+local is_open = is_recovered()
 -- PostgreSQL is down, or nobody stores the journal. Holds that exist can still be changed.
-if call('XLEN', JOURNAL) >= 1000000 then return answer('journal_full') end
+local is_journal_full = call('XLEN', JOURNAL) >= 1000000
+-- Redis would print the number anew for each command.
+local now_as_text = string.format('%d', now)
 
-local missing = {}
-local obstacles = {}
-for _, item in ipairs(hold.items) do
-  local stock = read_stock(item.sku_id)
-  if stock then
-    obstacles[#obstacles + 1] = obstacle(item, stock, hold.holder, request.rules)
-    item.unit_price = stock.price
-  else
-    missing[#missing + 1] = item.sku_id
+local function take(hold, life_ms)
+  if not is_open then return NOT_RECOVERED end
+  local replay_key = hold.key and prefix .. 'idempotency:' .. hold.key
+  if replay_key then
+    local earlier = call('GET', replay_key)
+    if earlier then return answer({ replay = earlier }) end
   end
+  if is_journal_full then return answer('journal_full') end
+
+  local found, undecided = judge(hold)
+  if not found then return undecided end
+  if #found > 0 then return answer({ refused = found }) end
+
+  for _, item in ipairs(hold.items) do
+    local terms = read_terms(item.sku_id)
+    item.unit_price = terms.price
+    item.date = terms.date
+    item.start = terms.start
+    item.valid_until = terms.valid_until
+  end
+  if hold.adjustments and total(hold) < 0 then return answer('negative_total') end
+
+  hold.created = now
+  hold.deadline = now + life_ms
+  claim(hold, string.format('%d', hold.deadline))
+  if replay_key then call('SET', replay_key, hold.id, 'EX', IDEMPOTENCY_SECS) end
+
+  -- This is the busiest script, so the hold is not encoded a second time.
+  return '{"answer":{"held":' .. journal(hold, 'created', now_as_text) .. '}}'
 end
-if #missing > 0 then return not_loaded(missing) end
-if #obstacles > 0 then return answer({ refused = obstacles }) end
 
-hold.created = now
-hold.deadline = now + request.life_ms
-claim(hold, hold.deadline)
-if replay_key then call('SET', replay_key, hold.id, 'EX', IDEMPOTENCY_SECS) end
-
--- This is the busiest script, so the hold is not encoded a second time.
-return '{"answer":{"held":' .. journal(hold, 'created', now) .. '}}'
+local replies = {}
+for index, wanted in ipairs(request.takes) do
+  replies[index] = take(wanted.hold, wanted.life_ms)
+end
+return '[' .. table.concat(replies, ',') .. ']'
