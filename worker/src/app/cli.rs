@@ -155,7 +155,17 @@ pub enum Command {
     /// Print the API's OpenAPI document
     Openapi,
     /// Play a few shoppers against the API, on the seeded catalog only
-    Traffic,
+    Traffic {
+        /// Add a fictional concert with this many seats, and play its opening until it sells out
+        #[arg(
+            long,
+            value_name = "SEATS",
+            num_args = 0..=1,
+            default_missing_value = "2000",
+            value_parser = clap::value_parser!(u32).range(10..=100_000)
+        )]
+        on_sale: Option<u32>,
+    },
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]

@@ -135,7 +135,10 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
         Command::DropSlot { source, url } => {
             sources::drop_slot(&configure(cli)?, source, url.as_deref()).await?;
         }
-        Command::Traffic => traffic::simulate(&configure(cli)?).await?,
+        Command::Traffic { on_sale } => match on_sale {
+            Some(seats) => traffic::on_sale(&configure(cli)?, *seats).await?,
+            None => traffic::shoppers(&configure(cli)?).await?,
+        },
 
         // These need no settings, and must work where there are none.
         Command::Completions { shell } => {

@@ -26,4 +26,4 @@ pub use fill::fill;
 pub use hours::{Hours, Minute, Span};
 pub use import::{Options as ImportOptions, import};
 pub use product::{COLUMNS, Product, Sku, products, shed_overbooking};
-pub use seed::{SeedSize, seed};
+pub use seed::{SeedSize, seed, seed_concert};

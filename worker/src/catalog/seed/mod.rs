@@ -58,3 +58,15 @@ pub async fn seed(db: &Db, today: NaiveDate, size: &SeedSize) -> Result<(u64, u6
     db.query("ANALYZE @product, @sku").execute(&db.pool).await?;
     Ok((products_added, skus_added))
 }
+
+/// Adds a showing of a fictional concert whose sale opens at `opens`, and returns one of its SKUs.
+pub async fn seed_concert(
+    db: &Db,
+    today: NaiveDate,
+    opens: waypost_shared::Instant,
+    seats: u32,
+) -> Result<String> {
+    let adding = db.value(include_str!("concert.sql"));
+    let adding = adding.bind(today).bind(opens).bind(seats as i32);
+    Ok(adding.fetch_one(&db.pool).await?)
+}
