@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rig::{
-    chaos::{Chaos, Fault, Run, Server, Weather},
+    chaos::{Chaos, Fault, Run, STORED_WORK, Server, Weather},
     needs, until,
 };
 
@@ -28,11 +28,7 @@ async fn no_promise_breaks_under_faults_and_each_check_notices_a_missing_guard()
             run.inject(fault).await;
         }
         // The load goes on until it has done its rarer kinds of work too.
-        for rows in [
-            "plan_run",
-            "payment WHERE refund_reason IS NOT NULL",
-            "rebuild WHERE phase = 'done'",
-        ] {
+        for (_, rows) in STORED_WORK {
             let what = format!("there is a {rows}");
             until(&what, async || shop.count(rows).await > 0).await;
         }

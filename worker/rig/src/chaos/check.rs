@@ -8,17 +8,24 @@ use std::{
 
 use serde_json::{Value, json};
 
-use super::{Verdict, feeds::Feed, load::Load};
+use super::{Verdict, feeds::Feed, load::Load, sale};
 use crate::{Api, Json, Received, Shop};
 
 /// How long the workers have to finish their work, without load or faults.
 const SETTLING: Duration = Duration::from_secs(180);
 
 /// Kinds of work, each with the rows that it leaves.
-const STORED_WORK: [(&str, &str); 5] = [
+pub const STORED_WORK: [(&str, &str); 9] = [
     ("holds", "hold"),
     ("orders", "orders"),
     ("refunds", "payment WHERE refund_reason IS NOT NULL"),
+    ("deposits", "hold WHERE awaits_deposit IS NOT NULL"),
+    (
+        "part_cancellations",
+        "hold_history WHERE event = 'partly_cancelled'",
+    ),
+    ("moves_told", "hold_history WHERE event = 'moved'"),
+    ("cancelled_shows", "sku WHERE cancelled"),
     ("plans", "plan_run"),
     ("rebuilds", "rebuild WHERE phase = 'done'"),
 ];
@@ -29,6 +36,7 @@ pub async fn verdict(shop: &Shop, load: &Load<'_>) -> Verdict {
 
     violations.extend(nothing_was_oversold(shop).await);
     violations.extend(what_is_offered_matches_the_orders(shop, &load.api(0)).await);
+    violations.extend(sale::violations(shop, load).await);
 
     let holds = first_deliveries(shop, &shop.event_topic("hold")).await;
     let counters = first_deliveries(shop, &shop.event_topic("counter")).await;
@@ -105,6 +113,8 @@ async fn open_work(shop: &Shop, status: &Value) -> Value {
         "stored_holds": shop.count("hold WHERE state = 'held'").await,
         "rebuilds": shop.count("rebuild WHERE finished_at IS NULL").await,
         "stock_changes": shop.count("stock_change").await,
+        "moves": shop.count("sku_move").await,
+        "show_cancellations": shop.count("show_cancellation").await,
     })
 }
 
@@ -115,13 +125,15 @@ async fn nothing_was_oversold(shop: &Shop) -> Option<String> {
 
 async fn what_is_offered_matches_the_orders(shop: &Shop, api: &Api) -> Vec<String> {
     let mut violations = Vec::new();
-    for sku in ["show", "room"] {
+    // A seat is shown as sold under each of its prices, and a room only under its own.
+    for (sku, sold_as) in [
+        ("show", "show,child"),
+        ("child", "show,child"),
+        ("room", "room"),
+    ] {
         let in_standing_orders = format!(
-            "SELECT coalesce(sum(quantity), 0)
-             FROM orders
-                  JOIN hold ON hold.id = hold_id,
-                  jsonb_to_recordset(items) AS item (sku_id text, quantity int)
-             WHERE cancelled_at IS NULL AND sku_id = '{sku}'"
+            "SELECT coalesce(sum(quantity - cancelled), 0) FROM order_item
+             WHERE sku_id = ANY ('{{{sold_as}}}')"
         );
         let sold = shop.value(&in_standing_orders).await;
         let offered = api.stock(sku).await;

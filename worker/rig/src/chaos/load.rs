@@ -15,8 +15,9 @@ use tokio::time::sleep;
 use super::{
     feeds::{Feed, KEYS},
     honesty::Honesty,
+    sale::Operator,
 };
-use crate::{Api, Reply, Shop, api::outcome, free_port};
+use crate::{Api, Json, Reply, Shop, api::outcome, free_port};
 
 const BUYERS: u32 = 8;
 /// As long as the longest hold lasts.
@@ -40,6 +41,8 @@ pub struct Load<'a> {
     random: RefCell<fastrand::Rng>,
     /// Every answer that each payment's callbacks were given.
     pub answers: RefCell<BTreeMap<String, BTreeSet<String>>>,
+    /// The holds whose deposit was acknowledged.
+    pub deposits: RefCell<Vec<String>>,
     /// How many searches were answered.
     pub searches: Cell<i64>,
 }
@@ -74,6 +77,7 @@ impl<'a> Load<'a> {
             going,
             random: fastrand::Rng::with_seed(seed).into(),
             answers: RefCell::default(),
+            deposits: RefCell::default(),
             searches: Cell::new(0),
         }
     }
@@ -92,7 +96,13 @@ impl<'a> Load<'a> {
                 feed.count(self.below(KEYS), self.below(5) == 0).await
             })
         };
+        let operator = Operator {
+            shop: self.shop,
+            load: self,
+            run,
+        };
         tokio::join!(
+            self.repeat(2000 * leisure, async |round| operator.act(round).await),
             join_all((0..BUYERS).map(buyer)),
             join_all(self.feeds.iter().map(writer)),
             self.repeat(200 * leisure, async |round| self.edit(round).await),
@@ -118,7 +128,7 @@ impl<'a> Load<'a> {
         }
     }
 
-    fn below(&self, limit: u64) -> u64 {
+    pub fn below(&self, limit: u64) -> u64 {
         self.random.borrow_mut().u64(..limit)
     }
 
@@ -138,7 +148,7 @@ impl<'a> Load<'a> {
         self.below(self.apis.len() as u64) as usize
     }
 
-    fn any_api(&self) -> Api {
+    pub fn any_api(&self) -> Api {
         self.api(self.any_worker())
     }
 
@@ -161,10 +171,15 @@ impl<'a> Load<'a> {
         }
     }
 
-    /// A seat, one or two rooms, or both.
+    /// A seat, one or two rooms, or both, at either price.
     fn any_cart(&self) -> Value {
-        let seat = json!({"sku_id": "show", "seats": [format!("A-{}", 1 + self.below(12))]});
-        let room = json!({"sku_id": "room", "quantity": 1 + self.below(2)});
+        let price = self.below(2) as usize;
+        let mut seat = json!({"sku_id": (["show", "child"][price])});
+        match self.below(3) {
+            0 => seat["quantity"] = 1.into(),
+            _ => seat["seats"] = json!([format!("A-{}", 1 + self.below(12))]),
+        }
+        let room = json!({"sku_id": (["room", "bargain"][price]), "quantity": 1 + self.below(2)});
         match self.below(3) {
             0 => json!([seat]),
             1 => json!([room]),
@@ -175,13 +190,21 @@ impl<'a> Load<'a> {
     async fn buy(&self, name: &str) {
         let items = self.any_cart();
         let ttl_secs = 1 + self.below(3) as u32;
-        let (status, hold) = self
+        let (status, mut hold) = self
             .ask("holds", async |api| {
                 api.try_hold(name, items, ttl_secs).await
             })
             .await;
         if status != 201 {
             return;
+        }
+
+        if self.below(3) == 0 {
+            let coupon = json!({"adjustments": [{"label": "coupon", "amount": -101}]});
+            // With no answer the buyer pays the old total, which may then be the wrong amount.
+            if let (200, adjusted) = self.any_api().act(&hold, "adjust", coupon).await {
+                hold["total"] = adjusted["total"].clone();
+            }
         }
 
         match self.below(10) {
@@ -197,11 +220,28 @@ impl<'a> Load<'a> {
                 tokio::join!(self.pay(&hold, &one), self.pay(&hold, &other));
             }
             3 => self.call_back_twice(&hold, name, LATE_PAYMENT).await,
+            4 => self.pay_by_deposit(&hold, name).await,
             _ => {
                 let delay = Duration::from_millis(self.below(300));
                 self.call_back_twice(&hold, name, delay).await;
             }
         }
+    }
+
+    async fn pay_by_deposit(&self, hold: &Value, payment: &str) {
+        let until = json!({"until": chrono::Utc::now() + LATE_PAYMENT * 2});
+        if self
+            .any_api()
+            .act(hold, "await-deposit", until)
+            .await
+            .status()
+            == 200
+        {
+            self.deposits
+                .borrow_mut()
+                .push(hold["hold_id"].text().into());
+        }
+        self.call_back_twice(hold, payment, LATE_PAYMENT).await;
     }
 
     async fn call_back_twice(&self, hold: &Value, payment: &str, delay: Duration) {
@@ -210,7 +250,7 @@ impl<'a> Load<'a> {
     }
 
     /// As a gateway does: again and again, to any worker, until one gives an outcome.
-    async fn pay(&self, hold: &Value, payment: &str) {
+    pub async fn pay(&self, hold: &Value, payment: &str) {
         let started = Instant::now();
         let answer = loop {
             let (status, reply) = self
@@ -235,6 +275,13 @@ impl<'a> Load<'a> {
         );
         for order in older.fetch_all(&self.shop.db).await.unwrap_or_default() {
             let path = format!("/v1/orders/{order}/cancel");
+            // One unit goes first, in a request that is sent twice.
+            let standing = self.any_api().get(&format!("/v1/orders/{order}")).await;
+            if let Some(sku) = standing.body()["items"][0].get("sku_id") {
+                let part = json!({"items": [{"sku_id": sku, "quantity": 1}], "cancel_ref": "one"});
+                let send = async || self.any_api().post(&path, part.clone()).await;
+                tokio::join!(send(), send());
+            }
             self.any_api().post(&path, json!({})).await;
         }
     }

@@ -7,6 +7,7 @@ mod feeds;
 mod honesty;
 mod load;
 mod recovery;
+mod sale;
 mod seat;
 
 use std::{
@@ -17,9 +18,12 @@ use std::{
 use futures_util::future::join_all;
 use serde_json::json;
 
-pub use self::faults::{Fault, Server, Weather};
 use self::{
     catalog::Catalog, feeds::Feed, honesty::Honesty, load::Load, recovery::Recovery, seat::Seat,
+};
+pub use self::{
+    check::STORED_WORK,
+    faults::{Fault, Server, Weather},
 };
 use crate::{DATE, Engine, Json, RedisGroup, Servers, Shop, until};
 
@@ -247,8 +251,8 @@ impl Run<'_> {
     }
 }
 
-/// A catalog to plan from, two SKUs for buyers to fight over, one to try the jobs on, and the
-/// counters that events number.
+/// A catalog to plan from, seats and rooms at two prices each for buyers to fight over, a SKU to try
+/// the jobs on, and the counters that events number.
 async fn stock(shop: &Shop) {
     let seed = ["seed", "--regions", "부산", "--days", "14"];
     shop.admin(&seed).await.exits(0);
@@ -260,8 +264,10 @@ async fn stock(shop: &Shop) {
         "name": "contested",
         "region": "서울",
         "skus": [
-            {"id": "show", "date": DATE, "price": 500, "seats": seats},
-            {"id": "room", "date": DATE, "price": 900, "capacity": 10},
+            {"id": "show", "date": DATE, "price": 500, "section": "hall", "seats": seats},
+            {"id": "child", "date": DATE, "price": 300, "section": "hall", "seats": seats},
+            {"id": "room", "date": DATE, "price": 900, "section": "inn", "capacity": 10},
+            {"id": "bargain", "date": DATE, "price": 700, "section": "inn", "capacity": 4},
         ],
     });
     let probe = json!({
