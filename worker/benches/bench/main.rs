@@ -4,6 +4,7 @@
 //! against the rules. Being slow is never a failure.
 
 mod chaos;
+mod connection;
 mod console;
 mod embedder;
 mod figures;
@@ -12,6 +13,7 @@ mod holds;
 mod import;
 mod measure;
 mod mirror;
+mod onsale;
 mod pgsync;
 mod picture;
 mod plans;
@@ -44,6 +46,8 @@ async fn main() -> ExitCode {
     let mut figures = Figures::default();
     match name.as_str() {
         "holds" => holds::run(&mut figures, number_or(100_000)).await,
+        "confirm" => holds::confirm::run(&mut figures, number_or(30_000)).await,
+        "onsale" => onsale::run(&mut figures, number_or(50_000)).await,
         "relay" => relay::run(&mut figures, Way::Table, number_or(500_000)).await,
         "relay-mysql" => relay::run(&mut figures, Way::Binlog, number_or(500_000)).await,
         "relay-log" => relay::run(&mut figures, Way::Slot, number_or(500_000)).await,

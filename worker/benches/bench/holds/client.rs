@@ -1,5 +1,4 @@
-//! An HTTP load generator. It is bare because it shares the cores with what it measures, as
-//! pgbench does.
+//! An HTTP load generator.
 
 use std::{
     cell::{Cell, RefCell},
@@ -8,15 +7,10 @@ use std::{
 
 use futures_util::future::join_all;
 use rig::Worker;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-    time::{Instant, sleep_until},
-};
+use tokio::time::{Instant, sleep_until};
 
 use super::CLIENTS;
-
-const MOST_REPLY_BYTES: usize = 4096;
+use crate::connection::Connection;
 
 /// How many requests to send, and how hard.
 #[derive(Clone, Copy)]
@@ -39,11 +33,6 @@ pub struct Request {
 pub struct Replies {
     pub latencies: Vec<Duration>,
     pub bodies: Vec<Vec<u8>>,
-}
-
-struct Connection {
-    stream: TcpStream,
-    buffer: Vec<u8>,
 }
 
 impl Load {
@@ -75,49 +64,19 @@ impl Load {
                 }
                 let request = request(number);
                 let sent = Instant::now();
-                let body = connection.post(&request).await;
+                let reply = connection.post(&request.path, &request.body).await;
+                assert!(
+                    reply.status < 300,
+                    "{}",
+                    String::from_utf8_lossy(reply.body)
+                );
 
                 let mut replies = replies.borrow_mut();
                 replies.latencies.push(sent.elapsed());
-                replies.bodies.push(body.to_vec());
+                replies.bodies.push(reply.body.to_vec());
             }
         };
         join_all((0..self.clients).map(client)).await;
         replies.take()
-    }
-}
-
-impl Connection {
-    async fn open(worker: &Worker) -> Self {
-        let address = worker.api.url.trim_start_matches("http://");
-        let stream = TcpStream::connect(address).await.unwrap();
-        stream.set_nodelay(true).unwrap();
-        Self {
-            stream,
-            buffer: vec![0; MOST_REPLY_BYTES],
-        }
-    }
-
-    /// Returns the reply's JSON.
-    async fn post(&mut self, Request { path, body }: &Request) -> &[u8] {
-        let length = body.len();
-        let message = format!(
-            "POST {path} HTTP/1.1\r\n\
-             host: bench\r\n\
-             content-length: {length}\r\n\
-             \r\n\
-             {body}"
-        );
-        self.stream.write_all(message.as_bytes()).await.unwrap();
-
-        // On loopback, so short a reply comes in one read. Its last brace shows that it did.
-        let received = self.stream.read(&mut self.buffer).await.unwrap();
-        let reply = &self.buffer[..received];
-        let is_success = reply.starts_with(b"HTTP/1.1 20");
-        let is_whole = reply.ends_with(b"}");
-        assert!(is_success && is_whole, "{}", String::from_utf8_lossy(reply));
-
-        let json_start = reply.iter().position(|byte| *byte == b'{').unwrap();
-        &reply[json_start..]
     }
 }

@@ -2,6 +2,7 @@
 
 mod bare_script;
 mod client;
+pub mod confirm;
 mod connections;
 mod row_lock;
 
@@ -12,7 +13,7 @@ use std::{
 
 use redis::AsyncCommands;
 use rig::{DATE, Shop, Worker};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use self::{
     client::{Load, Replies, Request},
@@ -40,7 +41,6 @@ const STEADY_PACE: f64 = 1000.0;
 const WARM_UP_HOLDS: usize = 500;
 const LONE_HOLDS: usize = 1000;
 const EXPIRING_HOLDS: usize = 15_000;
-const MOST_PAYMENTS: usize = 3000;
 const MOST_PROBED_HOLDS: usize = 25_000;
 
 const JOURNAL_POLL: Duration = Duration::from_millis(10);
@@ -54,7 +54,7 @@ pub struct Rush {
     replies: Replies,
 }
 
-/// Times `count` holds, and then expiries and payments on the same SKU.
+/// Times `count` holds, and then expiries on the same SKU.
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = hot_shop().await;
     // Before the worker starts, so that the baseline has the cores to itself.
@@ -66,14 +66,8 @@ pub async fn run(figures: &mut Figures, count: usize) {
         &format!("holds/s with a PostgreSQL row lock (pgbench, {CLIENTS} clients)"),
     );
 
-    // The warm-up also loads the stock, which the bare script copies.
     let worker = shop.worker("http,holds").await;
     take_holds(&worker, Load::flat_out(WARM_UP_HOLDS)).await;
-    figures.add(
-        "ceiling",
-        bare_script::rate(&shop).await,
-        &format!("holds/s of the script alone (redis-benchmark, {CLIENTS} clients)"),
-    );
 
     let few_live_us = lone_hold_micros(&shop, &worker).await;
     let ours = rush(&shop, &worker, count).await;
@@ -98,7 +92,11 @@ pub async fn run(figures: &mut Figures, count: usize) {
     );
 
     expire(figures, &shop, &worker).await;
-    pay(figures, &shop, &worker, &ours.replies.bodies).await;
+    figures.add(
+        "ceiling",
+        bare_script::rate(&shop).await,
+        &format!("holds/s of the script alone (redis-benchmark, {CLIENTS} clients)"),
+    );
     // Last, and on loads of their own, so that the probe takes nothing from any rate.
     probe_baselines(figures, &shop, &row_lock).await;
     probe_waypost(figures, &shop, &worker, count).await;
@@ -192,27 +190,6 @@ async fn expire(figures: &mut Figures, shop: &Shop, worker: &Worker) {
     );
 }
 
-/// `holds` are the bodies of the replies that granted them.
-async fn pay(figures: &mut Figures, shop: &Shop, worker: &Worker, holds: &[Vec<u8>]) {
-    let payments = holds.len().min(MOST_PAYMENTS);
-    let started = Instant::now();
-    Load::flat_out(payments)
-        .send(worker, |number| payment_request(number, &holds[number]))
-        .await;
-    figures.add(
-        "confirmations",
-        per_second(payments, started.elapsed()),
-        "confirmations/s on the same SKU, each committed before its reply",
-    );
-
-    let orders = shop.count("orders").await as usize;
-    figures.must_be_zero(
-        "lost_orders",
-        payments.abs_diff(orders),
-        "payments without exactly one order",
-    );
-}
-
 /// The same probe as on Waypost, on designs that must make each of its two counts rise.
 async fn probe_baselines(figures: &mut Figures, shop: &Shop, row_lock: &RowLock<'_>) {
     let baseline = Usage::during(shop, "pgbench", row_lock.run_briefly()).await;
@@ -268,26 +245,22 @@ fn hold_request(buyer: usize, life_secs: u32) -> Request {
     }
 }
 
-fn payment_request(number: usize, hold: &[u8]) -> Request {
-    let hold: Value = serde_json::from_slice(hold).unwrap();
-    let hold_id = hold["hold_id"].as_str().unwrap();
-    let payment = json!({
-        "token": hold["token"],
-        "order_no": number.to_string(),
-        "payment_ref": number.to_string(),
-        "amount": hold["total"],
-    });
-    Request {
-        path: format!("/v1/holds/{hold_id}/confirm"),
-        body: payment.to_string(),
-    }
-}
-
 /// Returns when the journal was seen to be empty, which it is only once PostgreSQL has it all.
 async fn journal_stored(shop: &Shop) -> Instant {
     let mut redis = shop.redis().await;
     let journal = format!("{}:holds:journal", shop.name);
     watch(JOURNAL_POLL, async || redis.xlen(&journal).await == Ok(0)).await
+}
+
+/// Transactions a second. `length` is the option that says when to stop.
+async fn pgbench(shop: &Shop, script: &str, length: &str) -> f64 {
+    let mut pgbench = Command::new("pgbench");
+    pgbench
+        .args(["--no-vacuum", "--protocol=prepared", length])
+        .arg(format!("--client={CLIENTS}"))
+        .args(["--file", &shop.file("baseline.sql", script)])
+        .arg(&shop.env["WAYPOST_DATABASE_URL"]);
+    number_printed(pgbench, "(without initial connection time)").await
 }
 
 /// Runs a baseline's own load generator, and reads the number that it prints before `label`.

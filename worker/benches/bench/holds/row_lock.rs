@@ -3,11 +3,9 @@
 //! It commits each hold before it answers, where Waypost answers from Redis and stores the hold a
 //! moment later. In its favour, it has no HTTP, and writes neither the history nor the event.
 
-use std::process::Command;
-
 use rig::Shop;
 
-use super::{CAPACITY, CLIENTS, PRICE, SKU, connections::PAYING_TIME, number_printed};
+use super::{CAPACITY, PRICE, SKU, connections::PAYING_TIME, pgbench};
 
 const TIMED_SECS: u32 = 10;
 const PROBED_SECS: u32 = 3;
@@ -49,7 +47,7 @@ impl<'a> RowLock<'a> {
               \sleep {paying_secs} s
               COMMIT;"
         );
-        self.pgbench(&script, "--transactions=1").await;
+        pgbench(self.shop, &script, "--transactions=1").await;
     }
 
     async fn take_holds(&self, seconds: u32) -> f64 {
@@ -61,7 +59,7 @@ impl<'a> RowLock<'a> {
              {insert};
              COMMIT;"
         );
-        self.pgbench(&script, &format!("--time={seconds}")).await
+        pgbench(self.shop, &script, &format!("--time={seconds}")).await
     }
 
     fn insert_hold(&self) -> String {
@@ -72,16 +70,5 @@ impl<'a> RowLock<'a> {
              )
              VALUES (uuidv7(), 'token', 'buyer', 'held', 1, '[]', {PRICE}, now(), now() + '15 min')"
         )
-    }
-
-    /// Transactions a second. `length` is the option that says when to stop.
-    async fn pgbench(&self, script: &str, length: &str) -> f64 {
-        let mut pgbench = Command::new("pgbench");
-        pgbench
-            .args(["--no-vacuum", "--protocol=prepared", length])
-            .arg(format!("--client={CLIENTS}"))
-            .args(["--file", &self.shop.file("hold.sql", script)])
-            .arg(&self.shop.env["WAYPOST_DATABASE_URL"]);
-        number_printed(pgbench, "(without initial connection time)").await
     }
 }
