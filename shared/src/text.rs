@@ -25,6 +25,11 @@ pub fn counted(count: u64, noun: &str) -> String {
     format!("{} {noun}{ending}", grouped(count as i64))
 }
 
+/// Such as `show-0814 A-1 A-2, room-0814 ×2`.
+pub fn listed(all: &[impl ToString]) -> String {
+    Vec::from_iter(all.iter().map(ToString::to_string)).join(", ")
+}
+
 /// `612000` as `₩612,000`.
 pub fn won(amount: Won) -> String {
     format!("₩{}", grouped(amount))

@@ -3,10 +3,10 @@
 use waypost_shared::{
     holds::HoldPage,
     orders::{Holdings, Order, OrderState, Refund, RefundPage},
-    text::{counted, won},
+    text::{counted, listed, won},
 };
 
-use super::{Page, Row, Tone, holds::listed};
+use super::{Page, Row, Tone};
 
 pub fn order(page: &mut Page, order: &Order) {
     let state = state(order.state);

@@ -3,7 +3,7 @@
 //! The gate and the planner both take their terms from the SQL here, so they cannot disagree. In
 //! it, `s` is a SKU, `p` is its product, `$1` is the shop's time zone and `$2` is the moment.
 
-use chrono::NaiveDate;
+use chrono::{NaiveDate, Utc};
 use chrono_tz::Tz;
 use sqlx::FromRow;
 use waypost_shared::{Instant, text::counted};
@@ -49,6 +49,11 @@ pub struct Moment {
 }
 
 impl Moment {
+    pub fn now(zone: Tz) -> Self {
+        let at = Utc::now();
+        Self { zone, at }
+    }
+
     /// The date at the shop.
     pub fn date(self) -> NaiveDate {
         self.at.with_timezone(&self.zone).date_naive()

@@ -5,7 +5,7 @@ use std::time::Duration;
 use waypost_shared::{
     command::{Command, Receipt, Request},
     orders::{OrderState, Unwanted},
-    text::{counted, won},
+    text::{counted, listed, won},
 };
 
 use crate::{
@@ -82,11 +82,11 @@ impl Sales {
             .cancel(&number, items, Some(&cancel_ref), note)
             .await?;
 
-        let gone = Vec::from_iter(cancelled.cancelled_items.iter().map(ToString::to_string));
+        let gone = &cancelled.cancelled_items;
         let outcome = match cancelled.state {
             _ if gone.is_empty() => return Ok(format!("Order {order_no} was already cancelled.")),
             OrderState::Cancelled => "is cancelled, and its stock is back on sale".into(),
-            _ => format!("no longer has {}", gone.join(", ")),
+            _ => format!("no longer has {}", listed(gone)),
         };
         let refund = won(cancelled.refund_amount);
         Ok(format!(

@@ -10,12 +10,12 @@ use waypost_shared::{
     Instant, Won,
     holds::{Adjustment, HeldItem},
     ids::HoldId,
-    text::won,
+    text::{listed, won},
 };
 
 use super::{
     Payment, RefundReason,
-    record::{Happening, Move, Record, describe},
+    record::{Happening, Move, Record},
 };
 use crate::{
     outbox::{self, Aggregate, NewEvent},
@@ -139,15 +139,15 @@ impl<'a> Change<'a> {
             (Happening::Created | Happening::Adjusted, Some(hold)) => {
                 let lines = match hold.adjustments {
                     [] => "no adjustments".into(),
-                    lines => describe(lines),
+                    lines => listed(lines),
                 };
                 parts.push(format!("{lines}; total {}", won(hold.total)));
             }
-            (Happening::Moved, _) => parts.push(describe(self.moves)),
+            (Happening::Moved, _) => parts.push(listed(self.moves)),
             _ => {}
         }
         if let Some(facts) = &self.cancellation {
-            let items = describe(facts.cancelled_items);
+            let items = listed(facts.cancelled_items);
             parts.push(format!("{items}, {} to refund", won(facts.refund_amount)));
         }
         parts.extend(self.reason.map(|reason| reason.to_string()));

@@ -205,12 +205,6 @@ pub fn unknown_hold(id: HoldId) -> Error {
     Error::new(Code::UnknownHold, format!("there is no hold {id}"))
 }
 
-/// Such as `show-0814 A-1 A-2, room-0814 ×2`.
-pub fn describe(all: &[impl ToString]) -> String {
-    let each: Vec<_> = all.iter().map(ToString::to_string).collect();
-    each.join(", ")
-}
-
 impl std::fmt::Display for Move {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         match &self.from {

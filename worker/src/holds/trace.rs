@@ -10,7 +10,7 @@ use waypost_shared::{
     Instant,
     holds::{HeldItem, HoldState, SeatState, Step, Trace},
     orders::{Order, OrderState},
-    text::{span, won},
+    text::{listed, span, won},
 };
 
 use super::{
@@ -18,7 +18,7 @@ use super::{
     halls::Halls,
     journal::Flusher,
     orders::StoredOrder,
-    record::{Happening, Record, describe},
+    record::{Happening, Record},
 };
 use crate::platform::{
     Code, Error, Platform, Result, label,
@@ -181,7 +181,7 @@ impl Tracer {
     }
 
     fn unpaid_verdict(&self, hold: &Record) -> String {
-        let items = describe(&hold.items);
+        let items = listed(&hold.items);
         let deadline = instant(hold.deadline);
         match hold.shown(Utc::now()).state {
             HoldState::Held if hold.awaits_deposit.is_some() => format!(
@@ -254,7 +254,7 @@ impl Tracer {
 fn step(hold: &Record, line: HistoryLine) -> Step {
     let detail = match line.event {
         Happening::Created => {
-            let items = describe(&hold.items);
+            let items = listed(&hold.items);
             // The adjustments may have changed since, so the line has those of its own time.
             let prices = hold.items.iter().map(HeldItem::cost).sum();
             let taken = format!("{} holds {items} for {}", hold.holder, won(prices));
@@ -286,7 +286,7 @@ fn payment_verdict(paid: &Settled, holds: &[Record], orders: &[StoredOrder]) -> 
     let hold = holds
         .iter()
         .find(|hold| hold.id.to_string() == paid.hold_id);
-    let items = hold.map(|hold| describe(&hold.items)).unwrap_or_default();
+    let items = hold.map(|hold| listed(&hold.items)).unwrap_or_default();
 
     let why = match paid.refund_reason {
         None => {
@@ -311,7 +311,7 @@ fn payment_verdict(paid: &Settled, holds: &[Record], orders: &[StoredOrder]) -> 
 
 fn order_verdict(order: &Order, bought: &str) -> String {
     let number = &order.order_no;
-    let standing = describe(&order.items);
+    let standing = listed(&order.items);
     let refund = won(order.refund_amount);
     let is_called_off = order
         .cancellations

@@ -6,13 +6,14 @@ use chrono::Utc;
 use waypost_shared::{
     holds::{Hold, HoldPage},
     ids::HoldId,
+    text::listed,
 };
 
 use super::{
     gate::HeldRequest,
     journal::Flusher,
     keeper::Keeper,
-    record::{Record, describe, unknown_hold},
+    record::{Record, unknown_hold},
 };
 use crate::platform::{Platform, Result, label, nfc, postgres::Db};
 
@@ -128,6 +129,6 @@ impl View {
 }
 
 fn mentions(hold: &Record, lowercase: &str) -> bool {
-    let text = format!("{} {} {}", hold.id, hold.holder, describe(&hold.items));
+    let text = format!("{} {} {}", hold.id, hold.holder, listed(&hold.items));
     text.to_lowercase().contains(lowercase)
 }

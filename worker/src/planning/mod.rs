@@ -96,10 +96,7 @@ impl Planning {
     }
 
     fn now(&self) -> Moment {
-        Moment {
-            zone: self.settings.time_zone,
-            at: Utc::now(),
-        }
+        Moment::now(self.settings.time_zone)
     }
 
     /// Compiles the grammar, so that the first request does not wait for it.

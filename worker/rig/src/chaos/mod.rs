@@ -24,6 +24,7 @@ use self::{
 pub use self::{
     check::STORED_WORK,
     faults::{Fault, Server, Weather},
+    sale::MISREFUNDED,
 };
 use crate::{DATE, Engine, Json, RedisGroup, Servers, Shop, until};
 

@@ -5,14 +5,18 @@ use serde_json::json;
 use super::load::Load;
 use crate::{DATE, Shop};
 
+/// The payments that bought nothing, or whose order is cancelled whole, and are not owed back to the
+/// won.
+pub const MISREFUNDED: &str = "payment LEFT JOIN orders USING (payment_ref)
+    WHERE (refund_reason IS NOT NULL OR cancelled_at IS NOT NULL)
+      AND amount IS DISTINCT FROM (
+          SELECT sum(amount) FROM refund WHERE refund.payment_ref = payment.payment_ref
+      )";
+
 /// Each is a kind of row that must not exist once all is at rest, and what it would mean.
 const WRONG_ROWS: [(&str, &str); 6] = [
     (
-        "payment LEFT JOIN orders USING (payment_ref)
-         WHERE (refund_reason IS NOT NULL OR cancelled_at IS NOT NULL)
-           AND amount IS DISTINCT FROM (
-               SELECT sum(amount) FROM refund WHERE refund.payment_ref = payment.payment_ref
-           )",
+        MISREFUNDED,
         "payments are not refunded to the won",
     ),
     (

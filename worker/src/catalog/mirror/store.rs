@@ -4,7 +4,7 @@
 
 use std::{collections::HashSet, sync::Arc};
 
-use chrono::{NaiveDate, Utc};
+use chrono::NaiveDate;
 use serde_json::Value;
 use waypost_shared::catalog::Removals;
 
@@ -17,6 +17,7 @@ use super::{
 use crate::{
     catalog::{
         record::{NewProduct, NewSku},
+        sale::Moment,
         table::{self, Cell, Table},
         writer::{add_row, column_list},
     },
@@ -54,7 +55,7 @@ impl Store {
     }
 
     fn today(&self) -> NaiveDate {
-        Utc::now().with_timezone(&self.source.zone).date_naive()
+        Moment::now(self.source.zone).date()
     }
 
     /// Those of the ids that any product has.

@@ -30,7 +30,7 @@ use super::{
     record::Record,
     view::View,
 };
-use crate::platform::{Code, Error, Platform, Result, settings::Settings, together::Together};
+use crate::platform::{Code, Error, Platform, Result, together::Together};
 
 /// How often seats are chosen again when other buyers get to them first.
 const SEATING_TRIES: u32 = 20;
@@ -40,7 +40,6 @@ const LARGEST_BATCH: usize = 64;
 #[derive(Clone)]
 pub struct Desk {
     platform: Platform,
-    settings: Arc<Settings>,
     keeper: Keeper,
     view: View,
     halls: Halls,
@@ -70,7 +69,6 @@ impl Desk {
         );
         Self {
             platform: platform.clone(),
-            settings: platform.settings.clone(),
             keeper: keeper.clone(),
             view: view.clone(),
             halls: halls.clone(),
@@ -83,8 +81,8 @@ impl Desk {
         request: &HoldRequest,
         idempotency_key: Option<&str>,
     ) -> Result<Taken> {
-        let life_ms = request::life_ms(request.ttl_secs, &self.settings.holds)?;
-        let mut hold = request.to_record(idempotency_key, &self.settings.holds)?;
+        let life_ms = request::life_ms(request.ttl_secs, &self.platform.settings.holds)?;
+        let mut hold = request.to_record(idempotency_key, &self.platform.settings.holds)?;
         // The items whose seats are chosen here, and not by the buyer.
         let mut unseated = Vec::new();
         let mut promises: Vec<Promise> = Vec::new();
@@ -120,7 +118,7 @@ impl Desk {
                 !(is_ours && obstacle.kind == ObstacleKind::Taken)
             });
             if !obstacles.is_empty() {
-                return Err(refusal(obstacles, &self.settings));
+                return Err(refusal(obstacles, &self.platform.settings));
             }
 
             let mut usher = Usher {
@@ -131,7 +129,9 @@ impl Desk {
             };
             promises = match usher.seat(&unseated).await? {
                 Seating::Seated(promises) => promises,
-                Seating::Short(obstacle) => return Err(refusal(vec![obstacle], &self.settings)),
+                Seating::Short(obstacle) => {
+                    return Err(refusal(vec![obstacle], &self.platform.settings));
+                }
             };
         }
         Err(usher::outrun())

@@ -227,7 +227,7 @@ fn decide<'a>(
         stock_returned: false,
         refund_amount: 0,
         cancelled_items: Vec::new(),
-        state: order.shown().state,
+        state: order.state(),
     };
     let asked = match &request.scope {
         Scope::Items(items) => json!(items),

@@ -117,21 +117,23 @@ impl StoredOrder {
         unwanted.iter().map(pick).collect()
     }
 
-    pub fn shown(&self) -> Order {
-        let items = self.standing();
-        let state = match (&items[..], &self.cancellations[..]) {
+    pub fn state(&self) -> OrderState {
+        match (&self.standing()[..], &self.cancellations[..]) {
             ([], _) => OrderState::Cancelled,
             (_, []) => OrderState::Confirmed,
             _ => OrderState::PartlyCancelled,
-        };
+        }
+    }
+
+    pub fn shown(&self) -> Order {
         Order {
             order_no: self.number().into(),
             hold_id: self.hold.id,
             holder: self.hold.holder.clone(),
             payer: self.payment.payer.clone().unwrap_or_default(),
             payment_ref: self.payment.payment_ref.to_string(),
-            state,
-            items,
+            state: self.state(),
+            items: self.standing(),
             adjustments: self.hold.adjustments.clone(),
             total: self.payment.amount,
             refund_amount: self.refunded(),

@@ -4,6 +4,7 @@ use serde_json::json;
 use uuid::Uuid;
 use waypost_shared::ids::HoldId;
 
+use super::target::SKUS_OF_SHOWING;
 use crate::{
     holds::{gate::Gate, journal::Flusher, stock::StockLoader, view::View},
     platform::{
@@ -45,16 +46,11 @@ impl Buyers {
 
         // A claim goes only after its sale is stored, so Redis is asked before PostgreSQL.
         let held = self.view.held(&column(skus, String::as_str)).await?;
-        let showings = self.db.value(
-            "SELECT DISTINCT ARRAY(
-                 SELECT id FROM @sku
-                 WHERE (product_id, date) = (named.product_id, named.date)
-                   AND start IS NOT DISTINCT FROM named.start
-                 ORDER BY id
-             )
+        let showings = self.db.value(&format!(
+            "SELECT DISTINCT {SKUS_OF_SHOWING}
              FROM @sku AS named
-             WHERE id = ANY ($1) AND (sold > 0 OR id = ANY ($2))",
-        );
+             WHERE id = ANY ($1) AND (sold > 0 OR id = ANY ($2))"
+        ));
         let showings = showings.bind(skus).bind(Vec::from_iter(held.into_keys()));
         Ok(showings.fetch_all(&self.db.pool).await?)
     }

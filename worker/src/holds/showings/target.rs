@@ -7,6 +7,15 @@ use crate::{
     platform::{Code, Error, Result, label, postgres::Db},
 };
 
+/// The ids of all SKUs in the showing of the SKU `named`, as an array.
+pub const SKUS_OF_SHOWING: &str = "
+    ARRAY(
+        SELECT id FROM @sku
+        WHERE (product_id, date) = (named.product_id, named.date)
+          AND start IS NOT DISTINCT FROM named.start
+        ORDER BY id
+    )";
+
 #[derive(FromRow)]
 pub struct Target {
     pub product_id: String,
@@ -62,18 +71,14 @@ async fn product(db: &Db, id: &str) -> Result<Option<Target>> {
 }
 
 async fn showing(db: &Db, sku_id: &str) -> Result<Option<Target>> {
-    let target = db.rows(
+    let target = db.rows(&format!(
         "SELECT product_id, named.id AS sku_id, cancelled AS is_cancelled,
                 format('%s (%s)', name, concat_ws(' ', to_char(date, 'YYYY-MM-DD'), to_char(start, 'HH24:MI')))
                     AS title,
-                ARRAY(
-                    SELECT id FROM @sku
-                    WHERE (product_id, date) = (named.product_id, named.date)
-                      AND start IS NOT DISTINCT FROM named.start
-                ) AS sku_ids
+                {SKUS_OF_SHOWING} AS sku_ids
          FROM @sku AS named JOIN @product AS product ON product.id = product_id
-         WHERE named.id = $1",
-    );
+         WHERE named.id = $1"
+    ));
     Ok(target.bind(sku_id).fetch_optional(&db.pool).await?)
 }
 

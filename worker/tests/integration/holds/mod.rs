@@ -10,7 +10,7 @@ mod partial;
 mod recovery;
 mod taking;
 
-use rig::{DATE, Json, Shop};
+use rig::{DATE, Json, Shop, chaos::MISREFUNDED};
 use serde_json::{Value, json};
 
 pub const ROLES: &str = "http,holds";
@@ -94,11 +94,7 @@ const WRONG_ROWS: [&str; 9] = [
          WHERE payload ->> 'payment_ref' = payment_ref AND type IN ('OrderConfirmed', 'RefundRequired')
      )",
     // What bought nothing, or has been cancelled whole, is owed back to the won.
-    "payment LEFT JOIN orders USING (payment_ref)
-     WHERE (refund_reason IS NOT NULL OR cancelled_at IS NOT NULL)
-       AND amount IS DISTINCT FROM (
-           SELECT sum(amount) FROM refund WHERE refund.payment_ref = payment.payment_ref
-       )",
+    MISREFUNDED,
     // A sold seat is filed under its SKU's showing and section.
     "order_seat JOIN sku ON id = sku_id WHERE place <> place_of(sku)",
     // A hold is confirmed exactly when it has an order.
