@@ -4,10 +4,10 @@ use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 
-use crate::plan::{Conditions, PlanReply, RefusalCode};
+use crate::plan::{Conditions, DayWish, PlanReply, RefusalCode};
 
 /// The fields that [`Case::new`] saves, where the request stated them.
-const SAVED_FIELDS: [&str; 9] = [
+const SAVED_FIELDS: [&str; 19] = [
     "region",
     "start_date",
     "start_between",
@@ -17,6 +17,16 @@ const SAVED_FIELDS: [&str; 9] = [
     "child_age",
     "pace",
     "budget",
+    "area",
+    "lodging_area",
+    "own_lodging",
+    "arrive",
+    "depart",
+    "transport",
+    "day_wishes",
+    "low_effort",
+    "indoors",
+    "cheapest_first",
 ];
 
 /// A request, and what is expected of its reading.
@@ -34,6 +44,9 @@ pub struct Case {
     pub exclude: Option<Vec<String>>,
     /// Everything that must be required, in any order.
     pub must: Option<Vec<String>>,
+    /// Things that must be wished for, whether as tastes or more strongly.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub likes: Vec<String>,
     /// If false, the request may be refused, and its wishes are not compared.
     pub feasible: Option<bool>,
 }
@@ -55,6 +68,7 @@ impl Case {
             expect,
             exclude: Some(reply.conditions.exclude.clone()),
             must: Some(reply.conditions.include.clone()),
+            likes: reply.conditions.tastes.clone(),
             feasible: Some(reply.refusal.is_none()),
         }
     }
@@ -68,6 +82,11 @@ impl Case {
         for (name, expected) in &self.expect {
             let is_met = match name.as_str() {
                 "start_between" => starts_within(conditions, expected, today),
+                "area" | "lodging_area" => match (read[name].as_str(), expected.as_str()) {
+                    (Some(found), Some(expected)) => is_same_wish(found, expected),
+                    _ => read[name] == *expected,
+                },
+                "day_wishes" => has_day_wishes(conditions, expected),
                 _ => read[name] == *expected,
             };
             if !is_met {
@@ -88,6 +107,12 @@ impl Case {
             self.must.as_deref(),
             &conditions.include,
         ));
+
+        for like in &self.likes {
+            if !wished_for(conditions).any(|wish| is_same_wish(wish, like)) {
+                misses.push(format!("{like:?} is not wished for"));
+            }
+        }
 
         // What is on sale is no part of reading, and an expected refusal was compared above.
         if let Some(refusal) = &reply.refusal
@@ -125,8 +150,53 @@ fn starts_within(conditions: &Conditions, expected: &Value, today: NaiveDate) ->
 
 fn wishes_miss(name: &str, expected: Option<&[String]>, found: &[String]) -> Option<String> {
     let expected = expected?;
-    let is_same = expected.len() == found.len() && found.iter().all(|wish| expected.contains(wish));
+    let is_in = |wish: &String, all: &[String]| all.iter().any(|it| is_same_wish(it, wish));
+    let is_same = found.iter().all(|wish| is_in(wish, expected))
+        && expected.iter().all(|wish| is_in(wish, found));
     (!is_same).then(|| format!("{name} is {found:?}, not {expected:?}"))
+}
+
+/// A concept must be the same. A Korean name may be spaced otherwise, or be a longer form.
+fn is_same_wish(one: &str, other: &str) -> bool {
+    let plain = |wish: &str| {
+        wish.replace(' ', "")
+            .replace("해수욕장", "해변")
+            .to_lowercase()
+    };
+    let (one, other) = (plain(one), plain(other));
+    let are_names = !one.is_ascii() && !other.is_ascii();
+    one == other || are_names && (is_form_of(&one, &other) || is_form_of(&other, &one))
+}
+
+/// Whether the long name holds the short one, or only adds a word inside it: 한들해상케이블카.
+fn is_form_of(short: &str, long: &str) -> bool {
+    let mut halves = short
+        .char_indices()
+        .skip(2)
+        .map(|(at, _)| short.split_at(at));
+    long.contains(short)
+        || halves.any(|(head, tail)| {
+            tail.chars().count() > 1 && long.starts_with(head) && long.ends_with(tail)
+        })
+}
+
+fn wished_for(conditions: &Conditions) -> impl Iterator<Item = &String> {
+    let of_days = conditions.day_wishes.iter().map(|it| &it.wish);
+    let listed = conditions.tastes.iter().chain(&conditions.include);
+    listed.chain(&conditions.area).chain(of_days)
+}
+
+fn has_day_wishes(conditions: &Conditions, expected: &Value) -> bool {
+    let Ok(expected) = Vec::<DayWish>::deserialize(expected) else {
+        return false;
+    };
+    let found = &conditions.day_wishes;
+    let is_in = |wish: &DayWish, all: &[DayWish]| {
+        let mut of_day = all.iter().filter(|it| it.day == wish.day);
+        of_day.any(|it| is_same_wish(&it.wish, &wish.wish))
+    };
+    found.iter().all(|wish| is_in(wish, &expected))
+        && expected.iter().all(|wish| is_in(wish, found))
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Turns what was typed into the command that a worker is sent.
 
 use waypost_shared::{
-    command::Command, orders::Unwanted, queues::LetterFilter, search::SearchQuery,
+    command::Command, orders::Unwanted, plan::FollowUp, queues::LetterFilter, search::SearchQuery,
 };
 
 use super::{LetterArgs, Limit, Paging, SearchArgs, SeatArgs, Task};
@@ -133,6 +133,17 @@ impl Task {
             Self::Plan(sentence) => Command::Plan {
                 text: sentence.joined(),
                 today: sentence.today,
+            },
+            Self::Revise(args) => Command::Revise {
+                id: args.id,
+                follow_up: FollowUp {
+                    plan: args.number,
+                    text: args.text.join(" "),
+                    swap: args.swap,
+                    pin: args.pin,
+                    drop: args.drop,
+                    today: args.today,
+                },
             },
             Self::Understand(sentence) => Command::Understand {
                 text: sentence.joined(),

@@ -269,6 +269,8 @@ pub enum Task {
 
     /// Three bookable plans for a sentence
     Plan(Sentence),
+    /// Change one of a run's plans as the text asks, and keep the rest
+    Revise(ReviseArgs),
     /// Only the conditions read from a sentence
     Understand(Sentence),
     /// Earlier plan runs
@@ -322,6 +324,8 @@ pub enum Task {
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Format {
     Markdown,
+    /// Plain text, to paste into a messenger
+    Text,
     Ical,
 }
 
@@ -354,6 +358,28 @@ pub struct Sentence {
     /// The date that relative dates count from
     #[arg(long, value_name = "YYYY-MM-DD")]
     pub today: Option<NaiveDate>,
+}
+
+#[derive(Args)]
+pub struct ReviseArgs {
+    id: Uuid,
+    /// The plan's number in that run
+    number: usize,
+    /// Such as "첫날 점심 다른 데로" or "cheaper"
+    #[arg(required_unless_present_any = ["swap", "pin", "drop"])]
+    text: Vec<String>,
+    /// Replace the item with this product or SKU id
+    #[arg(long, value_name = "ID")]
+    swap: Vec<String>,
+    /// Keep this item, now and in later follow-ups
+    #[arg(long, value_name = "ID")]
+    pin: Vec<String>,
+    /// Leave this item out
+    #[arg(long, value_name = "ID")]
+    drop: Vec<String>,
+    /// The date that relative dates count from [default: the run's]
+    #[arg(long, value_name = "YYYY-MM-DD")]
+    today: Option<NaiveDate>,
 }
 
 #[derive(Args)]

@@ -165,7 +165,10 @@ async fn ask(link: &Link, options: &Options, task: Task) -> Result<Status, Stop>
 
 /// A sentence that gives no plan is answered like any other, but a script must be able to tell.
 fn status_of(command: &Command, reply: &Value) -> Status {
-    let is_sentence = matches!(command, Command::Plan { .. } | Command::Understand { .. });
+    let is_sentence = matches!(
+        command,
+        Command::Plan { .. } | Command::Revise { .. } | Command::Understand { .. }
+    );
     if is_sentence && !reply["refusal"].is_null() && reply["plans"][0].is_null() {
         return Status::Refused;
     }

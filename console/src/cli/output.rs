@@ -30,7 +30,9 @@ pub fn print_page(page: &Page) {
 /// Prints a reply for a person to read.
 pub async fn print_report(link: &Link, command: &Command, reply: &Value) -> Result<(), Stop> {
     let pipe_width = match command {
-        Command::Plan { .. } | Command::PlanRun { .. } => PIPE_WIDTH_OF_PLANS,
+        Command::Plan { .. } | Command::Revise { .. } | Command::PlanRun { .. } => {
+            PIPE_WIDTH_OF_PLANS
+        }
         _ => PIPE_WIDTH,
     };
     let mut page = blank_page(link, pipe_width).await?;

@@ -153,7 +153,8 @@ pub async fn export_plan(
     };
 
     let document = match format {
-        Format::Markdown => export::markdown(plan),
+        Format::Markdown => export::markdown(&run.reply, plan),
+        Format::Text => export::message(&run.reply, plan),
         Format::Ical => export::icalendar(&run, plan, shop_time(link).await?.timezone()),
     };
     if as_json {

@@ -3,6 +3,7 @@
 //! All text from outside becomes harmless as it enters a [`Line`], and is measured and cut by display width.
 
 mod catalog;
+mod conditions;
 pub mod export;
 mod holds;
 mod index;
@@ -255,7 +256,9 @@ impl Page {
             Command::CompareProduct { .. } => index::comparison(self, &read(reply)?),
             Command::Search { .. } => index::hits(self, &read(reply)?),
             Command::Suggest { .. } => index::suggestions(self, &read(reply)?),
-            Command::Plan { .. } | Command::Understand { .. } => plans::reply(self, &read(reply)?),
+            Command::Plan { .. } | Command::Revise { .. } | Command::Understand { .. } => {
+                plans::reply(self, &read(reply)?)
+            }
             Command::Plans { .. } => plans::history(self, &read::<Vec<_>>(reply)?),
             Command::PlanRun { .. } => plans::run(self, &read(reply)?),
             Command::Why { .. } | Command::Recheck { .. } => plans::finding(self, &read(reply)?),

@@ -1,85 +1,14 @@
 //! Plans, the conditions behind them, and their trace.
 
 use waypost_shared::{
-    plan::{Finding, Plan, PlanEntry, PlanReply, PlanRun},
-    search::Category,
+    plan::{ChangeKind, Finding, Plan, PlanEntry, PlanReply, PlanRun, Revision},
     text::won,
 };
 
-use super::{Line, Page, Row, Subject, Tone, fit, route};
+use super::{Line, Page, Row, Subject, Tone, conditions, fit, route};
 
 const COLUMN: usize = 38;
 const GUTTER: &str = " │ ";
-
-fn conditions(page: &mut Page, reply: &PlanReply) {
-    let conditions = &reply.conditions;
-    let marked = |name: &str, text: String| {
-        if reply.assumed.iter().any(|assumed| assumed == name) {
-            text + " (assumed)"
-        } else {
-            text
-        }
-    };
-    let listed = |label: &str, names: &[String]| {
-        (!names.is_empty()).then(|| format!("{label} {}", names.join(", ")))
-    };
-    let window = conditions
-        .start_between
-        .map(|[first, last]| format!("starting {first} to {last}"));
-    let ages = if conditions.child_ages.is_empty() {
-        String::new()
-    } else {
-        format!(" aged {:?}", conditions.child_ages)
-    };
-    let parts = [
-        conditions.region.clone().map(|region| {
-            marked(
-                "region",
-                conditions
-                    .area
-                    .iter()
-                    .fold(region, |region, area| format!("{region} {area}")),
-            )
-        }),
-        conditions
-            .start_date
-            .map(|date| marked("start_date", format!("from {date}")))
-            .or(window),
-        Some(marked(
-            "days",
-            format!(
-                "{} day{}",
-                conditions.days,
-                if conditions.days == 1 { "" } else { "s" }
-            ),
-        )),
-        Some(marked("adults", format!("adults {}", conditions.adults))),
-        (conditions.children > 0).then(|| {
-            marked(
-                "children",
-                format!("children {}{ages}", conditions.children),
-            )
-        }),
-        Some(marked("pace", conditions.pace.to_string())),
-        conditions
-            .budget
-            .map(|budget| format!("within {}", won(budget))),
-        listed("must have", &conditions.include),
-        listed("without", &conditions.exclude),
-        listed("likes", &conditions.tastes),
-    ];
-    page.say(
-        Tone::Plain,
-        format!(
-            "Understood: {}",
-            parts.into_iter().flatten().collect::<Vec<_>>().join(" · ")
-        ),
-    );
-    listed("Not understood:", &reply.unread)
-        .iter()
-        .chain(&reply.notes)
-        .for_each(|warning| page.say(Tone::Warning, warning));
-}
 
 fn itinerary(page: &mut Page, number: usize, plan: &Plan) {
     page.lines.push(Line::new(
@@ -95,32 +24,49 @@ fn itinerary(page: &mut Page, number: usize, plan: &Plan) {
         ));
         for item in &day.items {
             let price = won(item.unit_price * i64::from(item.units));
-            let when = item
-                .start
-                .as_deref()
-                .filter(|_| item.category != Category::Lodging)
-                .unwrap_or("night");
-            let name = Line::new(
-                Tone::Plain,
-                format!(
-                    "{}{}",
-                    item.name,
-                    if item.hours_unknown { " (hours?)" } else { "" }
-                ),
-            );
-            page.lines.push(Line::new(
-                Tone::Plain,
-                format!(
-                    "{when} {} {price:>9}",
-                    fit(name.text(), page.width.saturating_sub(16).min(44))
-                ),
-            ));
+            let when = item.start.as_deref().unwrap_or("night");
+            let remark = if item.hours_unknown { " (hours?)" } else { "" };
+            let name = Line::new(Tone::Plain, format!("{}{remark}", item.name));
+            let name = fit(name.text(), page.width.saturating_sub(16).min(44));
+            page.lines
+                .push(Line::new(Tone::Plain, format!("{when} {name} {price:>9}")));
+
+            let hop = item.hop.map(|hop| format!("{} min · ", hop.minutes));
+            if !item.why.is_empty() {
+                let why = format!("      {}{}", hop.unwrap_or_default(), item.why);
+                page.lines.push(Line::new(Tone::Quiet, why));
+            }
         }
     }
 }
 
+/// What a follow-up did to its plan.
+fn revision(page: &mut Page, revision: &Revision) {
+    page.say(
+        Tone::Heading,
+        format!("Changes to plan {} of run {}", revision.plan, revision.run),
+    );
+    for change in &revision.changes {
+        let (tone, sign) = match change.kind {
+            ChangeKind::Removed => (Tone::Bad, '-'),
+            ChangeKind::Added => (Tone::Good, '+'),
+            _ => (Tone::Plain, '·'),
+        };
+        page.say(tone, format!("{sign} {}", change.text));
+    }
+    if revision.changes.is_empty() {
+        page.say(
+            Tone::Plain,
+            "None: the plan meets the new conditions as it is.",
+        );
+    }
+}
+
 fn reason(page: &mut Page, _: usize, plan: &Plan) {
-    page.say(Tone::Plain, &plan.reason);
+    page.say(
+        Tone::Plain,
+        format!("{} {}", plan.reason, plan.includes).trim_end(),
+    );
     if !["", "builtin"].contains(&plan.composer.as_str()) {
         page.say(Tone::Quiet, format!("Drafted by {}.", plan.composer));
     }
@@ -155,7 +101,10 @@ fn side_by_side(page: &mut Page, columns: &[Page]) {
 
 /// The plans stand side by side where they fit.
 pub fn reply(page: &mut Page, reply: &PlanReply) {
-    conditions(page, reply);
+    conditions::show(page, reply);
+    if let Some(changed) = &reply.revision {
+        revision(page, changed);
+    }
     if let Some(refusal) = &reply.refusal {
         page.say(Tone::Bad, format!("{} [{}]", refusal.reason, refusal.code));
         refusal
@@ -163,7 +112,7 @@ pub fn reply(page: &mut Page, reply: &PlanReply) {
             .iter()
             .for_each(|suggestion| page.say(Tone::Good, format!("→ {suggestion}")));
     }
-    let across = ((page.width + 3) / (COLUMN + 3)).clamp(1, 3);
+    let across = ((page.width + 3) / (COLUMN + 3)).clamp(1, reply.plans.len().max(1));
     let across = if across < reply.plans.len() {
         1
     } else {

@@ -63,7 +63,7 @@ use Subject::{Cause, Hold, Job, Letter, Lock, PlanRun, Product, Snapshot};
 
 /// Enter does a row's first action if that changes nothing.
 #[rustfmt::skip]
-pub static ACTIONS: [Action; 25] = [
+pub static ACTIONS: [Action; 26] = [
     action!('t', "trace", _s, Hold(hold) => send(Command::Trace { id: hold.hold_id.to_string(), seat: None })),
     action!('s', "seat map", _s, Hold(hold) => send(Command::Availability { sku_id: hold.items.first()?.sku_id.clone() })),
     action!('e', "extend", _s, Hold(hold) => send(Command::ExtendHold { hold_id: hold.hold_id, ttl_secs: 900 })),
@@ -83,6 +83,7 @@ pub static ACTIONS: [Action; 25] = [
     action!('t', "plans and trace", _s, PlanRun(id) => send(Command::PlanRun { id: *id })),
     action!('c', "still bookable?", _s, PlanRun(id) => send(Command::Recheck { id: *id })),
     action!('w', "why this product?", _s, PlanRun(id) => Begin(format!("why {id} "))),
+    action!('v', "revise a plan", _s, PlanRun(id) => Begin(format!("revise {id} 1 "))),
     action!('h', "hold a plan", _s, PlanRun(id) => Begin(format!("hold-plan {id} 1 "))),
     action!('r', "reindex", when Index => Command::Reindex),
     action!('c', "cancel rebuild", when Index => Command::CancelRebuild),

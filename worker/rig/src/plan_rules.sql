@@ -19,7 +19,10 @@ WITH asked AS (
         children int,
         child_ages int[],
         pace text,
-        budget bigint
+        budget bigint,
+        own_lodging boolean,
+        arrive time,
+        depart time
     )
 ),
 
@@ -90,7 +93,8 @@ WHERE total <> ($1 ->> 'total')::bigint
 UNION ALL
 
 -- Each day has a lunch, and from one outing to as many as the pace allows. Each day but the last
--- has a dinner and one night's lodging, and the last has no lodging. Days are numbered from 0.
+-- has a dinner and one night's lodging, unless the party has its own. A day of arrival or departure
+-- may go without what no longer fits. Days are numbered from 0.
 SELECT 'day ' || n
 FROM asked,
      generate_series(0, days - 1) AS n,
@@ -107,10 +111,21 @@ FROM asked,
          FROM item
          WHERE date = start_date + n
      ) AS that_day
-WHERE nights <> (n < days - 1)::int
-   OR lunches = 0
-   OR (dinners = 0 AND n < days - 1)
-   OR outings NOT BETWEEN 1 AND CASE pace WHEN 'relaxed' THEN 2 WHEN 'normal' THEN 3 ELSE 5 END
+WHERE nights <> (n < days - 1 AND own_lodging IS NOT TRUE)::int
+   OR outings > CASE pace WHEN 'relaxed' THEN 2 WHEN 'normal' THEN 3 ELSE 5 END
+   OR (
+       (lunches = 0 OR outings = 0 OR (dinners = 0 AND n < days - 1))
+       AND NOT (n = 0 AND arrive IS NOT NULL)
+       AND NOT (n = days - 1 AND depart IS NOT NULL)
+   )
+
+UNION ALL
+
+-- No visit is within half an hour of the arrival or the departure, or beyond either.
+SELECT 'away ' || sku_id
+FROM visit, asked
+WHERE (date = start_date AND start - arrive < INTERVAL '30 minutes')
+   OR (date = start_date + days - 1 AND depart - "end" < INTERVAL '30 minutes')
 
 UNION ALL
 

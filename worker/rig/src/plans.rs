@@ -17,6 +17,8 @@ const BUSAN_FILES: [&str; 5] = [
     "busan-leports.json",
 ];
 
+const SIGHTS_FILES: [&str; 2] = ["busan-sights-popularity.csv", "busan-sights-audience.csv"];
+
 /// The items of all a plan's days, in order.
 pub fn items(plan: &Value) -> impl Iterator<Item = &Value> {
     let days = plan["days"].list();
@@ -33,15 +35,30 @@ pub fn public_data() -> Option<PathBuf> {
 }
 
 /// Whether two plans share more than half the products of the smaller one.
-fn are_too_alike(one: &Value, other: &Value) -> bool {
-    let one = products(one);
-    let other = products(other);
-    let shared = one.intersection(&other).count();
-    2 * shared > one.len().min(other.len())
+/// One that both have because it was asked for by name counts in neither.
+fn are_too_alike(one: &Value, other: &Value, conditions: &Value) -> bool {
+    let [one, other] = [one, other].map(products);
+    let shared = Vec::from_iter(one.intersection(&other));
+    let named = shared
+        .iter()
+        .filter(|(_, name)| is_named(name, conditions))
+        .count();
+    2 * (shared.len() - named) > one.len().min(other.len()) - named
 }
 
-fn products(plan: &Value) -> HashSet<&str> {
-    items(plan).map(|item| item["product_id"].text()).collect()
+/// Their ids and names.
+fn products(plan: &Value) -> HashSet<(&str, &str)> {
+    items(plan)
+        .map(|item| (item["product_id"].text(), item["name"].text()))
+        .collect()
+}
+
+fn is_named(name: &str, conditions: &Value) -> bool {
+    let of_days = conditions["day_wishes"].list().iter().map(|it| &it["wish"]);
+    let lists = [&conditions["include"], &conditions["tastes"]];
+    let mut wishes = lists.into_iter().flat_map(Json::list).chain(of_days);
+    let name = name.replace(' ', "");
+    wishes.any(|wish| name.contains(&wish.text().replace(' ', "")))
 }
 
 impl Shop {
@@ -57,7 +74,7 @@ impl Shop {
             broken.extend(check.fetch_all(&self.db).await.unwrap());
 
             for earlier in &plans[..index] {
-                if are_too_alike(plan, earlier) {
+                if are_too_alike(plan, earlier, &reply["conditions"]) {
                     broken.push(format!("plan {} is too like another", index + 1));
                 }
             }
@@ -80,5 +97,27 @@ impl Shop {
         let mut args = vec!["import"];
         args.extend(files.iter().map(|file| file.to_str().unwrap()));
         self.admin(&args).await.exits(0)
+    }
+
+    /// Adds what the two files about Busan's sights say to the products of [`Self::import_busan`].
+    pub async fn enrich_busan(&self, folder: &Path) -> Output {
+        let files = SIGHTS_FILES.map(|name| folder.join(name));
+        let mut args = vec!["import", "--enrich"];
+        args.extend(files.iter().map(|file| file.to_str().unwrap()));
+        self.admin(&args).await.exits(0)
+    }
+
+    /// Generates stock between these dates, from the sample template.
+    pub async fn stock_sample(&self, from: &str, to: &str) {
+        let template = root().join("worker/stock.toml");
+        let args = [
+            "stock",
+            template.to_str().unwrap(),
+            "--from",
+            from,
+            "--to",
+            to,
+        ];
+        self.admin(&args).await.exits(0);
     }
 }

@@ -23,6 +23,9 @@ const REJECTIONS_SHOWN: usize = 50;
 
 /// Imports the files and reports on them. Any rejected row makes the exit status a refusal.
 pub async fn import(db: &Db, options: &ImportOptions, zone: chrono_tz::Tz) -> Result<ExitCode> {
+    if options.enrich {
+        return enrich(db, options, zone).await;
+    }
     let progress = progress_bar();
     let imported = catalog::import(db, options, zone, &progress).await;
     // The bar must be gone before anything is printed, an error included.
@@ -52,6 +55,49 @@ pub async fn import(db: &Db, options: &ImportOptions, zone: chrono_tz::Tz) -> Re
         return Ok(ExitCode::SUCCESS);
     }
     advise_on_rejections(options.rejects.as_deref());
+    Ok(REFUSED.into())
+}
+
+async fn enrich(db: &Db, options: &ImportOptions, zone: chrono_tz::Tz) -> Result<ExitCode> {
+    let progress = progress_bar();
+    let enriched = catalog::enrich(db, options, zone, &progress).await;
+    progress.finish_and_clear();
+    let enriched = enriched?;
+
+    for rejection in enriched.rejections.iter().take(REJECTIONS_SHOWN) {
+        eprintln!("{}", harmless(rejection));
+    }
+    for note in &enriched.notes {
+        println!("{}", harmless(note));
+    }
+    for doubt in &enriched.ambiguous {
+        println!("Ambiguous, so left out: {}.", harmless(doubt));
+    }
+    if !enriched.unmatched.is_empty() {
+        let names = harmless(&Vec::from_iter(enriched.unmatched.iter().cloned()).join(", "));
+        println!("No product nearby has a name like: {names}.");
+    }
+
+    let opening = if enriched.written {
+        ""
+    } else if options.dry_run {
+        "Dry run, nothing written. "
+    } else {
+        "Nothing was enriched; mend the rejected rows. The good rows would give: "
+    };
+    println!(
+        "{opening}Rows: {} of {} matched. Names: {} ambiguous, {} unmatched. \
+         Products: {} changed. Rows rejected: {}.",
+        enriched.matched,
+        enriched.rows,
+        enriched.ambiguous.len(),
+        enriched.unmatched.len(),
+        enriched.changed,
+        enriched.rejections.len()
+    );
+    if enriched.rejections.is_empty() {
+        return Ok(ExitCode::SUCCESS);
+    }
     Ok(REFUSED.into())
 }
 

@@ -2,15 +2,11 @@
 
 use std::sync::LazyLock;
 
-use regex::{Regex, RegexBuilder};
-use serde::{Deserialize, Deserializer};
+use regex::Regex;
+use serde::Deserialize;
 use waypost_shared::search::Category;
 
-// What `<`, `>` and `~` stand for in a pattern. The edges are spelled out, since Unicode word
-// boundaries would put the regex engine on its slow path for every Korean text.
-const WORD_START: &str = r"(?:^|[^가-힣a-z0-9])";
-const WORD_END: &str = r"(?:$|[^가-힣a-z0-9])";
-const OPTIONAL_SPACE: &str = r"\s?";
+use super::patterns;
 
 /// One entry of `data/concepts.toml`.
 #[derive(Deserialize)]
@@ -27,49 +23,48 @@ pub struct Concept {
     /// How requests name it.
     pub said: String,
     /// How the catalog names it.
-    #[serde(deserialize_with = "pattern")]
+    #[serde(deserialize_with = "patterns::any")]
     found: Regex,
     /// Words that only look like it. They are blanked out before `found` is tried.
-    #[serde(default, deserialize_with = "optional_pattern")]
+    #[serde(default, deserialize_with = "patterns::optional")]
     unless: Option<Regex>,
+    /// Words that often mean it. They count against a traveller who refuses it, and never for one
+    /// who asks for it.
+    #[serde(default, deserialize_with = "patterns::optional")]
+    likely: Option<Regex>,
     /// A wider concept that it is part of.
     pub within: Option<String>,
 }
 
 impl Concept {
+    /// Whether it is a food or a drink.
+    pub fn is_eaten(&self) -> bool {
+        self.categories.first() == Some(&Category::Food)
+    }
+
     fn is_in(&self, text: &str) -> bool {
         // An id with an underscore is no everyday word, so a text that has it means the concept.
         if self.name.contains('_') && text.contains(&self.name) {
             return true;
         }
+        self.matches(&self.found, text)
+    }
+
+    fn is_likely_in(&self, text: &str) -> bool {
+        let likely = self.likely.as_ref();
+        self.is_in(text) || likely.is_some_and(|likely| self.matches(likely, text))
+    }
+
+    fn matches(&self, pattern: &Regex, text: &str) -> bool {
         // Most texts end here, and are spared the blanking.
-        if !self.found.is_match(text) {
+        if !pattern.is_match(text) {
             return false;
         }
         match &self.unless {
-            Some(lookalikes) => self.found.is_match(&lookalikes.replace_all(text, " ")),
+            Some(lookalikes) => pattern.is_match(&lookalikes.replace_all(text, " ")),
             None => true,
         }
     }
-}
-
-/// Reads a list of patterns with spaces between them, as one that matches any of them.
-fn pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
-    let list = String::deserialize(deserializer)?;
-    let alternatives: Vec<_> = list.split_whitespace().collect();
-    let expression = alternatives
-        .join("|")
-        .replace('<', WORD_START)
-        .replace('>', WORD_END)
-        .replace('~', OPTIONAL_SPACE);
-    RegexBuilder::new(&expression)
-        .case_insensitive(true)
-        .build()
-        .map_err(serde::de::Error::custom)
-}
-
-fn optional_pattern<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
-    pattern(deserializer).map(Some)
 }
 
 /// Every concept, in the order of the file.
@@ -102,6 +97,14 @@ pub fn recognise(category: Category, text: &str) -> Vec<&'static str> {
     names
 }
 
+/// Whether a traveller who refuses this concept should be kept from a product with this text.
+pub fn is_likely(name: &str, category: Category, text: &str) -> bool {
+    all()
+        .iter()
+        .filter(|concept| concept.name == name || concept.within.as_deref() == Some(name))
+        .any(|concept| concept.categories.contains(&category) && concept.is_likely_in(text))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -131,6 +134,13 @@ mod tests {
         ] {
             assert!(!is_raw(cooked), "{cooked}");
         }
+    }
+
+    #[test]
+    fn a_doubt_counts_against_a_refusal_and_not_for_a_wish() {
+        let text = "손만두와 국밥";
+        assert!(is_likely("pork", Category::Food, text));
+        assert!(!recognise(Category::Food, text).contains(&"pork"));
     }
 
     #[test]

@@ -20,7 +20,7 @@ use crate::platform::{
 const LONGEST_LINE: usize = 2 << 20;
 
 /// These come after all others in a CSV file, whose readers may count columns.
-const LAST_COLUMNS: [&str; 9] = [
+const LAST_COLUMNS: [&str; 17] = [
     "attributes",
     "hidden",
     "product_holder_limit",
@@ -30,6 +30,14 @@ const LAST_COLUMNS: [&str; 9] = [
     "sale_from",
     "sale_until",
     "valid_until",
+    "popularity",
+    "plannable",
+    "place_kind",
+    "indoors",
+    "effort",
+    "seasons",
+    "times_of_day",
+    "suits",
 ];
 
 /// A row's columns by name, without those that are NULL.

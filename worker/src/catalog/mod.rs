@@ -7,11 +7,15 @@
 //! platform.
 
 pub mod concepts;
+pub mod dishes;
 mod export;
+pub mod facts;
 mod fill;
 mod hours;
 mod import;
 pub mod mirror;
+pub mod names;
+mod patterns;
 pub mod places;
 mod product;
 mod record;
@@ -24,6 +28,9 @@ mod writer;
 pub use export::export;
 pub use fill::fill;
 pub use hours::{Hours, Minute, Span};
-pub use import::{Options as ImportOptions, import};
-pub use product::{COLUMNS, Product, Sku, products, shed_overbooking};
+pub use import::{Options as ImportOptions, enrich, import};
+pub use names::Position;
+pub use product::{
+    COLUMNS, Described, Product, Sku, described_products, products, shed_overbooking,
+};
 pub use seed::{SeedSize, seed, seed_concert};

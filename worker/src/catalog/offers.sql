@@ -1,9 +1,9 @@
 -- The SKUs of the products $3 that are on sale, once for each day from $4 to $5 on which they are
--- valid. A room is for the night of its date alone.
+-- valid. A room is for the night of its date alone. $6 is the limit of a SKU that has none, or 0.
 SELECT
     s.id, s.product_id, day AS date, s.start, s.price, s.guests, s.capacity - s.sold AS unsold,
     coalesce(s.peers, '{}') AS peers,
-    least(s.holder_limit, p.holder_limit) AS holder_limit,
+    least(coalesce(s.holder_limit, nullif($6, 0)), p.holder_limit) AS holder_limit,
     CASE
         WHEN s.seats IS NULL AND s.peers IS NULL THEN NULL
         WHEN s.seats IS NULL THEN (

@@ -4,7 +4,10 @@ use chrono::{NaiveDate, NaiveTime};
 use sqlx::FromRow;
 use waypost_shared::{Won, search::Category};
 
-use super::{Hours, concepts};
+use super::{
+    Hours, Position, concepts,
+    facts::{Facts, Stated, Text},
+};
 use crate::platform::{
     Result,
     postgres::{Db, Tx},
@@ -26,6 +29,11 @@ pub const COLUMNS: &str = "
     p.min_age,
     p.hours::text";
 
+/// What it must select as well to read the product's [`Stated`] facts.
+const FACT_COLUMNS: &str = "
+    p.popularity, p.plannable, p.place_kind, p.indoors, p.effort,
+    p.seasons, p.times_of_day, p.suits";
+
 /// A place to stay or eat, or something to do or see.
 #[derive(Debug, Clone, FromRow)]
 pub struct Product {
@@ -46,7 +54,31 @@ pub struct Product {
     pub hours: Option<String>,
 }
 
+/// A product with what the shop states of it as a place.
+#[derive(Debug, Clone, FromRow)]
+pub struct Described {
+    #[sqlx(flatten)]
+    pub product: Product,
+    #[sqlx(flatten)]
+    pub stated: Stated,
+}
+
 impl Product {
+    pub fn position(&self) -> Option<Position> {
+        Position::of(self.lat, self.lng)
+    }
+
+    /// These facts, with the others derived from its text.
+    pub fn facts(&self, stated: &Stated) -> Facts {
+        let text = Text {
+            category: self.category,
+            name: &self.name,
+            tags: &self.tags,
+            description: &self.description,
+        };
+        Facts::new(&text, stated)
+    }
+
     /// How many minutes a visit takes: as stated, or else what is usual in its category.
     pub fn duration(&self) -> i32 {
         self.duration_min.unwrap_or(match self.category {
@@ -75,6 +107,12 @@ impl Product {
     /// The concepts that its text speaks of.
     pub fn concepts(&self) -> Vec<&'static str> {
         concepts::recognise(self.category, &self.text())
+    }
+
+    /// Whether a traveller who refuses the concept should be kept from it. A doubt counts.
+    pub fn may_have(&self, concept: &str, facts: &Facts) -> bool {
+        facts.kind.concepts.iter().any(|of_kind| of_kind == concept)
+            || concepts::is_likely(concept, self.category, &self.text())
     }
 }
 
@@ -107,8 +145,14 @@ impl Sku {
 
 /// The products with these ids, in no order. An id that is unknown or off sale is passed over.
 pub async fn products(db: &Db, ids: &[String]) -> Result<Vec<Product>> {
+    let described = described_products(db, ids).await?;
+    Ok(described.into_iter().map(|row| row.product).collect())
+}
+
+/// The same, each with its stated facts.
+pub async fn described_products(db: &Db, ids: &[String]) -> Result<Vec<Described>> {
     let sql = format!(
-        "SELECT {COLUMNS}
+        "SELECT {COLUMNS}, {FACT_COLUMNS}
          FROM @product AS p
          WHERE p.id = ANY ($1) AND NOT (hidden OR withdrawn)"
     );

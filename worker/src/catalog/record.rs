@@ -4,7 +4,7 @@ use chrono::NaiveDate;
 use serde_json::{Map, Value};
 use waypost_shared::{Instant, Won, search::Category};
 
-use super::{Hours, Minute};
+use super::{Hours, Minute, Position, facts::Stated};
 
 /// A product whose every field has been checked.
 #[derive(Debug, Clone, PartialEq)]
@@ -27,13 +27,7 @@ pub struct NewProduct {
     pub hidden: bool,
     /// Over all SKUs of one showing.
     pub holder_limit: Option<i64>,
-}
-
-/// A point on the map, in degrees.
-#[derive(Debug, Clone, Copy, PartialEq)]
-pub struct Position {
-    pub lat: f64,
-    pub lng: f64,
+    pub facts: Stated,
 }
 
 /// A SKU whose every field has been checked. Whether its product exists is not yet known.

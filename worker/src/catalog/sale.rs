@@ -88,12 +88,14 @@ pub fn on_sale() -> String {
 }
 
 /// The offers of these products from `first` to `last`, both included, in no order.
+/// `default_limit` is what one holder may have of a SKU that has no limit of its own, or 0.
 pub async fn offers(
     db: &Db,
     products: &[String],
     first: NaiveDate,
     last: NaiveDate,
     moment: Moment,
+    default_limit: u32,
 ) -> Result<Vec<Offer>> {
     let offers = db
         .rows(&include_str!("offers.sql").replace("{on_sale}", &on_sale()))
@@ -102,6 +104,7 @@ pub async fn offers(
         .bind(products)
         .bind(first)
         .bind(last)
+        .bind(i32::try_from(default_limit).unwrap_or(i32::MAX))
         .fetch_all(&db.pool)
         .await?;
     Ok(offers)

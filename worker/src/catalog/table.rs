@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use waypost_shared::Instant;
 
-use self::IfOmitted::{FillIn, Keep, Never};
+use self::IfOmitted::{FillIn, Guess, Keep, Never};
 use super::{
     Hours, Minute,
     record::{NewProduct, NewSku},
@@ -25,12 +25,20 @@ pub const PRODUCT: &[Binding<NewProduct>] = &[
     bind("lat",          Keep,  |p| p.position.map_or(Cell::Null, |at| Cell::Float(at.lat))),
     bind("lng",          Keep,  |p| p.position.map_or(Cell::Null, |at| Cell::Float(at.lng))),
     bind("tags",         Keep,  |p| Cell::List(&p.tags)),
-    bind("duration_min", Keep,  |p| p.duration_min.map_or(Cell::Null, Cell::Integer)),
+    bind("duration_min", Guess, |p| p.duration_min.map_or(Cell::Null, Cell::Integer)),
     bind("min_age",      Keep,  |p| Cell::Integer(p.min_age)),
     bind("hours",        Keep,  |p| p.hours.as_ref().map_or(Cell::Null, Cell::Hours)),
     bind("attributes",   Keep,  |p| Cell::Object(&p.attributes)),
     bind("hidden",       Keep,  |p| Cell::Boolean(p.hidden)),
     bind("holder_limit", Keep,  |p| p.holder_limit.map_or(Cell::Null, Cell::Integer)),
+    bind("popularity",   Keep,  |p| p.facts.popularity.map_or(Cell::Null, Cell::Float)),
+    bind("plannable",    Keep,  |p| p.facts.plannable.map_or(Cell::Null, Cell::Boolean)),
+    bind("place_kind",   Keep,  |p| p.facts.place_kind.as_deref().map_or(Cell::Null, Cell::Text)),
+    bind("indoors",      Keep,  |p| p.facts.indoors.map_or(Cell::Null, Cell::Boolean)),
+    bind("effort",       Keep,  |p| p.facts.effort.as_deref().map_or(Cell::Null, Cell::Text)),
+    bind("seasons",      Keep,  |p| p.facts.seasons.as_deref().map_or(Cell::Null, Cell::List)),
+    bind("times_of_day", Keep,  |p| p.facts.times_of_day.as_deref().map_or(Cell::Null, Cell::List)),
+    bind("suits",        Keep,  |p| p.facts.suits.as_deref().map_or(Cell::Null, Cell::List)),
 ];
 
 /// The columns of `sku` beside its id. `sold` and `version` are left out, as only sales and
@@ -105,6 +113,8 @@ pub enum IfOmitted {
     Keep,
     /// The stored value stays unless the record has one from elsewhere, such as the time in a date.
     FillIn,
+    /// The stored value stays if there is one, since the record holds at most a guess.
+    Guess,
 }
 
 /// A column, and where a record of type `R` has its value.

@@ -136,6 +136,11 @@ impl Queries {
                 let planned = planning.plan(request.id, &actor, &text, today, progress);
                 json!(self.counted(Job::Plans, planned.await)?)
             }
+            Command::Revise { id, follow_up } => {
+                let actor = label("actor", &request.actor)?;
+                let revised = planning.revise(request.id, &actor, id, &follow_up, progress);
+                json!(self.counted(Job::Plans, revised.await)?)
+            }
             Command::Understand { text, today } => json!(planning.understand(&text, today).await?),
             Command::Plans { limit } => json!(planning.history(limit).await?),
             Command::PlanRun { id } => json!(planning.stored(id).await?),

@@ -11,7 +11,7 @@ use serde::Deserialize;
 use utoipa::{IntoParams, ToSchema};
 use uuid::Uuid;
 use waypost_shared::{
-    plan::PlanReply,
+    plan::{FollowUp, PlanReply},
     search::{Hits, SearchQuery, Suggestions},
     status::Role,
 };
@@ -109,6 +109,29 @@ pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<
     require_role(&api, Role::Planning)?;
     api.planning
         .plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ())
+        .await
+        .map(Json)
+}
+
+/// Changes what the follow-up names in one plan, and keeps the rest. The reply is a run of its own.
+#[utoipa::path(
+    post,
+    path = "/v1/plans/{id}/revise",
+    params(("id" = String, Path)),
+    request_body = FollowUp,
+    responses(
+        (status = 200, body = PlanReply),
+        (status = "default", body = Problem),
+    ),
+)]
+pub async fn revise_plan(
+    api: Shared,
+    id: Id,
+    Body(follow_up): Body<FollowUp>,
+) -> Result<Json<PlanReply>> {
+    require_role(&api, Role::Planning)?;
+    api.planning
+        .revise(Uuid::now_v7(), "api", run_id(id)?, &follow_up, &|_| ())
         .await
         .map(Json)
 }

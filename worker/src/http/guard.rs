@@ -60,6 +60,7 @@ impl Errand {
         match path {
             "/v1/search" | "/v1/suggest" => Self::Search,
             "/v1/plans" => Self::Plan,
+            _ if path.ends_with("/revise") => Self::Plan,
             _ if path.ends_with("/confirm") || path.starts_with("/v1/orders/") => Self::Payment,
             _ => Self::Hold,
         }

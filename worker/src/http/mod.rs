@@ -82,6 +82,7 @@ type Shared = State<Arc<Api>>;
         discovery::search,
         discovery::suggest,
         discovery::plan,
+        discovery::revise_plan,
         discovery::hold_plan,
     ),
     // Only query parameters refer to these, and utoipa does not collect schemas from there.
@@ -154,6 +155,7 @@ fn guarded_routes(settings: &Settings, tallies: &Tallies) -> Router<Arc<Api>> {
         .route("/v1/search", get(discovery::search))
         .route("/v1/suggest", get(discovery::suggest))
         .route("/v1/plans", post(discovery::plan))
+        .route("/v1/plans/{id}/revise", post(discovery::revise_plan))
         .route("/v1/plans/{id}/hold", post(discovery::hold_plan))
         .layer(middleware::from_fn_with_state(guard, guard::admit))
         .layer(DefaultBodyLimit::max(settings.http.max_body_bytes))

@@ -13,13 +13,19 @@
 //! | compose | `Composer`, `HostedComposer` | drafts |
 //! | validate | `Validator` | the rules that a draft breaks |
 //! | explain | `Explainer` | the condition that blocks three plans, and a change that works |
+//!
+//! From the second stage on, the conditions are a `Trip`: their names have been looked up in the
+//! region's `Atlas`. `Reviser` takes a follow-up through the same stages.
 
+mod atlas;
 mod attempt;
 mod compose;
+mod daylight;
 mod explain;
 pub mod extract;
 mod history;
 mod hosted;
+mod meaning;
 mod pipeline;
 mod place;
 mod queue;
@@ -28,8 +34,11 @@ mod recorder;
 mod regions;
 pub mod request;
 mod retrieve;
+mod revise;
 mod stock;
 mod support;
+mod travel;
+mod trip;
 mod validate;
 mod window;
 mod wording;
@@ -38,9 +47,11 @@ use std::sync::Arc;
 
 use chrono::{NaiveDate, Utc};
 use uuid::Uuid;
-use waypost_shared::plan::{Finding, PlanEntry, PlanReply, PlanRun};
+use waypost_shared::plan::{Finding, FollowUp, PlanEntry, PlanReply, PlanRun, PlanTrace};
 
+pub use self::recorder::Progress;
 use self::{
+    atlas::Shelf,
     history::History,
     hosted::{HostedComposer, HostedExtractor},
     pipeline::Pipeline,
@@ -49,16 +60,17 @@ use self::{
     recorder::Recorder,
     regions::Regions,
     retrieve::Retriever,
+    revise::Reviser,
     stock::Stock,
     support::Support,
 };
-pub use self::{recorder::Progress, wording::Language};
 use crate::{
     catalog::sale::Moment,
     holds::{Holds, Taken},
     platform::{Platform, Result, settings::Settings, task::Task},
     search::Search,
 };
+pub use waypost_shared::plan::Language;
 
 /// How many plans a request is promised.
 const PLANS: usize = 3;
@@ -77,10 +89,12 @@ impl Planning {
     pub fn new(platform: &Platform, search: &Search, holds: &Holds) -> Result<Self> {
         let settings = &platform.settings;
         let db = &platform.db;
-        let stock = Stock::new(db, holds);
+        let stock = Stock::new(db, holds, settings.holds.limit_per_holder);
+        let shelf = Shelf::new(db);
         let history = History::new(db, settings.retention.plans_days);
         let pipeline = Pipeline {
-            reader: Reader::new(Regions::new(db), HostedExtractor::new(settings)?),
+            reader: Reader::new(Regions::new(db), &shelf, HostedExtractor::new(settings)?),
+            shelf: shelf.clone(),
             retriever: Retriever::new(search, &stock),
             hosted_composer: HostedComposer::new(settings)?,
             stock: stock.clone(),
@@ -90,7 +104,7 @@ impl Planning {
             settings: settings.clone(),
             queue: Queue::new(settings.planning.max_concurrent),
             pipeline: Arc::new(pipeline),
-            support: Support::new(db, &stock, holds),
+            support: Support::new(db, &stock, &shelf, holds),
             history,
         })
     }
@@ -101,8 +115,7 @@ impl Planning {
 
     /// Compiles the grammar, so that the first request does not wait for it.
     pub fn warm_up(&self) {
-        let request = "8월 3일부터 부산 2박3일 아이랑, 인당 20만원, 회는 빼고";
-        extract::extract(request, self.settings.today(), &[]);
+        extract::warm_up(self.settings.today());
     }
 
     /// Fails if PostgreSQL would not allow a run.
@@ -121,12 +134,7 @@ impl Planning {
         let _turn = self.queue.turn().await?;
         let today = today.unwrap_or(self.settings.today());
         let mut recorder = Recorder::unwatched();
-        let understood = self
-            .pipeline
-            .reader
-            .read(text, today, &mut recorder)
-            .await?;
-        Ok(understood.reply)
+        self.pipeline.reader.read(text, today, &mut recorder).await
     }
 
     /// Plans, and stores the run under `id`.
@@ -142,9 +150,56 @@ impl Planning {
         let now = today.map_or(self.now(), |today| self.now().on(today));
 
         let mut recorder = Recorder::new(progress);
-        let mut reply = self.pipeline.run(text, now, &mut recorder).await?;
-        reply.id = id;
+        let reply = self.pipeline.run(text, now, &mut recorder).await?;
+        let trace = PlanTrace {
+            today,
+            ..recorder.finish()
+        };
+        self.store(PlanReply { id, ..reply }, actor, text, trace)
+            .await
+    }
 
+    /// Changes one plan of the run `earlier`, and stores the result as the run `id`.
+    pub async fn revise(
+        &self,
+        id: Uuid,
+        actor: &str,
+        earlier: Uuid,
+        follow_up: &FollowUp,
+        progress: Progress<'_>,
+    ) -> Result<PlanReply> {
+        let _turn = self.queue.turn().await?;
+        let run = self.history.get(earlier).await?;
+        let today = follow_up.today.or(run.trace.today);
+        let reviser = Reviser {
+            pipeline: &self.pipeline,
+            run: &run,
+            follow_up,
+            now: today.map_or(self.now(), |today| self.now().on(today)),
+        };
+
+        let mut recorder = Recorder::new(progress);
+        let reply = Box::pin(reviser.revise(&mut recorder)).await?;
+        let trace = PlanTrace {
+            today,
+            ..recorder.finish()
+        };
+        self.store(
+            PlanReply { id, ..reply },
+            actor,
+            &follow_up.in_words(),
+            trace,
+        )
+        .await
+    }
+
+    async fn store(
+        &self,
+        reply: PlanReply,
+        actor: &str,
+        text: &str,
+        trace: PlanTrace,
+    ) -> Result<PlanReply> {
         let outcome = match &reply.refusal {
             Some(refusal) => refusal.code.clone(),
             None => "planned".into(),
@@ -156,7 +211,7 @@ impl Planning {
             actor: actor.into(),
             text: request::head(text),
             reply,
-            trace: recorder.finish(),
+            trace,
         };
         self.history.store(&run).await?;
         Ok(run.reply)

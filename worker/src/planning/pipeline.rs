@@ -1,18 +1,21 @@
 //! The order of a run's stages.
 
 use chrono::{Days, NaiveDate};
-use waypost_shared::plan::{Conditions, Plan, PlanReply};
+use waypost_shared::plan::{Conditions, PlanReply};
 
 use super::{
     PLANS,
-    attempt::Attempt,
+    atlas::Shelf,
+    attempt::{Attempt, Outcome},
+    compose::Brief,
     explain::Explainer,
     hosted::HostedComposer,
-    reader::{Reader, Understood},
+    reader::Reader,
     recorder::{BUILTIN, Recorder, Stage},
     retrieve::{Breadth, Question, Retriever, query_text},
     stock::Stock,
     window::Window,
+    wording::{Voice, catalog_warnings},
 };
 use crate::{catalog::sale::Moment, platform::Result};
 
@@ -21,6 +24,7 @@ const OPEN_WINDOW: Days = Days::new(21);
 
 pub struct Pipeline {
     pub reader: Reader,
+    pub shelf: Shelf,
     pub retriever: Retriever,
     pub hosted_composer: Option<HostedComposer>,
     pub stock: Stock,
@@ -36,18 +40,28 @@ impl Pipeline {
         now: Moment,
         recorder: &mut Recorder<'_>,
     ) -> Result<PlanReply> {
-        let today = now.date();
         recorder.begin(Stage::Extract, BUILTIN);
-        let Understood {
-            mut reply,
-            language,
-        } = self.reader.read(text, today, recorder).await?;
-        if reply.refusal.is_some() {
-            return Ok(reply);
+        let mut reply = self.reader.read(text, now.date(), recorder).await?;
+        if reply.refusal.is_none() {
+            let brief = Brief::Three {
+                drafted: Vec::new(),
+            };
+            self.fulfil(&mut reply, &brief, now, recorder).await?;
         }
+        Ok(reply)
+    }
 
-        let starts = self.starts(&reply.conditions, now).await?;
-        let query = query_text(&reply.conditions, &reply.unread);
+    /// Gives a reply that has its conditions the plans that the brief asks for, or a refusal.
+    pub async fn fulfil(
+        &self,
+        reply: &mut PlanReply,
+        brief: &Brief,
+        now: Moment,
+        recorder: &mut Recorder<'_>,
+    ) -> Result<()> {
+        let trip = self.shelf.trip(&reply.conditions).await?;
+        let starts = self.starts(&trip.conditions, now).await?;
+        let query = query_text(&trip.conditions);
         recorder.searched_for(&query);
 
         recorder.begin(Stage::Embed, self.embedder);
@@ -56,35 +70,37 @@ impl Pipeline {
             reply.notes.push(format!("ranked by words alone: {why}"));
         }
 
+        let kept = brief.kept_products();
         let attempt = Attempt {
             retriever: &self.retriever,
             question: Question {
-                conditions: &reply.conditions,
+                trip: &trip,
                 text: &query,
                 vector: vector.as_deref().ok(),
                 starts,
                 now,
+                kept: &kept,
             },
-            language,
-            drafted: &[],
+            language: reply.language,
+            brief,
         };
-        reply.plans = attempt.run(recorder).await?;
+        let mut outcome = attempt.run(recorder).await?;
 
         // A model costs money, so it is asked only for a date that is known to give three plans.
         if let Some(composer) = &self.hosted_composer
-            && reply.plans.len() == PLANS
-            && let Some(start) = reply.plans[0].start()
+            && outcome.plans.len() == PLANS
+            && let Some(start) = outcome.plans[0].start()
         {
-            reply.plans = redraft(composer, attempt, start, &mut reply.notes, recorder).await?;
+            outcome = redraft(composer, attempt, start, &mut reply.notes, recorder).await?;
         }
 
-        if reply.plans.len() < PLANS {
+        // Whoever sets a ceiling knows what to say when it is too low.
+        if outcome.plans.len() < brief.plans_wanted() && brief.ceiling().is_none() {
             recorder.begin(Stage::Explain, BUILTIN);
             let explainer = Explainer {
                 failed: attempt,
-                plans_made: reply.plans.len(),
+                outcome: &outcome,
                 stock: &self.stock,
-                today,
             };
             reply.refusal = Some(explainer.explain().await?);
             if self.stock.is_ahead_of_index().await? {
@@ -93,10 +109,13 @@ impl Pipeline {
             }
         }
 
+        let warnings = catalog_warnings(&trip, &outcome, Voice(reply.language));
+        reply.warnings.extend(warnings);
+        reply.plans = outcome.plans;
         if let Some(plan) = reply.plans.first() {
             reply.conditions.start_date = plan.start();
         }
-        Ok(reply)
+        Ok(())
     }
 
     /// The dates on which the trip may start.
@@ -117,20 +136,15 @@ async fn redraft(
     start: NaiveDate,
     notes: &mut Vec<String>,
     recorder: &mut Recorder<'_>,
-) -> Result<Vec<Plan>> {
+) -> Result<Outcome> {
     let question = Question {
         starts: Window::on(start),
         ..attempt.question
     };
     let found = attempt.retriever.retrieve(question, Breadth::Usual).await?;
+    let dated = question.trip.starting_on(Some(start));
     let drafts = composer
-        .compose(
-            question.conditions,
-            start,
-            &found.places,
-            attempt.language,
-            recorder,
-        )
+        .compose(&dated, start, &found.places, recorder)
         .await;
     if let Some(why) = drafts.shortfall {
         let model = composer.model();
@@ -140,12 +154,14 @@ async fn redraft(
     // The model took a while, so its drafts are checked against stock that is read afresh.
     let with_drafts = Attempt {
         question,
-        drafted: &drafts.accepted,
+        brief: &Brief::Three {
+            drafted: drafts.accepted,
+        },
         ..attempt
     };
-    let plans = with_drafts.run(recorder).await?;
-    if plans.len() == PLANS {
-        return Ok(plans);
+    let outcome = with_drafts.run(recorder).await?;
+    if outcome.plans.len() == PLANS {
+        return Ok(outcome);
     }
     attempt.run(recorder).await
 }

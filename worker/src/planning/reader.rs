@@ -4,12 +4,13 @@ use chrono::{Datelike, NaiveDate};
 use waypost_shared::plan::PlanReply;
 
 use super::{
-    extract::{Reading, extract},
+    atlas::Shelf,
+    extract::{self, Known, Reading},
     hosted::HostedExtractor,
     recorder::Recorder,
-    regions::{OnSale, Regions},
+    regions::Regions,
     request,
-    wording::Language,
+    wording::{Voice, request_warnings},
 };
 use crate::platform::{Error, Result};
 
@@ -18,48 +19,43 @@ const YEARS: std::ops::RangeInclusive<i32> = 2000..=2189;
 
 pub struct Reader {
     regions: Regions,
+    shelf: Shelf,
     hosted: Option<HostedExtractor>,
 }
 
-pub struct Understood {
-    /// It has no plans yet.
-    pub reply: PlanReply,
-    pub language: Language,
-}
-
 impl Reader {
-    pub fn new(regions: Regions, hosted: Option<HostedExtractor>) -> Self {
-        Self { regions, hosted }
+    pub fn new(regions: Regions, shelf: &Shelf, hosted: Option<HostedExtractor>) -> Self {
+        Self {
+            regions,
+            shelf: shelf.clone(),
+            hosted,
+        }
     }
 
+    /// The reply has no plans yet.
     pub async fn read(
         &self,
         text: &str,
         today: NaiveDate,
         recorder: &mut Recorder<'_>,
-    ) -> Result<Understood> {
-        if !YEARS.contains(&today.year()) {
-            let expected = format!("expected a year from {} to {}", YEARS.start(), YEARS.end());
-            return Err(Error::invalid("today", expected));
-        }
+    ) -> Result<PlanReply> {
+        check_year(today)?;
 
         // The grammar always reads first: it tells the language, and it stands in for the model.
-        let mut on_sale = self.regions.recent().await?;
-        let mut reading = by_grammar(text, today, &on_sale).await?;
-        let region = reading.conditions.region.as_deref();
-        if !region.is_some_and(|region| on_sale.regions().contains(&region)) {
-            // A region that was imported a moment ago must not be refused from an old list.
-            on_sale = self.regions.fresh().await?;
-            reading = by_grammar(text, today, &on_sale).await?;
-        }
-        let regions = on_sale.regions();
-        let language = reading.language;
+        let head = request::head(text);
+        let known = self.known(&head, None).await?;
+        let grammar = move || (extract::read(&head, today, &known), known);
+        let (mut reading, known) = tokio::task::spawn_blocking(grammar).await?;
+        let regions = known.regions();
 
         let mut notes = Vec::new();
         if let Some(hosted) = &self.hosted
             && request::is_readable(text)
         {
-            match hosted.read(text, today, &regions, language, recorder).await {
+            match hosted
+                .read(text, today, &regions, reading.language, recorder)
+                .await
+            {
                 Ok(theirs) => reading = theirs,
                 Err(why) => {
                     let model = hosted.model();
@@ -69,21 +65,55 @@ impl Reader {
                 }
             }
         }
-
-        let reply = PlanReply {
-            refusal: request::refusal(text, &reading, today, &regions),
-            conditions: reading.conditions,
-            assumed: reading.assumed,
-            unread: reading.unread,
+        Ok(PlanReply {
             notes,
-            ..PlanReply::default()
+            ..checked(text, reading, today, &regions)
+        })
+    }
+
+    /// What the catalog has where the text wants to go, or else in `earlier_region`.
+    pub async fn known(&self, text: &str, earlier_region: Option<&str>) -> Result<Known> {
+        let mut known = Known::new(self.regions.recent().await?.districts);
+        let mut region = self.destination(text, &known).await?;
+        let is_on_sale = |region: &Option<String>, known: &Known| {
+            region
+                .as_deref()
+                .is_some_and(|it| known.regions().contains(&it))
         };
-        Ok(Understood { reply, language })
+        if earlier_region.is_none() && !is_on_sale(&region, &known) {
+            // A region that was imported a moment ago must not be refused from an old list.
+            known = Known::new(self.regions.fresh().await?.districts);
+            region = self.destination(text, &known).await?;
+        }
+        if let Some(region) = earlier_region.or(region.as_deref()) {
+            known.atlas = self.shelf.atlas(region).await?;
+        }
+        Ok(known)
+    }
+
+    async fn destination(&self, text: &str, known: &Known) -> Result<Option<String>> {
+        let (text, known) = (text.to_owned(), known.clone());
+        Ok(tokio::task::spawn_blocking(move || extract::destination(&text, &known)).await?)
     }
 }
 
-async fn by_grammar(text: &str, today: NaiveDate, on_sale: &OnSale) -> Result<Reading> {
-    let head = request::head(text);
-    let districts = on_sale.districts.clone();
-    Ok(tokio::task::spawn_blocking(move || extract(&head, today, &districts)).await?)
+pub fn check_year(today: NaiveDate) -> Result<()> {
+    if YEARS.contains(&today.year()) {
+        return Ok(());
+    }
+    let expected = format!("expected a year from {} to {}", YEARS.start(), YEARS.end());
+    Err(Error::invalid("today", expected))
+}
+
+/// A reading as a reply, which has a refusal if the request cannot be planned at all.
+pub fn checked(text: &str, reading: Reading, today: NaiveDate, regions: &[&str]) -> PlanReply {
+    PlanReply {
+        refusal: request::refusal(text, &reading, today, regions),
+        warnings: request_warnings(&reading.conditions, Voice(reading.language)),
+        language: reading.language,
+        conditions: reading.conditions,
+        assumed: reading.assumed,
+        unread: reading.unread,
+        ..PlanReply::default()
+    }
 }

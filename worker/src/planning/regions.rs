@@ -29,18 +29,6 @@ pub struct OnSale {
     read_at: Instant,
 }
 
-impl OnSale {
-    pub fn regions(&self) -> Vec<&str> {
-        let mut regions: Vec<_> = self
-            .districts
-            .iter()
-            .map(|(region, _)| region.as_str())
-            .collect();
-        regions.dedup();
-        regions
-    }
-}
-
 impl Regions {
     pub fn new(db: &Db) -> Self {
         Self {

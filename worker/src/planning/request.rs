@@ -5,12 +5,18 @@ use std::fmt::Display;
 use chrono::NaiveDate;
 use waypost_shared::plan::{Refusal, RefusalCode};
 
-use super::{extract::Reading, window::Window, wording::Phrase};
+use super::{
+    extract::Reading,
+    window::Window,
+    wording::{Phrase, Voice},
+};
 
-const MOST_CHARACTERS: usize = 500;
+const MOST_CHARACTERS: usize = 2000;
 const MOST_DAYS: u32 = 14;
 const MOST_PEOPLE: u32 = 30;
-const MOST_WISHES: usize = 12;
+const MOST_WISHES: usize = 24;
+/// With the wishes, these fit the composer's 64 goals.
+const MOST_PINS: usize = 40;
 /// The start, the days, the adults and the pace.
 const ASSUMABLE_CONDITIONS: usize = 4;
 
@@ -37,32 +43,32 @@ pub fn refusal(
 }
 
 fn of_text(text: &str, reading: &Reading) -> Option<Refusal> {
-    let language = reading.language;
+    let voice = Voice(reading.language);
     if text.trim().is_empty() {
-        let example = language.say(Phrase::Example, &[]);
-        return Some(language.refuse(RefusalCode::EmptyRequest, &[], [example]));
+        let example = voice.say(Phrase::Example, &[]);
+        return Some(voice.refuse(RefusalCode::EmptyRequest, &[], [example]));
     }
     if text.chars().count() > MOST_CHARACTERS {
-        return Some(language.refuse(RefusalCode::TooLong, &[&MOST_CHARACTERS], []));
+        return Some(voice.refuse(RefusalCode::TooLong, &[&MOST_CHARACTERS], []));
     }
     if let Some(parts) = &reading.contradiction {
-        return Some(language.refuse(RefusalCode::Contradiction, &[&language.names(parts)], []));
+        return Some(voice.refuse(RefusalCode::Contradiction, &[&voice.names(parts)], []));
     }
     let date = reading.impossible_date.as_ref()?;
-    Some(language.refuse(RefusalCode::InvalidDate, &[date], []))
+    Some(voice.refuse(RefusalCode::InvalidDate, &[date], []))
 }
 
 fn of_region(reading: &Reading, regions: &[&str]) -> Option<Refusal> {
-    let language = reading.language;
-    let on_sale = || language.say(Phrase::Regions, &[&regions.join(", ")]);
+    let voice = Voice(reading.language);
+    let on_sale = || voice.say(Phrase::Regions, &[&regions.join(", ")]);
     match &reading.conditions.region {
         Some(region) if regions.contains(&region.as_str()) => None,
-        Some(region) => Some(language.refuse(RefusalCode::UnknownRegion, &[region], [on_sale()])),
+        Some(region) => Some(voice.refuse(RefusalCode::UnknownRegion, &[region], [on_sale()])),
         None if says_nothing(reading) => {
-            let example = language.say(Phrase::Example, &[]);
-            Some(language.refuse(RefusalCode::NotATrip, &[], [example]))
+            let example = voice.say(Phrase::Example, &[]);
+            Some(voice.refuse(RefusalCode::NotATrip, &[], [example]))
         }
-        None => Some(language.refuse(RefusalCode::NoRegion, &[], [on_sale()])),
+        None => Some(voice.refuse(RefusalCode::NoRegion, &[], [on_sale()])),
     }
 }
 
@@ -76,7 +82,8 @@ fn says_nothing(reading: &Reading) -> bool {
 
 fn of_trip(reading: &Reading, today: NaiveDate) -> Option<Refusal> {
     let conditions = &reading.conditions;
-    let refuse = |code, values: &[&dyn Display]| Some(reading.language.refuse(code, values, []));
+    let refuse =
+        |code, values: &[&dyn Display]| Some(Voice(reading.language).refuse(code, values, []));
 
     if let Some(starts) = Window::asked(conditions)
         && starts.last < today
@@ -92,10 +99,17 @@ fn of_trip(reading: &Reading, today: NaiveDate) -> Option<Refusal> {
     if conditions.adults == 0 {
         return refuse(RefusalCode::NoAdult, &[]);
     }
-    if conditions.include.len() + conditions.tastes.len() > MOST_WISHES {
+    let wishes = conditions.include.len() + conditions.tastes.len() + conditions.day_wishes.len();
+    if wishes > MOST_WISHES || conditions.pinned.len() > MOST_PINS {
         return refuse(RefusalCode::TooManyWishes, &[&MOST_WISHES]);
     }
-    None
+
+    let mut day_wishes = conditions.day_wishes.iter();
+    let stray = day_wishes.find(|it| !(1..=conditions.days).contains(&it.day))?;
+    let voice = Voice(reading.language);
+    let wish = voice.say(Phrase::DayAndTime, &[&stray.day, &voice.name(&stray.wish)]);
+    let length = voice.say(Phrase::Length, &[&conditions.days]);
+    refuse(RefusalCode::Contradiction, &[&format!("{wish}, {length}")])
 }
 
 #[cfg(test)]
@@ -131,9 +145,9 @@ mod tests {
         );
 
         let wishes = |count| vec![String::from("sea"); count];
-        assert_eq!(code_after(|trip| trip.tastes = wishes(12)), None);
+        assert_eq!(code_after(|trip| trip.tastes = wishes(24)), None);
         assert_eq!(
-            code_after(|trip| trip.tastes = wishes(13)),
+            code_after(|trip| trip.tastes = wishes(25)),
             Some(RefusalCode::TooManyWishes)
         );
     }

@@ -22,21 +22,31 @@ use crate::{
 pub struct Stock {
     db: Db,
     holds: Holds,
+    /// What one holder may have of a SKU that has no limit of its own, or 0.
+    default_limit: u32,
 }
 
 impl Stock {
-    pub fn new(db: &Db, holds: &Holds) -> Self {
+    pub fn new(db: &Db, holds: &Holds, default_limit: u32) -> Self {
         Self {
             db: db.clone(),
             holds: holds.clone(),
+            default_limit,
         }
     }
 
     /// These products as they are now, by id, with their SKUs on these dates that are on sale.
     pub async fn places(&self, ids: &[String], dates: Window, now: Moment) -> Result<Vec<Place>> {
         let (mut products, offers) = tokio::try_join!(
-            catalog::products(&self.db, ids),
-            sale::offers(&self.db, ids, dates.first, dates.last, now),
+            catalog::described_products(&self.db, ids),
+            sale::offers(
+                &self.db,
+                ids,
+                dates.first,
+                dates.last,
+                now,
+                self.default_limit
+            ),
         )?;
         let skus = self.net_of_holds(offers).await?;
 
@@ -49,11 +59,11 @@ impl Stock {
         }
 
         // A fixed order makes the same request give the same plans.
-        products.sort_by(|a, b| a.id.cmp(&b.id));
-        let places = products.into_iter().map(|product| {
-            let mut skus = by_product.remove(&product.id).unwrap_or_default();
+        products.sort_by(|a, b| a.product.id.cmp(&b.product.id));
+        let places = products.into_iter().map(|described| {
+            let mut skus = by_product.remove(&described.product.id).unwrap_or_default();
             skus.sort_by(|a, b| (a.date, a.price, &a.id).cmp(&(b.date, b.price, &b.id)));
-            Place::new(product, skus)
+            Place::new(described, skus)
         });
         Ok(places.collect())
     }

@@ -1,11 +1,16 @@
 //! What support asks of a stored run: why this product, can it still be booked, and hold it.
 
-use waypost_shared::plan::{Candidate, Finding, Plan, PlanRun};
+use waypost_shared::{
+    plan::{Candidate, Finding, Plan, PlanRun},
+    text::{counted, listed},
+};
 
 use super::{
+    atlas::Shelf,
     place::Place,
     retrieve::unfit,
     stock::Stock,
+    trip::Trip,
     validate::{Validator, sentences},
     window::Window,
 };
@@ -19,14 +24,16 @@ use crate::{
 pub struct Support {
     db: Db,
     stock: Stock,
+    shelf: Shelf,
     holds: Holds,
 }
 
 impl Support {
-    pub fn new(db: &Db, stock: &Stock, holds: &Holds) -> Self {
+    pub fn new(db: &Db, stock: &Stock, shelf: &Shelf, holds: &Holds) -> Self {
         Self {
             db: db.clone(),
             stock: stock.clone(),
+            shelf: shelf.clone(),
             holds: holds.clone(),
         }
     }
@@ -49,8 +56,9 @@ impl Support {
             .fetch_all(&self.db.pool)
             .await?;
 
+        let trip = self.shelf.trip(&run.reply.conditions).await?;
         match self.places_now(run, &ids, now).await?.first() {
-            Some(place) => Ok(account_for(place, run)),
+            Some(place) => Ok(account_for(place, run, &trip)),
             None if !ids.is_empty() => Ok(Finding {
                 ok: false,
                 verdict: format!(
@@ -69,7 +77,8 @@ impl Support {
     pub async fn recheck(&self, run: &PlanRun, now: Moment) -> Result<Finding> {
         let places = self.places_now(run, &planned_products(run), now).await?;
         let conditions = &run.reply.conditions;
-        let validator = Validator::new(conditions, &places);
+        let trip = self.shelf.trip(conditions).await?;
+        let validator = Validator::new(&trip, &places);
 
         let mut details = Vec::new();
         let mut bookable = 0;
@@ -106,16 +115,7 @@ impl Support {
         ttl_secs: Option<u32>,
         key: Option<&str>,
     ) -> Result<Taken> {
-        let plans = &run.reply.plans;
-        let Some(plan) = number.checked_sub(1).and_then(|index| plans.get(index)) else {
-            let why = format!(
-                "run {} has {} plans, so no plan {number}",
-                run.reply.id,
-                plans.len()
-            );
-            return Err(Error::new(Code::UnknownPlan, why));
-        };
-
+        let plan = numbered_plan(run, number)?;
         let items = plan.items().map(|item| Wanted {
             sku_id: item.sku_id.clone(),
             seats: None,
@@ -142,13 +142,26 @@ impl Support {
     }
 }
 
+/// `number` counts from 1.
+pub fn numbered_plan(run: &PlanRun, number: usize) -> Result<&Plan> {
+    let plans = &run.reply.plans;
+    number
+        .checked_sub(1)
+        .and_then(|index| plans.get(index))
+        .ok_or_else(|| {
+            let count = counted(plans.len() as u64, "plan");
+            let why = format!("run {} has {count}, so no plan {number}", run.reply.id);
+            Error::new(Code::UnknownPlan, why)
+        })
+}
+
 fn planned_products(run: &PlanRun) -> Vec<String> {
     let items = run.reply.plans.iter().flat_map(Plan::items);
     items.map(|item| item.product_id.clone()).collect()
 }
 
 /// How far a product got in the run.
-fn account_for(place: &Place, run: &PlanRun) -> Finding {
+fn account_for(place: &Place, run: &PlanRun, trip: &Trip) -> Finding {
     let id = &place.product.id;
     let name = &place.product.name;
     let candidate = run
@@ -172,10 +185,10 @@ fn account_for(place: &Place, run: &PlanRun) -> Finding {
             Some(why) => format!("{name} was found, then dropped: {why}."),
             None => format!(
                 "{name} was a candidate, but others fitted better \
-                 by route, taste, variety or price."
+                 by popularity, route, taste, variety or price."
             ),
         }
-    } else if let Some(why) = unfit(place, &run.reply.conditions) {
+    } else if let Some(why) = unfit(place, trip) {
         format!("{name} was not a candidate, and as things stand could not be: {why}.")
     } else {
         let query = &run.trace.query;
@@ -197,6 +210,7 @@ fn details(place: &Place, candidate: Option<&Candidate>, run: &PlanRun) -> Vec<S
     let conditions = &run.reply.conditions;
     let mut details = vec![
         format!("Product {} is recognised as: {concepts}.", place.product.id),
+        facts_of(place),
         format!(
             "The run excluded {:?}, required {:?}, and could not read {:?}.",
             conditions.exclude, conditions.include, run.reply.unread
@@ -213,4 +227,21 @@ fn details(place: &Place, candidate: Option<&Candidate>, run: &PlanRun) -> Vec<S
         ));
     }
     details
+}
+
+/// The facts that the composer went by, under the names of their columns.
+fn facts_of(place: &Place) -> String {
+    let facts = &place.facts;
+    let or_all = |list: String| if list.is_empty() { "all".into() } else { list };
+    let indoors = facts.indoors.map_or("unknown".into(), |it| it.to_string());
+    format!(
+        "Its place_kind is {}; indoors {indoors}; effort {}; seasons {}; times_of_day {}; \
+         suits {}; duration_min {}.",
+        facts.kind.name,
+        facts.effort,
+        or_all(listed(&facts.seasons)),
+        listed(&facts.times_of_day),
+        or_all(listed(&facts.suits)),
+        place.product.duration(),
+    )
 }

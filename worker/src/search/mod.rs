@@ -30,6 +30,7 @@ pub use self::{
     engine::{Engine, Method},
     filter::Filter,
     fusion::Ranked,
+    hangul::{romanised, sound},
 };
 use crate::{
     models::Models,

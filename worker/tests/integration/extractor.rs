@@ -5,7 +5,9 @@ use waypost_shared::{case::Case, plan::PlanReply};
 use waypost_worker::planning::{extract::extract, request};
 
 const CASES: &str = include_str!("../data/plan-requests.jsonl");
-/// The day that the cases' dates count from.
+/// Long and untidy, each with a `today` of its own.
+const LONG_CASES: &str = include_str!("../data/long-requests.jsonl");
+/// The day that the other cases' dates count from.
 const TODAY: NaiveDate = NaiveDate::from_ymd_opt(2027, 6, 1).unwrap();
 /// The seeded catalog's regions.
 const ON_SALE: [&str; 6] = ["서울", "부산", "제주", "강릉", "경주", "여수"];
@@ -18,13 +20,14 @@ fn cases(lines: &str) -> Vec<Case> {
 }
 
 fn misses(case: &Case) -> Vec<String> {
-    let reading = extract(&case.text, TODAY, &[]);
+    let today = case.today.unwrap_or(TODAY);
+    let reading = extract(&case.text, today, &[]);
     let reply = PlanReply {
-        refusal: request::refusal(&case.text, &reading, TODAY, &ON_SALE),
+        refusal: request::refusal(&case.text, &reading, today, &ON_SALE),
         conditions: reading.conditions,
         ..PlanReply::default()
     };
-    case.misses(&reply, TODAY)
+    case.misses(&reply, today)
 }
 
 /// `REQUESTS=file` scores another file in the same format.
@@ -32,7 +35,7 @@ fn misses(case: &Case) -> Vec<String> {
 fn every_labelled_request_is_read_wholly_right() {
     let cases = match std::env::var("REQUESTS") {
         Ok(path) => cases(&std::fs::read_to_string(path).unwrap()),
-        Err(_) => cases(CASES),
+        Err(_) => cases(&format!("{CASES}{LONG_CASES}")),
     };
 
     let mut missed = Vec::new();
@@ -61,11 +64,11 @@ fn every_labelled_request_expects_something() {
 #[test]
 fn what_is_not_understood_is_quoted_and_what_is_missing_is_assumed() {
     let reading = extract(
-        "부산 가고 싶어요, 휠체어 접근 가능, 오이는 빼고",
+        "부산 가고 싶어요, 반려견 동반 가능, 오이는 빼고",
         TODAY,
         &[],
     );
-    assert_eq!(reading.unread, ["휠체어 접근 가능"]);
+    assert_eq!(reading.unread, ["반려견"]);
     assert_eq!(reading.conditions.exclude, ["오이"]);
     assert_eq!(reading.assumed, ["start_date", "days", "adults", "pace"]);
 }
@@ -74,7 +77,7 @@ fn what_is_not_understood_is_quoted_and_what_is_missing_is_assumed() {
 fn no_shuffle_of_real_requests_makes_it_panic() {
     // The number fits no integer, and the letter grows longer in lower case.
     let mut letters = Vec::new();
-    for case in cases(CASES) {
+    for case in cases(&format!("{CASES}{LONG_CASES}")) {
         letters.extend(case.text.chars());
         letters.extend(" 99999999999999999999 İ".chars());
     }
@@ -82,7 +85,7 @@ fn no_shuffle_of_real_requests_makes_it_panic() {
     let mut random = fastrand::Rng::with_seed(7);
     for _ in 0..300 {
         let mut text = String::new();
-        for _ in 0..8 {
+        for _ in 0..random.usize(8..60) {
             let from = random.usize(..letters.len());
             let length = random.usize(..12);
             text.extend(letters[from..].iter().take(length));

@@ -57,6 +57,13 @@ impl Findings {
         self.parts.push(part);
     }
 
+    /// Says which fields the part that was begun last does not give.
+    pub fn set_absent(&mut self, absent: Vec<Field>) {
+        if let Some(part) = self.parts.last_mut() {
+            part.absent = absent;
+        }
+    }
+
     /// The place of a row in the part that was begun last.
     pub fn place(&self, row: u32) -> Place {
         let part = self.parts.len() - 1;

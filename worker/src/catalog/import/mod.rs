@@ -4,6 +4,7 @@
 //! products and SKUs of those. `scan` drives the three and feeds the catalog's writer. A bad row is
 //! named by its file, row, column and value, whether it was found here or by the writer.
 
+mod enrich;
 mod fields;
 mod findings;
 mod mapping;
@@ -22,7 +23,7 @@ use chrono_tz::Tz;
 use indicatif::ProgressBar;
 use tokio::{sync::mpsc, task};
 
-pub use self::options::Options;
+pub use self::{enrich::enrich, options::Options};
 pub(super) use self::{
     fields::Fields,
     mapping::Field,

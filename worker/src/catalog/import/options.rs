@@ -18,8 +18,8 @@ pub struct Options {
     /// Report what would change, and change nothing
     #[arg(long)]
     pub dry_run: bool,
-    /// A TOML file, or tourapi, busan-food, busan-food-older, national-performances or
-    /// national-attractions
+    /// A TOML file, or tourapi, busan-food, busan-food-older, national-performances,
+    /// national-attractions, visit-busan or sights-audience
     #[arg(long, value_name = "NAME|FILE")]
     pub(super) mapping: Option<String>,
     /// Such as cp949 or utf-16le [default: recognised from the file]
@@ -31,6 +31,9 @@ pub struct Options {
     /// Delete the products and SKUs that the files leave out, unless they have sales
     #[arg(long, conflicts_with = "rejects")]
     delete_missing: bool,
+    /// Add no product: match each row to one by name and distance, and add the row's facts to it
+    #[arg(long, conflicts_with_all = ["rejects", "delete_missing"])]
+    pub enrich: bool,
 }
 
 impl Options {

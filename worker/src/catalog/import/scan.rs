@@ -158,7 +158,12 @@ impl<'a> Scanner<'a> {
         {
             return Ok(());
         }
-        self.layout = Some(self.lay_out(keys)?);
+        let layout = self.lay_out(keys)?;
+        // Another publisher's record cannot be whole, or it would wipe what the shop has added.
+        if !layout.mapping.name.is_empty() {
+            self.findings.set_absent(layout.absent_fields());
+        }
+        self.layout = Some(layout);
         Ok(())
     }
 
@@ -188,7 +193,7 @@ impl<'a> Scanner<'a> {
 
 /// Names the mapping that was used. Without one it names the unused columns, as one of them may be
 /// a field under a name that is not known.
-fn remark_on(layout: &Layout) -> Option<String> {
+pub(super) fn remark_on(layout: &Layout) -> Option<String> {
     let mapping = &layout.mapping.name;
     if !mapping.is_empty() {
         return Some(format!("read with mapping {mapping}"));

@@ -27,6 +27,7 @@ impl Omission {
                 IfOmitted::Never => continue,
                 IfOmitted::Keep => format!("t.{name}"),
                 IfOmitted::FillIn => format!("coalesce(n.{name}, t.{name})"),
+                IfOmitted::Guess => format!("coalesce(t.{name}, n.{name})"),
             };
             assignments.push(format!("{name} = {value}"));
             differences.push(format!("n.{name} IS DISTINCT FROM t.{name}"));

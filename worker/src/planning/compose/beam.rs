@@ -1,60 +1,34 @@
 //! The search itself: lodging first, then every day's slots in order, keeping the best few partial
 //! routes after each.
 
-use std::{
-    cmp::Ordering,
-    collections::{HashMap, HashSet},
-};
+use std::{cmp::Ordering, collections::HashMap};
 
 use waypost_shared::Won;
 
 use super::{
-    menu::{Menu, Offer, Stop},
-    timetable::{Slot, Timetable},
-    traits::Position,
-    weights::{self, Style},
+    frame::Need,
+    menu::{Offer, Stop},
+    scorer::{Scorer, Tally, Turn},
+    timetable::Slot,
+    weights,
 };
-use crate::{catalog::Minute, planning::PLANS};
+use crate::catalog::Position;
 
-/// How many routes are kept for each combination of musts met and outings so far today.
-const WIDTH: usize = 6;
-const MOST_ROUTES: usize = WIDTH * 32;
-
-/// Visits are marked down for ending after these times.
-const BEDTIME: Minute = Minute::at(22, 0);
-const CHILDRENS_BEDTIME: Minute = Minute::at(20, 30);
-const LIKELY_CLOSING_TIME: Minute = Minute::at(17, 30);
-const TIME_TO_GO_HOME: Minute = Minute::at(17, 0);
-
-/// A partial route's running totals.
-#[derive(Clone, Copy, Default)]
-struct Tally {
-    score: f64,
-    cost: Won,
-    musts: u32,
-    tastes: u32,
-    kinds: u64,
-    /// How many products it has in common with each earlier plan.
-    shared: [usize; PLANS - 1],
-    /// When today's latest visit ended.
-    free_at: Option<Minute>,
-    position: Option<Position>,
-    outings_today: usize,
-}
+/// Routes are of one sort if they have met the same goals and had as many outings today. So many
+/// are kept of each, and fewer where there are many sorts.
+const WIDTH: usize = 14;
+const LEAST_WIDTH: usize = 2;
+const MOST_ROUTES: usize = 120;
+/// One route may go on in this many ways that meet no new goal, which keeps the others alive.
+const WAYS_ON: usize = 4;
+/// A lodging is judged by how far it is from this many of the best outings.
+const SIGHTS_TO_BE_NEAR: usize = 12;
 
 #[derive(Clone, Default)]
 struct Route<'a> {
-    /// One for each night, and then the visits in order.
+    /// One for each night that is booked, and then the visits in order.
     stops: Vec<Stop<'a>>,
     tally: Tally,
-}
-
-impl Route<'_> {
-    fn has(&self, offer: &Offer) -> bool {
-        self.stops
-            .iter()
-            .any(|stop| stop.offer.place == offer.place)
-    }
 }
 
 /// One way in which a route could go on. Most are dropped, so the route's stops are not copied yet.
@@ -65,72 +39,87 @@ struct Move<'a> {
     tally: Tally,
 }
 
-/// A slot on one day of the trip.
-#[derive(Clone, Copy)]
-struct Turn<'t> {
-    timetable: &'t Timetable,
-    day: usize,
-    slot: Slot,
-    days_left: usize,
-    /// How many meals the rules ask for after this slot.
-    meals_left: usize,
+pub struct Beam<'a> {
+    pub scorer: Scorer<'a>,
+    /// The most that the route may cost.
+    pub ceiling: Option<Won>,
 }
 
-pub struct Beam<'a, 'm> {
-    pub menu: &'m Menu<'a>,
-    pub style: Style,
-    /// The places of each earlier plan.
-    pub others: &'m [HashSet<usize>],
-}
-
-impl<'a> Beam<'a, '_> {
+impl<'a> Beam<'a> {
     /// The best whole route that was found, if any was.
     pub fn best(&self) -> Option<Vec<Stop<'a>>> {
-        let menu = self.menu;
-        let timetable = &Timetable::of(menu.conditions.pace);
+        let menu = self.scorer.menu;
         let mut routes = self.stays();
         let mut meals_left = menu.required_meals();
 
-        for day in 0..menu.days.len() {
-            let days_left = menu.days.len() - day - 1;
-            self.begin_day(&mut routes, day);
-            for &slot in timetable.slots {
-                if is_required(slot, days_left) {
-                    meals_left -= 1;
-                }
-                routes = self.fill(
-                    &routes,
-                    Turn {
-                        timetable,
-                        day,
-                        slot,
-                        days_left,
-                        meals_left,
-                    },
-                );
+        for (day, today) in menu.days.iter().enumerate() {
+            for route in &mut routes {
+                let arrives_at = today.frame.arrival.and_then(|edge| edge.position);
+                let home = self.home(route, day.saturating_sub(1));
+                route.tally.begin_day(arrives_at.or(home));
             }
-            routes.retain(|route| route.tally.outings_today > 0);
-            if days_left > 0 {
-                self.go_to_bed(&mut routes, day);
+            for &slot in self.scorer.timetable.slots {
+                meals_left -= usize::from(today.frame.need(slot) == Need::Required);
+                routes = self.fill(&routes, Turn { day, slot }, meals_left);
+            }
+            routes.retain(|Route { tally, .. }| {
+                let has_outing = tally.outings_today > 0 || today.frame.outing != Need::Required;
+                has_outing && tally.goals & today.own_goals == today.own_goals
+            });
+            for route in &mut routes {
+                let end = match today.frame.is_last {
+                    true => today.frame.departure.and_then(|edge| edge.position),
+                    false => self.home(route, day),
+                };
+                route.tally.score -= self.scorer.way_back(&route.tally, end);
             }
         }
 
-        routes.retain(|route| menu.has_every_must(route.tally.musts) && is_distinct(route));
+        routes.retain(|route| menu.has_every_goal(route.tally.goals) && self.is_distinct(route));
         let best = routes
             .into_iter()
-            .max_by(|a, b| a.tally.score.total_cmp(&b.tally.score))?;
-        Some(best.stops)
+            .min_by(|a, b| better_first(&a.tally, &b.tally))?;
+        // A party that is in town for an hour has no plan to be shown.
+        Some(best.stops).filter(|stops| !stops.is_empty())
+    }
+
+    fn position(&self, offer: &Offer) -> Position {
+        self.scorer.menu.pool.places[offer.place].position()
+    }
+
+    /// Where the party sleeps on the night at this index, if that is known.
+    fn home(&self, route: &Route, night: usize) -> Option<Position> {
+        let menu = self.scorer.menu;
+        if night < menu.nights().len() {
+            return Some(self.position(route.stops[night].offer));
+        }
+        menu.pool.trip.own_home()
+    }
+
+    fn is_affordable(&self, cost: Won, meals: usize, outings: usize) -> bool {
+        let total = cost + self.scorer.menu.least_cost(meals, outings);
+        self.ceiling.is_none_or(|ceiling| total <= ceiling)
     }
 
     /// The routes that have only their lodgings, one route for each lodging of the first night.
     fn stays(&self) -> Vec<Route<'a>> {
-        let Some(first_night) = self.menu.nights().first() else {
+        let menu = self.scorer.menu;
+        let Some(first_night) = menu.nights().first() else {
             return vec![Route::default()];
         };
-        let lodgings = first_night.lodgings.iter();
-        let stays: Vec<_> = lodgings
-            .filter_map(|lodging| self.stay_at(lodging))
-            .collect();
+        let sights = self.best_sights();
+        let mut stays = Vec::new();
+        for lodging in &first_night.lodgings {
+            if let Some(mut route) = self.stay_at(lodging) {
+                let km: f64 = sights
+                    .iter()
+                    .map(|it| it.km_to(self.position(lodging)))
+                    .sum();
+                route.tally.score -=
+                    weights::LODGING_PER_KM_FROM_SIGHTS * km / sights.len().max(1) as f64;
+                stays.push(route);
+            }
+        }
 
         let unchanged = |(route, stay): (usize, &Route)| Move {
             route,
@@ -140,229 +129,160 @@ impl<'a> Beam<'a, '_> {
         prune(&stays, stays.iter().enumerate().map(unchanged).collect())
     }
 
+    fn best_sights(&self) -> Vec<Position> {
+        let menu = self.scorer.menu;
+        let per_day = SIGHTS_TO_BE_NEAR.div_ceil(menu.days.len()).max(3);
+        let mut chosen: Vec<&Offer> = Vec::new();
+        for day in &menu.days {
+            let is_new = |offer: &&Offer| chosen.iter().all(|it| it.place != offer.place);
+            let mut outings: Vec<_> = day.offers(Slot::Afternoon).filter(is_new).collect();
+            let is_named = |offer: &Offer| menu.pool.traits[offer.place].is_named;
+            outings.sort_by(|a, b| {
+                is_named(b)
+                    .cmp(&is_named(a))
+                    .then(b.appeal.total_cmp(&a.appeal))
+            });
+            chosen.extend(outings.into_iter().take(per_day));
+        }
+        chosen.into_iter().map(|it| self.position(it)).collect()
+    }
+
     /// One lodging throughout, or the nearest other on a night when it is full.
-    fn stay_at(&self, first: &Offer<'a>) -> Option<Route<'a>> {
-        let menu = self.menu;
-        let home = menu.position(first);
+    fn stay_at(&self, first: &Offer) -> Option<Route<'a>> {
+        let menu = self.scorer.menu;
+        let home = self.position(first);
         let preference = |offer: &&Offer| {
             let is_elsewhere = offer.place != first.place;
-            let metres = (home.km_to(menu.position(offer)) * 1000.0) as i64;
+            let metres = (home.km_to(self.position(offer)) * 1000.0) as i64;
             (is_elsewhere, metres, offer.cost)
         };
 
         let mut route = Route::default();
-        for night in menu.nights() {
-            let offer = *night.lodgings.iter().min_by_key(preference)?;
-            if route.has(&offer) {
+        for (index, night) in menu.nights().iter().enumerate() {
+            let offer = night.lodgings.iter().min_by_key(preference)?;
+            if route.stops.iter().any(|it| it.offer.place == offer.place) {
                 route.tally.cost += offer.cost;
-                route.tally.score -= self.price_points(offer);
+                route.tally.score -= self.scorer.price_points(offer);
             } else {
-                route.tally = self.with_product(route.tally, offer)?;
-                if !route.stops.is_empty() {
+                let before = route.tally;
+                route.tally = self.scorer.stay(before, offer, index)?;
+                if index > 0 {
+                    // A second lodging earns nothing, however good it is.
+                    let price = self.scorer.price_points(offer);
+                    route.tally.score = route.tally.score.min(before.score - price);
                     route.tally.score -= weights::CHANGE_OF_LODGING;
                 }
             }
             route.stops.push(Stop { offer, start: None });
         }
-
-        let still_due = menu.least_cost(menu.required_meals(), menu.days.len());
-        menu.is_affordable(route.tally.cost + still_due)
+        let outings = menu.required_outings_from(0);
+        self.is_affordable(route.tally.cost, menu.required_meals(), outings)
             .then_some(route)
     }
 
-    fn begin_day(&self, routes: &mut [Route], day: usize) {
-        let is_day_trip = self.menu.nights().is_empty();
-        for route in routes {
-            route.tally.free_at = None;
-            route.tally.outings_today = 0;
-            if !is_day_trip {
-                // The first day sets out from the lodging of the night ahead.
-                let lodging = &route.stops[day.saturating_sub(1)].offer;
-                route.tally.position = Some(self.menu.position(lodging));
-            }
-        }
-    }
+    /// Tries every offer in this slot of every route, and keeps the best routes. So many meals are
+    /// required after it.
+    fn fill(&self, routes: &[Route<'a>], turn: Turn, meals_left: usize) -> Vec<Route<'a>> {
+        let menu = self.scorer.menu;
+        let today = &menu.days[turn.day];
+        let traits = &menu.pool.traits;
+        let later_outings = menu.required_outings_from(turn.day + 1);
+        let can_finish = |tally: &Tally| {
+            let owes_today = tally.outings_today == 0 && today.frame.outing == Need::Required;
+            self.is_affordable(
+                tally.cost,
+                meals_left,
+                later_outings + usize::from(owes_today),
+            )
+        };
 
-    fn go_to_bed(&self, routes: &mut [Route], day: usize) {
-        for route in routes {
-            let lodging = self.menu.position(&route.stops[day].offer);
-            let km = route.tally.position.map_or(0.0, |last| last.km_to(lodging));
-            route.tally.score -= self.style.per_km * km;
-        }
-    }
-
-    /// Tries every offer in this slot of every route, and keeps the best routes.
-    fn fill(&self, routes: &[Route<'a>], turn: Turn) -> Vec<Route<'a>> {
-        let today = &self.menu.days[turn.day];
         let mut moves = Vec::new();
+        let mut is_visited = vec![false; traits.len()];
         for (index, route) in routes.iter().enumerate() {
-            if !is_required(turn.slot, turn.days_left) {
-                moves.push(Move {
-                    route: index,
-                    stop: None,
-                    tally: route.tally,
-                });
+            let go_on = |stop, tally| Move {
+                route: index,
+                stop,
+                tally,
+            };
+            if today.frame.need(turn.slot) != Need::Required {
+                moves.push(go_on(None, route.tally));
+            }
+            let has_enough =
+                usize::from(route.tally.outings_today) == self.scorer.timetable.most_outings;
+            if turn.slot.is_outing() && has_enough {
+                continue;
             }
 
-            let has_enough = route.tally.outings_today == turn.timetable.most_outings;
-            let offers = match turn.slot {
-                Slot::Outing { .. } if has_enough => continue,
-                Slot::Outing { .. } => &today.outings,
-                Slot::Lunch | Slot::Dinner => &today.meals,
-            };
-            for offer in offers.iter().filter(|offer| !route.has(offer)) {
-                if let Some((stop, tally)) = self.visit(route.tally, *offer, turn)
-                    && self.can_finish(&tally, turn)
+            is_visited.fill(false);
+            for stop in &route.stops {
+                is_visited[traits[stop.offer.place].site] = true;
+            }
+            let mut ways: Vec<Move> = Vec::new();
+            for offer in today
+                .offers(turn.slot)
+                .filter(|it| !is_visited[traits[it.place].site])
+            {
+                if let Some((start, tally)) = self.scorer.visit(&route.tally, offer, turn)
+                    && can_finish(&tally)
                 {
-                    moves.push(Move {
-                        route: index,
-                        stop: Some(stop),
-                        tally,
-                    });
+                    let start = Some(start);
+                    offer_way(&mut ways, go_on(Some(Stop { offer, start }), tally));
                 }
             }
+            moves.append(&mut ways);
         }
         prune(routes, moves)
     }
 
-    /// Whether the budget has enough left for what the rules still ask for.
-    fn can_finish(&self, tally: &Tally, turn: Turn) -> bool {
-        let outings_left = turn.days_left + usize::from(tally.outings_today == 0);
-        let still_due = self.menu.least_cost(turn.meals_left, outings_left);
-        self.menu.is_affordable(tally.cost + still_due)
-    }
-
-    /// The visit and the totals after it, unless it fits neither the clock nor the other plans.
-    fn visit(&self, before: Tally, offer: Offer<'a>, turn: Turn) -> Option<(Stop<'a>, Tally)> {
-        let place = &self.menu.places[offer.place];
-        let traits = &self.menu.traits[offer.place];
-        let duration = place.product.duration();
-
-        let km = before
-            .position
-            .map_or(0.0, |from| from.km_to(traits.position));
-        let arrival = before
-            .free_at
-            .map(|free_at| turn.timetable.arrival(free_at, km));
-        let starts = turn.timetable.starts(turn.slot, duration, arrival);
-        let start = starts.choose(place, offer.sku)?;
-        let end = start + duration;
-
-        let mut tally = self.with_product(before, offer)?;
-        tally.free_at = Some(end);
-        tally.position = Some(traits.position);
-
-        let overrun = f64::from((end - self.bedtime(offer, turn)).max(0));
-        tally.score -= self.style.per_km * km + overrun / weights::MINUTES_PAST_BEDTIME_PER_POINT;
-
-        match turn.slot {
-            Slot::Outing { .. } => {
-                tally.score += self.style.per_outing;
-                tally.outings_today += 1;
-            }
-            Slot::Dinner if turn.days_left == 0 => tally.score -= weights::LAST_DAY_DINNER,
-            Slot::Dinner if traits.is_cafe => tally.score -= weights::CAFE_FOR_DINNER,
-            Slot::Lunch if traits.is_cafe => tally.score -= weights::CAFE_FOR_LUNCH,
-            Slot::Lunch | Slot::Dinner => {
-                let late = (start - starts.usual - weights::MEAL_GRACE_MINUTES).max(0);
-                tally.score -= f64::from(late) / weights::MINUTES_OF_LATE_MEAL_PER_POINT;
-            }
-        }
-        Some((
-            Stop {
-                offer,
-                start: Some(start),
-            },
-            tally,
-        ))
-    }
-
-    /// Late evenings suit neither the journey home, nor a place whose hours are a guess, nor
-    /// children.
-    fn bedtime(&self, offer: Offer, turn: Turn) -> Minute {
-        let menu = self.menu;
-        let is_going_home = turn.days_left == 0 && !menu.nights().is_empty();
-        let may_be_closed = offer.sku.start.is_none() && menu.places[offer.place].hours.is_none();
-
-        if is_going_home {
-            TIME_TO_GO_HOME
-        } else if may_be_closed && matches!(turn.slot, Slot::Outing { .. }) {
-            LIKELY_CLOSING_TIME
-        } else if menu.conditions.children > 0 {
-            CHILDRENS_BEDTIME
-        } else {
-            BEDTIME
-        }
-    }
-
-    /// What any new product does to a route. `None` if the route would then have more than half of
-    /// another plan.
-    fn with_product(&self, mut tally: Tally, offer: Offer) -> Option<Tally> {
-        for (shared, other) in tally.shared.iter_mut().zip(self.others) {
-            if other.contains(&offer.place) {
-                *shared += 1;
-                tally.score -= self.style.per_shared;
-                if 2 * *shared > other.len() {
-                    return None;
-                }
-            }
-        }
-
-        let traits = &self.menu.traits[offer.place];
-        let is_wished = traits.tastes | traits.musts != 0;
-        let per_kind = if is_wished {
-            weights::SAME_KIND_IF_WISHED
-        } else {
-            weights::SAME_KIND
-        };
-        let sameness = f64::from((traits.kinds & tally.kinds).count_ones()) * per_kind;
-        let novelty = weights::NEW_TASTE * f64::from((traits.tastes & !tally.tastes).count_ones());
-
-        tally.score += traits.appeal + novelty - sameness - self.price_points(offer);
-        tally.cost += offer.cost;
-        tally.musts |= traits.musts;
-        tally.tastes |= traits.tastes;
-        tally.kinds |= traits.kinds;
-        Some(tally)
-    }
-
-    fn price_points(&self, offer: Offer) -> f64 {
-        let party = f64::from(self.menu.conditions.party());
-        self.style.per_price * offer.cost as f64 / weights::PRICE_UNIT / party
+    /// Whether at most half of a whole route is in any other plan. Its size is known only at its end.
+    fn is_distinct(&self, route: &Route) -> bool {
+        let traits = &self.scorer.menu.pool.traits;
+        let chosen = route.stops.iter().map(|stop| stop.offer.place);
+        let mut chosen: Vec<_> = chosen.filter(|it| !traits[*it].is_named).collect();
+        chosen.dedup();
+        let mut shared = route.tally.shared.iter();
+        shared.all(|shared| 2 * usize::from(*shared) <= chosen.len())
     }
 }
 
-fn is_required(slot: Slot, days_left: usize) -> bool {
-    match slot {
-        Slot::Outing { .. } => false,
-        Slot::Lunch => true,
-        Slot::Dinner => days_left > 0,
+/// Adds a way on if it is among the best that meet the same goals.
+fn offer_way<'a>(ways: &mut Vec<Move<'a>>, way: Move<'a>) {
+    let rivals = ways
+        .iter_mut()
+        .filter(|it| it.tally.goals == way.tally.goals);
+    let mut count = 0;
+    let worst = rivals
+        .inspect(|_| count += 1)
+        .min_by(|a, b| a.tally.score.total_cmp(&b.tally.score));
+    match worst {
+        Some(worst) if count >= WAYS_ON => {
+            if worst.tally.score < way.tally.score {
+                *worst = way;
+            }
+        }
+        _ => ways.push(way),
     }
 }
 
-/// Whether at most half of a whole route is in any other plan. Its size is known only at its end.
-fn is_distinct(route: &Route) -> bool {
-    let products: HashSet<_> = route.stops.iter().map(|stop| stop.offer.place).collect();
-    route
-        .tally
-        .shared
-        .iter()
-        .all(|shared| 2 * shared <= products.len())
+/// No score makes up for a goal, or for a meal that would have fitted.
+fn better_first(a: &Tally, b: &Tally) -> Ordering {
+    let duties = |tally: &Tally| (tally.goals.count_ones(), tally.wanted);
+    duties(b).cmp(&duties(a)).then(b.score.total_cmp(&a.score))
 }
 
 /// Keeps the best of each sort of route, so that those which have yet to earn their score are not
 /// crowded out.
 fn prune<'a>(routes: &[Route<'a>], mut moves: Vec<Move<'a>>) -> Vec<Route<'a>> {
-    let worth = |next: &Move| (next.tally.musts.count_ones(), next.tally.score);
-    moves.sort_by(|a, b| worth(b).partial_cmp(&worth(a)).unwrap_or(Ordering::Equal));
+    moves.sort_by(|a, b| better_first(&a.tally, &b.tally));
+
+    let sort_of = |tally: &Tally| (tally.goals, tally.outings_today, tally.wanted);
+    let mut kept_by_sort: HashMap<_, _> = moves.iter().map(|it| (sort_of(&it.tally), 0)).collect();
+    let width = (MOST_ROUTES / kept_by_sort.len().max(1)).clamp(LEAST_WIDTH, WIDTH);
 
     let mut kept = Vec::new();
-    let mut kept_by_sort = HashMap::<_, usize>::new();
     for Move { route, stop, tally } in moves {
-        let of_its_sort = kept_by_sort
-            .entry((tally.musts, tally.outings_today))
-            .or_default();
-        if *of_its_sort == WIDTH {
+        let of_its_sort = kept_by_sort.entry(sort_of(&tally)).or_default();
+        if *of_its_sort == width {
             continue;
         }
         *of_its_sort += 1;

@@ -3,49 +3,82 @@
 use chrono::NaiveDate;
 use waypost_shared::{
     Won,
-    plan::{Conditions, Day, Plan},
+    plan::{Day, Plan},
     search::Category,
 };
 
-use super::traits::{Position, Traits, traits};
+use super::{
+    appeal,
+    frame::{Frame, Need},
+    timetable::{ALL_DAY, LAST_MINUTE, Slot},
+    traits::{Bits, Fare, Goal, Traits, Wanted, bits},
+};
 use crate::{
-    catalog::{Minute, Sku},
-    planning::{place::Place, recorder::BUILTIN},
+    catalog::{Minute, Sku, Span},
+    planning::{meaning::Meaning, place::Place, recorder::BUILTIN, trip::Trip},
 };
 
 /// The price of what cannot be had. A whole trip of these still adds up without overflow.
 const UNOBTAINABLE: Won = Won::MAX / 64;
 
+/// The candidates and what is known of them, whatever the dates.
+pub struct Pool<'a> {
+    pub trip: &'a Trip,
+    pub places: &'a [Place],
+    pub goals: Vec<Goal<'a>>,
+    pub traits: Vec<Traits>,
+}
+
 /// A SKU that has room for the party.
-#[derive(Clone, Copy)]
 pub struct Offer<'a> {
-    /// Its product's index in the menu's places and traits.
+    /// Its product's index in the pool's places and traits.
     pub place: usize,
     pub sku: &'a Sku,
     /// For the whole party.
     pub cost: Won,
+    /// What the place is worth on that day.
+    pub appeal: f64,
+    /// When the party could be there, given its hours and their arrival and departure.
+    pub openings: Vec<Span>,
 }
 
 #[derive(Clone, Copy)]
-pub struct Stop<'a> {
-    pub offer: Offer<'a>,
+pub struct Stop<'m> {
+    pub offer: &'m Offer<'m>,
     /// A lodging has none.
     pub start: Option<Minute>,
 }
 
-#[derive(Default)]
 pub struct DayMenu<'a> {
+    pub frame: Frame,
     pub lodgings: Vec<Offer<'a>>,
-    pub meals: Vec<Offer<'a>>,
-    pub outings: Vec<Offer<'a>>,
+    meals: Vec<Offer<'a>>,
+    cafes: Vec<Offer<'a>>,
+    outings: Vec<Offer<'a>>,
+    /// The goals that may be met on this day.
+    pub open_goals: Bits,
+    /// Those that can be met on no other.
+    pub own_goals: Bits,
+}
+
+impl<'a> DayMenu<'a> {
+    pub fn offers(&self, slot: Slot) -> impl Iterator<Item = &Offer<'a>> {
+        let (first, second): (&[Offer], &[Offer]) = match slot {
+            Slot::Lunch | Slot::Dinner => (&self.meals, &self.cafes),
+            Slot::Coffee => (&self.cafes, &[]),
+            Slot::Morning | Slot::Afternoon | Slot::Evening => (&self.outings, &[]),
+        };
+        first.iter().chain(second)
+    }
+
+    fn visits(&self) -> impl Iterator<Item = &Offer<'a>> {
+        self.offers(Slot::Lunch).chain(&self.outings)
+    }
 }
 
 pub struct Menu<'a> {
-    pub conditions: &'a Conditions,
-    pub places: &'a [Place],
-    pub traits: Vec<Traits>,
+    pub pool: &'a Pool<'a>,
     pub days: Vec<DayMenu<'a>>,
-    start: NaiveDate,
     meals: Cheapest,
     outings: Cheapest,
 }
@@ -54,11 +87,15 @@ pub struct Menu<'a> {
 struct Cheapest(Vec<Won>);
 
 impl Cheapest {
-    fn new(mut prices: Vec<Won>) -> Self {
+    fn among<'o>(offers: impl Iterator<Item = &'o Offer<'o>>) -> Self {
+        let mut prices: Vec<_> = offers.map(|offer| (offer.place, offer.cost)).collect();
         prices.sort_unstable();
+        prices.dedup_by_key(|(place, _)| *place);
+        prices.sort_unstable_by_key(|(_, price)| *price);
+
         let mut sums = vec![0];
         let mut sum = 0;
-        for price in prices {
+        for (_, price) in prices {
             sum += price;
             sums.push(sum);
         }
@@ -70,65 +107,104 @@ impl Cheapest {
     }
 }
 
-impl<'a> Menu<'a> {
-    pub fn new(conditions: &'a Conditions, places: &'a [Place], start: NaiveDate) -> Self {
-        let party = conditions.party();
-        let mut days: Vec<_> = (0..conditions.days).map(|_| DayMenu::default()).collect();
-        let mut meal_prices = Vec::new();
-        let mut outing_prices = Vec::new();
-
-        for (index, place) in places.iter().enumerate() {
-            let category = place.product.category;
-            let mut lowest = None;
-            for sku in place.skus.iter().filter(|sku| sku.has_room_for(party)) {
-                let offset = usize::try_from((sku.date - start).num_days());
-                let Some(day) = offset.ok().and_then(|offset| days.get_mut(offset)) else {
-                    continue;
-                };
-                let cost = sku.price * Won::from(sku.units_for(party));
-                lowest = Some(cost.min(lowest.unwrap_or(cost)));
-
+impl<'a> Pool<'a> {
+    fn day(&self, index: usize, date: NaiveDate) -> DayMenu<'a> {
+        let mut day = DayMenu {
+            frame: Frame::new(self.trip, index, date),
+            lodgings: Vec::new(),
+            meals: Vec::new(),
+            cafes: Vec::new(),
+            outings: Vec::new(),
+            open_goals: bits(&self.goals, |goal| goal.day.is_none_or(|day| day == index)),
+            own_goals: bits(&self.goals, |goal| goal.day == Some(index)),
+        };
+        let party = self.trip.conditions.party();
+        let number = index as u32 + 1;
+        for (at, place) in self.places.iter().enumerate() {
+            if !self.may_go_on(index, at) {
+                continue;
+            }
+            let skus = place.skus.iter();
+            for sku in skus.filter(|sku| sku.date == date && sku.has_room_for(party)) {
                 let offer = Offer {
-                    place: index,
+                    place: at,
                     sku,
-                    cost,
+                    cost: sku.price * Won::from(sku.units_for(party)),
+                    appeal: self.traits[at].worth
+                        - appeal::ill_timing(place, number, date, self.trip)
+                        - appeal::remoteness(place, number, self.trip),
+                    openings: self.openings(place, &day.frame),
                 };
-                match category {
+                match place.product.category {
                     Category::Lodging => day.lodgings.push(offer),
+                    _ if offer.openings.is_empty() => {}
+                    Category::Food if self.traits[at].fare == Fare::Cafe => day.cafes.push(offer),
                     Category::Food => day.meals.push(offer),
                     Category::Activity | Category::Performance => day.outings.push(offer),
                 }
             }
-            match category {
-                Category::Lodging => {}
-                Category::Food => meal_prices.extend(lowest),
-                Category::Activity | Category::Performance => outing_prices.extend(lowest),
-            }
         }
+        day
+    }
 
+    /// A place that was named for one day is kept for it, and a rainy day is kept indoors.
+    fn may_go_on(&self, day: usize, at: usize) -> bool {
+        let place = &self.places[at];
+        let is_named_by = |goal: &&Goal| match goal.wanted {
+            Wanted::Wish(meaning @ Meaning::Place { .. }) => meaning.names(place),
+            _ => false,
+        };
+        let promised = self.goals.iter().filter(is_named_by);
+        let promised = Vec::from_iter(promised.filter_map(|goal| goal.day));
+        let is_rained_off = self.trip.is_indoors_on(day as u32 + 1)
+            && place.is_outing()
+            && place.facts.indoors == Some(false)
+            && !self.trip.insists_on(place);
+        (promised.is_empty() || promised.contains(&day)) && !is_rained_off
+    }
+
+    fn openings(&self, place: &Place, frame: &Frame) -> Vec<Span> {
+        let conditions = &self.trip.conditions;
+        let from = frame.earliest_at(place.position(), conditions);
+        let until = frame.latest_at(place.position(), conditions);
+        let mut openings = match &place.hours {
+            Some(hours) => hours.on(frame.date).collect(),
+            None => vec![ALL_DAY],
+        };
+        openings.retain_mut(|open| {
+            open.start = open.start.max(from.unwrap_or(ALL_DAY.start));
+            open.end = open.end.min(until.unwrap_or(LAST_MINUTE));
+            open.end - open.start >= place.product.duration()
+        });
+        openings
+    }
+}
+
+impl<'a> Menu<'a> {
+    pub fn new(pool: &'a Pool<'a>, start: NaiveDate) -> Self {
+        let dates = start.iter_days().take(pool.trip.conditions.days as usize);
+        let days = Vec::from_iter(dates.enumerate().map(|(index, date)| pool.day(index, date)));
         Self {
-            conditions,
-            places,
-            traits: traits(conditions, places),
+            meals: Cheapest::among(days.iter().flat_map(|day| day.offers(Slot::Lunch))),
+            outings: Cheapest::among(days.iter().flat_map(|day| &day.outings)),
+            pool,
             days,
-            start,
-            meals: Cheapest::new(meal_prices),
-            outings: Cheapest::new(outing_prices),
         }
     }
 
-    pub fn position(&self, offer: &Offer) -> Position {
-        self.traits[offer.place].position
-    }
-
-    /// The days that end in a lodging.
+    /// The days that end in a lodging which is to be booked.
     pub fn nights(&self) -> &[DayMenu<'a>] {
-        &self.days[..self.days.len() - 1]
+        &self.days[..self.pool.trip.nights_to_book()]
     }
 
-    /// A lunch for each day, and a dinner for each night.
     pub fn required_meals(&self) -> usize {
-        self.days.len() + self.nights().len()
+        self.days.iter().map(|it| it.frame.required_meals()).sum()
+    }
+
+    /// How many days from this index on must have an outing.
+    pub fn required_outings_from(&self, day: usize) -> usize {
+        let days = self.days[day..].iter();
+        days.filter(|it| it.frame.outing == Need::Required).count()
     }
 
     /// No plan can get this many more meals and outings for less.
@@ -143,39 +219,38 @@ impl<'a> Menu<'a> {
             costs.min().unwrap_or(UNOBTAINABLE)
         };
         let beds: Won = self.nights().iter().map(cheapest_bed).sum();
-        beds + self.least_cost(self.required_meals(), self.days.len())
+        beds + self.least_cost(self.required_meals(), self.required_outings_from(0))
     }
 
-    pub fn is_affordable(&self, cost: Won) -> bool {
-        self.conditions.budget.is_none_or(|budget| cost <= budget)
-    }
-
-    pub fn has_every_must(&self, musts: u32) -> bool {
-        musts.count_ones() as usize == self.conditions.include.len()
+    pub fn has_every_goal(&self, goals: Bits) -> bool {
+        goals.count_ones() as usize == self.pool.goals.len()
     }
 
     /// A quick test that spares the search from dates that cannot work.
     pub fn could_work(&self) -> bool {
-        let mut musts = 0;
-        for day in &self.days {
-            if day.meals.is_empty() || day.outings.is_empty() {
+        let mut goals = 0;
+        for (index, day) in self.days.iter().enumerate() {
+            let lacks_meals = day.frame.required_meals() > day.offers(Slot::Lunch).count();
+            if lacks_meals || day.frame.outing == Need::Required && day.outings.is_empty() {
                 return false;
             }
-            for offer in day.lodgings.iter().chain(&day.meals).chain(&day.outings) {
-                musts |= self.traits[offer.place].musts;
+            let lodgings = day.lodgings.iter().filter(|_| index < self.nights().len());
+            for offer in day.visits().chain(lodgings) {
+                goals |= self.pool.traits[offer.place].goals & day.open_goals;
             }
         }
         let least = self.least_total();
-        self.has_every_must(musts) && least < UNOBTAINABLE && self.is_affordable(least)
+        let budget = self.pool.trip.conditions.budget;
+        self.has_every_goal(goals) && least < UNOBTAINABLE && budget.is_none_or(|it| least <= it)
     }
 
-    /// The route as a plan, with no title or reason yet.
+    /// The route as a plan, with no words yet.
     pub fn plan(&self, route: &[Stop]) -> Plan {
-        let dates = self.start.iter_days().take(self.days.len());
+        let day = |day: &DayMenu| self.day(route, day.frame.date);
         Plan {
             composer: BUILTIN.into(),
             total: route.iter().map(|stop| stop.offer.cost).sum(),
-            days: dates.map(|date| self.day(route, date)).collect(),
+            days: self.days.iter().map(day).collect(),
             ..Plan::default()
         }
     }
@@ -188,9 +263,9 @@ impl<'a> Menu<'a> {
         // The lodging comes last.
         stops.sort_by_key(|stop| (stop.start.is_none(), stop.start));
 
-        let party = self.conditions.party();
+        let party = self.pool.trip.conditions.party();
         let items = stops.into_iter().map(|stop| {
-            let place = &self.places[stop.offer.place];
+            let place = &self.pool.places[stop.offer.place];
             place.item(stop.offer.sku, party, stop.start)
         });
         Day {

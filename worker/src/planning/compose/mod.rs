@@ -1,8 +1,15 @@
 //! The built-in composer: a beam search over each day's slots, run once for each of three
-//! characters. It is pure.
+//! characters, or once to revise a plan. It is pure.
+//!
+//! `appeal` says what a place is worth to the party, `scorer` what a visit does to a route, and
+//! `beam` which routes are kept. The numbers are all in `weights`.
 
+mod appeal;
+mod base;
 mod beam;
+mod frame;
 mod menu;
+mod scorer;
 mod timetable;
 mod traits;
 mod weights;
@@ -10,19 +17,22 @@ mod weights;
 use std::{cmp::Reverse, collections::HashSet};
 
 use chrono::{Datelike, NaiveDate, Weekday};
-use waypost_shared::plan::{Conditions, Plan};
+use waypost_shared::{Won, plan::Plan};
 
+pub use self::{
+    appeal::suits,
+    base::{Original, slot_of},
+    timetable::Slot,
+};
 use self::{
+    base::Base,
     beam::Beam,
-    menu::Menu,
-    weights::{Character, Fullness, Style, THRIFTS},
+    menu::{Menu, Pool},
+    scorer::Scorer,
+    traits::{Goal, traits},
+    weights::{Character, Fullness, Style},
 };
-use super::{
-    PLANS,
-    place::Place,
-    window::Window,
-    wording::{Language, describe},
-};
+use super::{PLANS, place::Place, trip::Trip, window::Window};
 
 /// How many start dates get a full search.
 const MOST_STARTS: usize = 8;
@@ -30,40 +40,89 @@ const MOST_STARTS: usize = 8;
 /// so the rest are the cheapest.
 const WEEKEND_STARTS: usize = 3;
 
-pub struct Composer<'a> {
-    pub conditions: &'a Conditions,
-    pub places: &'a [Place],
-    /// Plans that exist already. They come first, and the new ones must differ from them.
-    pub drafted: &'a [Plan],
-    pub language: Language,
+/// What is to be composed.
+#[derive(Clone)]
+pub enum Brief {
+    /// Three plans. These exist already and come first, and the new ones must differ from them.
+    Three { drafted: Vec<Plan> },
+    /// One that is as like the original as it can be, and costs no more than `ceiling`.
+    Revision {
+        original: Box<Original>,
+        ceiling: Option<Won>,
+    },
 }
 
-impl Composer<'_> {
-    /// Three plans that start on one date in the window, or the most that any date tried gave.
+impl Brief {
+    pub fn plans_wanted(&self) -> usize {
+        match self {
+            Self::Three { .. } => PLANS,
+            Self::Revision { .. } => 1,
+        }
+    }
+
+    pub fn ceiling(&self) -> Option<Won> {
+        match self {
+            Self::Three { .. } => None,
+            Self::Revision { ceiling, .. } => *ceiling,
+        }
+    }
+
+    /// The ids of the products that the plans are to be made with if they can be.
+    pub fn kept_products(&self) -> Vec<String> {
+        let plans = match self {
+            Self::Three { drafted } => drafted.as_slice(),
+            Self::Revision { original, .. } => std::slice::from_ref(&original.plan),
+        };
+        let items = plans.iter().flat_map(Plan::items);
+        items.map(|item| item.product_id.clone()).collect()
+    }
+}
+
+pub struct Composer<'a> {
+    pool: Pool<'a>,
+    brief: &'a Brief,
+    base: Base,
+}
+
+impl<'a> Composer<'a> {
+    pub fn new(trip: &'a Trip, places: &'a [Place], brief: &'a Brief) -> Self {
+        let goals = Goal::all_of(trip);
+        let pool = Pool {
+            trip,
+            places,
+            traits: traits(trip, &goals, places),
+            goals,
+        };
+        let base = match brief {
+            Brief::Three { .. } => Base::default(),
+            Brief::Revision { original, .. } => Base::new(original, &pool),
+        };
+        Self { pool, brief, base }
+    }
+
+    /// All the plans that are wanted, starting on one date in the window, or else the most that any
+    /// date tried gave.
     pub fn compose(&self, starts: Window) -> Vec<Plan> {
-        let mut menus = preferred_starts(starts, self.conditions.days)
+        let wanted = self.brief.plans_wanted();
+        let mut menus = preferred_starts(starts, self.pool.trip.conditions.days)
             .into_iter()
-            .map(|start| Menu::new(self.conditions, self.places, start))
+            .map(|start| Menu::new(&self.pool, start))
             .filter(Menu::could_work);
 
         // The first date usually works, so the other menus are made only when they are needed.
         let mut best = Vec::new();
         for menu in menus.by_ref().take(WEEKEND_STARTS) {
             self.improve(&mut best, &menu);
-            if best.len() == PLANS {
+            if best.len() == wanted {
                 return best;
             }
         }
 
-        let mut dearest_first: Vec<_> = menus.collect();
-        dearest_first.sort_by_key(|menu| Reverse(menu.least_total()));
-        for menu in dearest_first
-            .iter()
-            .rev()
-            .take(MOST_STARTS - WEEKEND_STARTS)
-        {
+        let mut cheapest_first: Vec<_> = menus.collect();
+        cheapest_first.sort_by_cached_key(Menu::least_total);
+        for menu in cheapest_first.iter().take(MOST_STARTS - WEEKEND_STARTS) {
             self.improve(&mut best, menu);
-            if best.len() == PLANS {
+            if best.len() == wanted {
                 break;
             }
         }
@@ -73,77 +132,76 @@ impl Composer<'_> {
     /// Replaces `best` if this menu gives more plans.
     fn improve(&self, best: &mut Vec<Plan>, menu: &Menu) {
         for fullness in [Fullness::Full, Fullness::Lean] {
-            let plans = self.plans_from(menu, fullness);
+            let plans = match self.brief {
+                Brief::Three { drafted } => self.three(menu, drafted, fullness),
+                Brief::Revision { ceiling, .. } => {
+                    Vec::from_iter(self.one(menu, Character::Best, fullness, &[], *ceiling))
+                }
+            };
             if plans.len() > best.len() {
                 *best = plans;
             }
-            if best.len() == PLANS {
+            if best.len() == self.brief.plans_wanted() {
                 return;
             }
         }
     }
 
-    fn plans_from(&self, menu: &Menu, fullness: Fullness) -> Vec<Plan> {
-        let mut plans = self.drafted.to_vec();
-        for character in Character::ALL.into_iter().skip(self.drafted.len()) {
-            match self.next_plan(menu, character, fullness, &plans) {
-                Some(plan) => plans.push(plan),
-                None => break,
+    fn three(&self, menu: &Menu, drafted: &[Plan], fullness: Fullness) -> Vec<Plan> {
+        let mut plans = drafted.to_vec();
+        for character in Character::ALL.into_iter().skip(drafted.len()) {
+            let Some(mut plan) = self.one(menu, character, fullness, &plans, None) else {
+                break;
+            };
+            // The cheap plan is to be the cheapest, if any can be.
+            let least = plans.iter().map(|earlier| earlier.total).min();
+            if character == Character::Thrifty
+                && let Some(least) = least.filter(|least| *least <= plan.total)
+                && let Some(cheaper) = self.one(menu, character, fullness, &plans, Some(least - 1))
+            {
+                plan = cheaper;
             }
+            plans.push(plan);
         }
         plans
     }
 
-    fn next_plan(
+    fn one(
         &self,
         menu: &Menu,
         character: Character,
         fullness: Fullness,
         earlier: &[Plan],
+        ceiling: Option<Won>,
     ) -> Option<Plan> {
-        let others: Vec<_> = earlier.iter().map(|plan| self.places_in(plan)).collect();
+        let conditions = &self.pool.trip.conditions;
+        let others: Vec<_> = earlier.iter().map(|plan| self.sites_in(plan)).collect();
+        let ceiling = ceiling.into_iter().chain(conditions.budget).min();
+        if ceiling.is_some_and(|most| menu.least_total() > most) {
+            return None;
+        }
 
-        // Only a budget can make a route fail on price.
-        let thrifts = match self.conditions.budget {
-            Some(_) => &THRIFTS[..],
-            None => &THRIFTS[..1],
-        };
-        let route = thrifts.iter().find_map(|&thrift| {
-            let style = Style::new(character, thrift, fullness);
-            Beam {
-                menu,
-                style,
-                others: &others,
-            }
-            .best()
-        })?;
-
-        let mut plan = menu.plan(&route);
-        let visited: Vec<_> = route
-            .iter()
-            .map(|stop| &self.places[stop.offer.place])
-            .collect();
-        describe(
-            &mut plan,
-            character.heading(),
-            &visited,
-            self.conditions,
-            self.language,
-        );
-        Some(plan)
+        // Only a ceiling can make a route fail on price.
+        let style = Style::new(character, fullness, conditions.cheapest_first);
+        let tries = if ceiling.is_some() { usize::MAX } else { 1 };
+        style.ever_thriftier().take(tries).find_map(|style| {
+            let scorer = Scorer::new(menu, style, &others, &self.base);
+            let route = Beam { scorer, ceiling }.best()?;
+            Some(menu.plan(&route))
+        })
     }
 
-    /// Where the plan's products are in `self.places`.
-    fn places_in(&self, plan: &Plan) -> HashSet<usize> {
-        let index_of = |id: &str| self.places.iter().position(|place| place.product.id == id);
-        plan.items()
-            .filter_map(|item| index_of(&item.product_id))
-            .collect()
+    /// The sites of a plan's products, but for those that were asked for by name.
+    fn sites_in(&self, plan: &Plan) -> HashSet<usize> {
+        let places = self.pool.places.iter().zip(&self.pool.traits);
+        let is_planned = |place: &Place| plan.items().any(|it| it.product_id == place.product.id);
+        let chosen = places.filter(|(place, traits)| !traits.is_named && is_planned(place));
+        chosen.map(|(_, traits)| traits.site).collect()
     }
 }
 
 /// Trips that end inside the window come first, and among them those with most weekend days.
-fn preferred_starts(starts: Window, days: u32) -> Vec<NaiveDate> {
+pub fn preferred_starts(starts: Window, days: u32) -> Vec<NaiveDate> {
     let mut dates: Vec<_> = starts.dates().collect();
     dates.sort_by_key(|start| {
         let trip = Window::on(*start).covered_by(days);

@@ -2,140 +2,126 @@
 
 use waypost_shared::plan::Pace;
 
-use crate::{
-    catalog::{Minute, Sku, Span},
-    planning::place::Place,
-};
+use crate::catalog::{Minute, Span};
 
-/// Roads are longer and slower than the straight line that the rules allow for.
-const MINUTES_PER_KM: f64 = 2.4;
 /// A start that the composer is free to choose is a multiple of this many minutes.
 const ROUND_MINUTES: i32 = 10;
 
 const EARLIEST_OUTING: Minute = Minute::at(6, 0);
 /// No visit runs into the next day.
-const LAST_MINUTE: Minute = Minute::at(23, 59);
-const ALL_DAY: Span = Span {
+pub const LAST_MINUTE: Minute = Minute::at(23, 59);
+pub const ALL_DAY: Span = Span {
     start: Minute::at(0, 0),
     end: Minute::at(24, 0),
 };
 
-const MORNING: Slot = Slot::Outing {
-    over_by: Minute::at(13, 30),
-};
-const AFTERNOON: Slot = Slot::Outing {
-    over_by: Minute::at(20, 0),
-};
-const EVENING: Slot = Slot::Outing {
-    over_by: LAST_MINUTE,
-};
-
-/// A place in the day that one visit may fill.
-#[derive(Debug, Clone, Copy, PartialEq)]
+/// A part of the day that one visit may fill. They are declared in the day's order.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Slot {
-    /// It may be left empty.
-    Outing {
-        over_by: Minute,
-    },
+    Morning,
     Lunch,
+    Afternoon,
+    /// A stop at a café.
+    Coffee,
     Dinner,
+    Evening,
+}
+
+impl Slot {
+    pub fn is_outing(self) -> bool {
+        matches!(self, Self::Morning | Self::Afternoon | Self::Evening)
+    }
 }
 
 /// When a visit in some slot may start, and when it would by choice.
 #[derive(Debug, Clone, Copy)]
 pub struct Starts {
-    earliest: Minute,
+    pub earliest: Minute,
     pub usual: Minute,
-    latest: Minute,
+    pub latest: Minute,
 }
 
 pub struct Timetable {
     pub slots: &'static [Slot],
     pub most_outings: usize,
-    sets_out_at: Minute,
+    /// When the party leaves its lodging.
+    pub sets_out_at: Minute,
     /// Between one visit and the journey to the next.
-    rest_minutes: i32,
+    pub rest_minutes: i32,
 }
 
 impl Timetable {
     pub fn of(pace: Pace) -> Self {
-        use Slot::{Dinner, Lunch};
+        use Slot::{Afternoon, Coffee, Dinner, Evening, Lunch, Morning};
+        const USUAL: &[Slot] = &[
+            Morning, Lunch, Afternoon, Coffee, Afternoon, Dinner, Evening,
+        ];
         match pace {
             Pace::Relaxed => Self {
-                slots: &[MORNING, Lunch, AFTERNOON, AFTERNOON, Dinner, EVENING],
+                slots: USUAL,
                 most_outings: 2,
                 sets_out_at: Minute::at(10, 0),
-                rest_minutes: 20,
+                rest_minutes: 25,
             },
             Pace::Normal => Self {
-                slots: &[MORNING, Lunch, AFTERNOON, AFTERNOON, Dinner, EVENING],
+                slots: USUAL,
                 most_outings: 3,
                 sets_out_at: Minute::at(9, 30),
                 rest_minutes: 10,
             },
             Pace::Packed => Self {
                 slots: &[
-                    MORNING, MORNING, Lunch, AFTERNOON, AFTERNOON, AFTERNOON, Dinner, EVENING,
+                    Morning, Morning, Lunch, Afternoon, Coffee, Afternoon, Afternoon, Dinner,
+                    Evening,
                 ],
                 most_outings: 5,
-                sets_out_at: Minute::at(9, 0),
+                sets_out_at: Minute::at(8, 40),
                 rest_minutes: 5,
             },
         }
     }
 
-    /// When a party that is free at `free_at` can be this far away.
-    pub fn arrival(&self, free_at: Minute, km: f64) -> Minute {
-        free_at + self.rest_minutes + (km * MINUTES_PER_KM).ceil() as i32
-    }
-
-    /// The starts for a visit of this many minutes. The day's first visit has no `arrival`.
-    pub fn starts(&self, slot: Slot, duration: i32, arrival: Option<Minute>) -> Starts {
-        let mut starts = match slot {
-            Slot::Outing { over_by } => Starts {
-                earliest: EARLIEST_OUTING,
-                usual: self.sets_out_at,
-                latest: over_by - duration,
-            },
-            Slot::Lunch => Starts {
-                earliest: Minute::at(11, 0),
-                usual: Minute::at(11, 50),
-                latest: Minute::at(14, 0),
-            },
-            Slot::Dinner => Starts {
-                earliest: Minute::at(17, 0),
-                usual: Minute::at(17, 50),
-                latest: Minute::at(20, 30),
-            },
+    /// The starts for a visit of this many minutes, before it is known where the party comes from.
+    pub fn starts(&self, slot: Slot, duration: i32) -> Starts {
+        let at = Minute::at;
+        let (earliest, usual, latest) = match slot {
+            Slot::Morning => (EARLIEST_OUTING, self.sets_out_at, at(13, 30) - duration),
+            Slot::Lunch => (at(11, 0), at(11, 50), at(14, 0)),
+            Slot::Afternoon => (at(12, 0), at(13, 0), at(20, 0) - duration),
+            // Any earlier or later, and it would count as a meal.
+            Slot::Coffee => (at(14, 10), at(14, 30), at(16, 50)),
+            Slot::Dinner => (at(17, 0), at(17, 50), at(20, 30)),
+            Slot::Evening => (at(18, 0), at(19, 0), LAST_MINUTE),
         };
-        if let Some(arrival) = arrival {
-            starts.earliest = starts.earliest.max(arrival);
+        Starts {
+            earliest,
+            usual,
+            latest: latest.min(LAST_MINUTE - duration),
         }
-        starts.latest = starts.latest.min(LAST_MINUTE - duration);
-        starts
     }
 }
 
 impl Starts {
-    /// When to start at this place, if it is open for the whole visit at any of these starts.
-    pub fn choose(self, place: &Place, sku: &Sku) -> Option<Minute> {
-        let fixed = sku.start.map(Minute::from);
-        let duration = place.product.duration();
-        match &place.hours {
-            Some(hours) => {
-                let openings = hours.on(sku.date);
-                openings
-                    .filter_map(|open| self.within(open, duration, fixed))
-                    .min()
-            }
-            None => self.within(ALL_DAY, duration, fixed),
-        }
+    /// When to start, if the place is open for the whole visit at any of these starts.
+    pub fn choose(self, openings: &[Span], duration: i32, fixed: Option<Minute>) -> Option<Minute> {
+        let starts = openings
+            .iter()
+            .filter_map(|it| self.within(*it, duration, fixed));
+        starts.min_by_key(|start| (*start - self.usual).abs())
     }
 
     fn within(self, open: Span, duration: i32, fixed: Option<Minute>) -> Option<Minute> {
         let first = self.earliest.max(open.start);
         let last = self.latest.min(open.end - duration);
-        let start = fixed.unwrap_or_else(|| rounded_up(first.max(self.usual)).min(last));
+        let start = fixed.unwrap_or_else(|| {
+            let latest_round = Minute(last.0 - last.0.rem_euclid(ROUND_MINUTES));
+            let latest = if latest_round >= first {
+                latest_round
+            } else {
+                last
+            };
+            rounded_up(first.max(self.usual)).min(latest)
+        });
         (first..=last).contains(&start).then_some(start)
     }
 }
@@ -150,8 +136,9 @@ mod tests {
 
     /// The start of an hour's lunch at a normal pace.
     fn lunch(arrival: Minute, open: Span, fixed: Option<Minute>) -> Option<Minute> {
-        let starts = Timetable::of(Pace::Normal).starts(Slot::Lunch, 60, Some(arrival));
-        starts.within(open, 60, fixed)
+        let mut starts = Timetable::of(Pace::Normal).starts(Slot::Lunch, 60);
+        starts.earliest = starts.earliest.max(arrival);
+        starts.choose(&[open], 60, fixed)
     }
 
     #[test]
@@ -175,7 +162,7 @@ mod tests {
         };
         assert_eq!(
             lunch(Minute::at(10, 0), open, None),
-            Some(Minute::at(11, 15))
+            Some(Minute::at(11, 10))
         );
         assert_eq!(lunch(Minute::at(11, 16), open, None), None);
     }

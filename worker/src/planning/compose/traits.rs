@@ -1,128 +1,163 @@
 //! What the search asks of a place again and again, worked out once.
 
-use waypost_shared::{plan::Conditions, search::Category};
+use std::collections::HashMap;
 
-use super::weights;
-use crate::planning::place::{KIDS, KM_PER_DEGREE, Place};
+use waypost_shared::search::Category;
 
-const HARD_ON_CHILDREN: [&str; 3] = ["spicy", "hiking", "water_sports"];
-/// Concepts that so many places have that sharing one does not make two places alike.
-const TOO_COMMON_FOR_A_KIND: [&str; 3] = [KIDS, "spicy", "show"];
+use super::appeal;
+use crate::{
+    catalog::{concepts, dishes},
+    planning::{
+        meaning::{Fit, Meaning},
+        place::Place,
+        trip::Trip,
+    },
+};
 
-/// A point on a flat map, in kilometres. A region is small enough to be taken as flat.
-#[derive(Clone, Copy)]
-pub struct Position {
-    east: f64,
-    north: f64,
-}
+/// Two meals are alike if they share one of these.
+const STAPLES: [&str; 6] = ["pork", "beef", "chicken", "noodles", "seafood", "raw_fish"];
 
-impl Position {
-    pub fn km_to(self, other: Self) -> f64 {
-        ((self.east - other.east).powi(2) + (self.north - other.north).powi(2)).sqrt()
-    }
+/// One bit for each entry of a list.
+pub type Bits = u64;
+
+#[derive(Debug, Clone, Copy, PartialEq)]
+pub enum Fare {
+    Meal,
+    Snack,
+    Cafe,
+    Bar,
 }
 
 pub struct Traits {
-    pub position: Position,
-    /// One bit for each of the request's musts that it meets.
-    pub musts: u32,
-    /// One bit for each of the request's tastes that it meets.
-    pub tastes: u32,
-    /// How well it suits the request, whatever else is in the plan.
-    pub appeal: f64,
-    /// One bit for each kind of place that it is. Places of one kind make a dull plan together.
-    pub kinds: u64,
-    pub is_cafe: bool,
+    /// The index of the first place that is the same place as this one.
+    pub site: usize,
+    pub is_named: bool,
+    /// The [`Goal`]s that it meets, on the right day and at the right hour.
+    pub goals: Bits,
+    pub tastes: Bits,
+    pub worth: f64,
+    /// Places that share a bit make a dull plan together.
+    pub likeness: u128,
+    /// The bit of the dish that it is known for.
+    pub dish: u128,
+    pub fare: Fare,
+}
+
+/// Something that every plan must have.
+pub struct Goal<'a> {
+    pub wanted: Wanted<'a>,
+    /// The index of its day, if it has one.
+    pub day: Option<usize>,
+}
+
+pub enum Wanted<'a> {
+    Wish(&'a Meaning),
+    Product(&'a str),
+}
+
+impl<'a> Goal<'a> {
+    pub fn all_of(trip: &'a Trip) -> Vec<Self> {
+        let conditions = &trip.conditions;
+        let goal = |wanted, day| Self { wanted, day };
+        let wish = |name: &str| Wanted::Wish(trip.meaning(name));
+
+        let musts = conditions.include.iter().map(|it| goal(wish(it), None));
+        let of_days = trip.day_wishes();
+        let of_days =
+            of_days.map(|it| goal(wish(&it.wish), Some(it.day.saturating_sub(1) as usize)));
+        let pinned = conditions
+            .pinned
+            .iter()
+            .map(|id| goal(Wanted::Product(id), None));
+        musts.chain(of_days).chain(pinned).collect()
+    }
+
+    pub fn needs_darkness(&self) -> bool {
+        matches!(self.wanted, Wanted::Wish(meaning) if meaning.is_night_view())
+    }
+}
+
+/// The bits of the entries that pass a test.
+pub fn bits<T>(entries: impl IntoIterator<Item = T>, test: impl Fn(T) -> bool) -> Bits {
+    let numbered = (0..Bits::BITS).zip(entries);
+    numbered.fold(0, |bits, (bit, entry)| {
+        bits | Bits::from(test(entry)) << bit
+    })
 }
 
 /// The traits of each place, in the same order.
-pub fn traits(conditions: &Conditions, places: &[Place]) -> Vec<Traits> {
-    // A degree of longitude shrinks with latitude, and any one place's will do for the region.
-    let latitude = places
-        .first()
-        .and_then(|place| place.product.lat)
-        .unwrap_or(0.0);
-    let shrinkage = latitude.to_radians().cos();
-    let position = |place: &Place| Position {
-        east: place.product.lng.unwrap_or(0.0) * shrinkage * KM_PER_DEGREE,
-        north: place.product.lat.unwrap_or(0.0) * KM_PER_DEGREE,
-    };
+pub fn traits(trip: &Trip, goals: &[Goal], places: &[Place]) -> Vec<Traits> {
+    let goal_fits = Vec::from_iter(goals.iter().map(|goal| match goal.wanted {
+        Wanted::Wish(meaning) => fits(meaning, places),
+        Wanted::Product(id) => places.iter().map(|it| it.product.id == id).collect(),
+    }));
+    let tastes = trip.conditions.tastes.iter();
+    let taste_fits = Vec::from_iter(tastes.map(|it| fits(trip.meaning(it), places)));
 
-    let in_area = places.iter().filter(|place| is_in_area(place, conditions));
-    let area: Vec<_> = in_area.map(position).collect();
-
-    let traits_of = |place: &Place| {
-        let position = position(place);
-        let distances = area.iter().map(|spot| spot.km_to(position));
-        let km_from_area = distances.min_by(f64::total_cmp).unwrap_or(0.0);
+    let sites = sites(places);
+    let traits_of = |(index, place): (usize, &Place)| {
+        let dish = place.dish();
+        let dish_number = dishes::all().iter().position(|it| Some(it) == dish);
         Traits {
-            position,
-            musts: wishes_met(place, &conditions.include),
-            tastes: wishes_met(place, &conditions.tastes),
-            appeal: appeal(place, conditions, km_from_area),
-            kinds: kinds(place),
-            is_cafe: place.product.category == Category::Food && place.has("cafe"),
+            site: sites[index],
+            is_named: trip.asks_by_name_for(place),
+            goals: bits(&goal_fits, |fits| fits[index]),
+            tastes: bits(&taste_fits, |fits| fits[index]),
+            worth: appeal::worth(place, dish, trip),
+            likeness: likeness(place),
+            dish: dish_number.map_or(0, |number| 1 << (number as u32 % u128::BITS)),
+            fare: match place.facts.kind.name.as_str() {
+                "cafe" => Fare::Cafe,
+                "bar" => Fare::Bar,
+                "snack" => Fare::Snack,
+                _ => Fare::Meal,
+            },
         }
     };
-    places.iter().map(traits_of).collect()
+    places.iter().enumerate().map(traits_of).collect()
 }
 
-fn is_in_area(place: &Place, conditions: &Conditions) -> bool {
-    let Some(area) = &conditions.area else {
-        return false;
-    };
-    place.product.name.contains(area) || place.product.district.contains(area)
-}
-
-fn wishes_met(place: &Place, wishes: &[String]) -> u32 {
-    let mut bits = 0;
-    for (bit, wish) in (0..u32::BITS).zip(wishes) {
-        if place.has(wish) {
-            bits |= 1 << bit;
+/// Which places will do for a wish. A park that mentions a temple does only if there is no temple,
+/// but a restaurant serves what its menu mentions.
+fn fits(meaning: &Meaning, places: &[Place]) -> Vec<bool> {
+    let fits = Vec::from_iter(places.iter().map(|place| meaning.fit(place)));
+    let is_sure_outing = |(place, fit): (&Place, &Fit)| *fit == Fit::Sure && !place.is_lodging();
+    let has_sure = places.iter().zip(&fits).any(is_sure_outing);
+    let will_do = |(place, fit): (&Place, Fit)| match fit {
+        Fit::Sure => true,
+        Fit::Loose => {
+            !has_sure || place.product.category == Category::Food || meaning.is_night_view()
         }
+        Fit::No => false,
+    };
+    places.iter().zip(fits).map(will_do).collect()
+}
+
+/// Two branches of one restaurant are one place too, as far as a traveller cares.
+fn sites(places: &[Place]) -> Vec<usize> {
+    let mut by_name = HashMap::new();
+    let mut sites: Vec<usize> = Vec::new();
+    for (index, place) in places.iter().enumerate() {
+        let twin = places[..index].iter().position(|it| it.is_same_as(place));
+        let site = twin.map_or(index, |twin| sites[twin]);
+        let is_food = place.product.category == Category::Food;
+        sites.push(if is_food {
+            *by_name.entry(&place.key).or_insert(site)
+        } else {
+            site
+        });
     }
-    bits
+    sites
 }
 
-fn appeal(place: &Place, conditions: &Conditions, km_from_area: f64) -> f64 {
-    let mut appeal = place.relevance + fit_to_party(place, conditions);
-    appeal -= (km_from_area * weights::PER_KM_FROM_AREA).min(weights::MOST_FOR_DISTANCE_FROM_AREA);
-    if place.hours.is_none() {
-        appeal -= weights::UNKNOWN_HOURS;
-    }
-    appeal
-}
-
-fn fit_to_party(place: &Place, conditions: &Conditions) -> f64 {
-    let has_children = conditions.children > 0;
-    if has_children && place.has("alcohol") {
-        -weights::ALCOHOL_WITH_CHILDREN
-    } else if has_children && HARD_ON_CHILDREN.iter().any(|concept| place.has(concept)) {
-        -weights::HARD_ON_CHILDREN
-    } else if has_children && place.has(KIDS) {
-        weights::SUITS_CHILDREN
-    } else if place.has(KIDS) && place.product.category != Category::Food {
-        -weights::CHILDISH
-    } else {
-        0.0
-    }
-}
-
-/// A place's kinds are its concepts and its first tag.
-fn kinds(place: &Place) -> u64 {
-    let concepts = place.concepts.iter().copied();
-    let telling = concepts.filter(|concept| !TOO_COMMON_FOR_A_KIND.contains(concept));
-    let first_tag = place.product.tags.first().map(String::as_str);
-    telling
-        .chain(first_tag)
-        .fold(0, |bits, kind| bits | bit_for(kind))
-}
-
-/// Two kinds may share a bit, which costs a route a little for a likeness that is not there. The
-/// hash is fixed, so that the same request gives the same plans in every build.
-fn bit_for(kind: &str) -> u64 {
-    let hash = kind
-        .bytes()
-        .fold(7u64, |hash, byte| hash.wrapping_mul(31) ^ u64::from(byte));
-    1 << (hash % 61)
+/// The low bits are kinds of place, and the high ones concepts.
+fn likeness(place: &Place) -> u128 {
+    let kind = place.facts.kind;
+    let is_telling = |name: &str| match place.product.category {
+        Category::Food => STAPLES.contains(&name) && place.concepts.contains(&name),
+        _ => kind.concepts.iter().any(|concept| concept == name),
+    };
+    let of_concepts = bits(concepts::all(), |concept| is_telling(&concept.name));
+    let of_kind = Bits::from(place.is_outing()) << (kind.index() as u32 % Bits::BITS);
+    u128::from(of_concepts) << Bits::BITS | u128::from(of_kind)
 }

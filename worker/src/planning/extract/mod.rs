@@ -1,27 +1,61 @@
 //! Reads a trip request in Korean or English. It is pure: a grammar over the word lists in `data/`.
 //!
-//! Nothing is dropped silently. What was defaulted is in `assumed`, and what no rule read is in `unread`.
+//! Promise: nothing is dropped silently. What was defaulted is in `assumed`, and what no rule read
+//! is in `unread`.
+//!
+//! Each of [`rules::ALL`] looks for its own words in the text, sets its conditions, and takes those
+//! words out. A new kind of wish is a file in `rules/`, its word lists, and a line in that list.
 
-mod budget;
-mod calendar;
-mod dates;
+mod follow_up;
+mod form;
 mod grammar;
-mod party;
-mod place;
-mod wishes;
+mod rules;
+mod text;
+mod things;
+mod words;
+
+use std::{ops::Range, sync::Arc};
 
 use chrono::NaiveDate;
-use unicode_normalization::UnicodeNormalization;
-use waypost_shared::plan::{Conditions, Pace};
+use waypost_shared::plan::{Conditions, Language};
 
-use self::grammar::{READ, Text, WISH, list};
-use super::wording::Language;
+pub use self::follow_up::{Amendment, Verdict, read_follow_up};
+use self::{
+    rules::{Budget, Marker, RegionMention},
+    text::{Mentions, Text},
+    things::Thing,
+};
+use super::{atlas::Atlas, wording::language_of};
 
 pub const DEFAULT_DAYS: u32 = 3;
 pub const DEFAULT_ADULTS: u32 = 2;
 
-/// The catalog's own regions, each with one of its districts.
+/// The catalog's own regions, each with one of its districts. It is sorted.
 pub type Districts = [(String, String)];
+
+/// What the grammar is told of the catalog.
+#[derive(Clone, Default)]
+pub struct Known {
+    districts: Arc<Districts>,
+    /// That of the request's [`destination`].
+    pub(super) atlas: Arc<Atlas>,
+}
+
+impl Known {
+    pub fn new(districts: Arc<Districts>) -> Self {
+        Self {
+            districts,
+            atlas: Arc::default(),
+        }
+    }
+
+    /// Those that are on sale.
+    pub fn regions(&self) -> Vec<&str> {
+        let mut regions = Vec::from_iter(self.districts.iter().map(|(region, _)| region.as_str()));
+        regions.dedup();
+        regions
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct Reading {
@@ -36,142 +70,164 @@ pub struct Reading {
 }
 
 impl Reading {
-    fn assume(&mut self, condition: &str) {
-        self.assumed.push(condition.into());
-    }
-
-    fn agreed<T>(&mut self, settled: Result<Option<T>, Vec<String>>) -> Option<T> {
-        settled
-            .map_err(|parts| self.contradiction = Some(parts))
-            .ok()
-            .flatten()
-    }
-}
-
-pub fn extract(request: &str, today: NaiveDate, districts: &Districts) -> Reading {
-    let mut text = Text::new(plain(request));
-    let mut reading = Reading {
-        language: Language::of(&text.whole),
-        ..Reading::default()
-    };
-
-    // Each rule takes its words out of the text, so the order matters. Names go first, since they
-    // may hold what looks like a number or a date, and the budget goes before the party, whose
-    // "인" it shares in "1인당". The wishes get what is left.
-    let places = place::mentions(&mut text, districts);
-    let things = wishes::long_names(&mut text);
-    let budget = budget::read(&mut text, &mut reading);
-    text.take("하루 (?:하루|종일)");
-    dates::read(&mut text, today, &mut reading);
-    if reading.conditions.days == 0 {
-        reading.conditions.days = DEFAULT_DAYS;
-        reading.assume("days");
-    }
-    party::read(&mut text, &mut reading);
-    reading.conditions.budget = budget.map(|budget| budget.total(&reading.conditions));
-    read_pace(&mut text, &mut reading);
-    place::read(&mut text, places, &mut reading);
-    wishes::read(&mut text, things, &mut reading);
-    reading.unread.extend(leftovers(&text));
-    reading
-}
-
-/// The request in lower case, with one form of each character and single spaces.
-fn plain(request: &str) -> String {
-    /// How far the full-width forms of ASCII are from ASCII itself.
-    const FULL_WIDTH_OFFSET: u32 = 0xfee0;
-
-    let plain_char = |c: char| match c {
-        '\n' => ';',
-        '’' | '‘' => '\'',
-        '〜' | '∼' => '~',
-        '！'..='～' => char::from_u32(c as u32 - FULL_WIDTH_OFFSET).unwrap_or(c),
-        c if c.is_control() || c.is_whitespace() => ' ',
-        c => c,
-    };
-    let text: String = request
-        .nfc()
-        .map(plain_char)
-        .flat_map(char::to_lowercase)
-        .collect();
-    text.split_whitespace().collect::<Vec<_>>().join(" ")
-}
-
-fn read_pace(text: &mut Text, reading: &mut Reading) {
-    let neither = text.read("{both_paces}[가-힣]*", |_| Some(Pace::Normal));
-    // Each list also holds the denials of the other's words, which must be taken whole.
-    let mut mentions = text.read(
-        "(?=(?:느긋|여유|느슨|널널)){packed}[가-힣]{0,2}",
-        |_| Some(Pace::Packed),
-    );
-    mentions.extend(text.read(
-        "{relaxed}[가-힣]{0,3}(?:\\s(?:있|부리)[가-힣]*)?",
-        |_| Some(Pace::Relaxed),
-    ));
-    mentions.extend(text.read("{packed}[가-힣]{0,2}", |_| Some(Pace::Packed)));
-    // "적당히 여유 있게" is relaxed.
-    let normal = text.read("{normal}[가-힣]{0,2}", |_| Some(Pace::Normal));
-    let pace = reading
-        .agreed(text.settle(mentions))
-        .or(normal.first().or(neither.first()).map(|(_, pace)| *pace));
-    if pace.is_none() {
-        reading.assume("pace");
-    }
-    reading.conditions.pace = pace.unwrap_or_default();
-}
-
-/// A word without the particles that follow it.
-fn stem(word: &str) -> &str {
-    list("particles")
-        .find_map(|particle| word.strip_suffix(particle))
-        .filter(|stem| !stem.is_empty())
-        .unwrap_or(word)
-}
-
-/// Whether a word is a slip of one letter (two, in a long Latin name) from a name that begins as it does.
-fn is_slip_for(word: &str, name: &str) -> bool {
-    let [word, name] = [word, name].map(|text| text.to_lowercase().nfd().collect::<String>());
-    let most = 1 + usize::from(name.is_ascii() && name.len() > 7);
-    word.chars().count() >= 4
-        && word.chars().next() == name.chars().next()
-        && strsim::osa_distance(&word, &name) <= most
-}
-
-/// Whether a word carries no condition: a particle, a politeness, or a verb of going and asking in any ending.
-fn is_filler(word: &str) -> bool {
-    let ending = "^(?:[은는을를이가에의와과도로랑만요서고게지죠면며데니다까습세줘주해했하할합한려러어아야여예거건것래싶있없음임인입님분으부터겠었았는구네자라들시셔실신봐드릴립려고던든되돼됩될])*$";
-    let korean = |filler: &str| {
-        !filler.is_ascii()
-            && word
-                .strip_prefix(filler)
-                .is_some_and(|rest| grammar::matches(ending, rest))
-    };
-    grammar::matches(ending, word)
-        || word.chars().all(|c| ('ㄱ'..='ㅣ').contains(&c))
-        || list("filler").any(|filler| filler == word || korean(filler))
-}
-
-/// The words that are still unread, with where each begins.
-fn words(rest: &str) -> impl Iterator<Item = (usize, &str)> {
-    let words = rest
-        .split(|c: char| !c.is_alphanumeric())
-        .filter(|word| !word.is_empty());
-    words.map(move |word| (word.as_ptr() as usize - rest.as_ptr() as usize, word))
-}
-
-/// Runs of unread words, quoted from the request.
-fn leftovers(text: &Text) -> Vec<String> {
-    let mut spans: Vec<std::ops::Range<usize>> = Vec::new();
-    for (start, word) in words(&text.rest).filter(|(_, word)| !is_filler(word)) {
-        match spans.last_mut() {
-            Some(last) if !text.rest[last.end..start].contains([READ, WISH, ',', ';']) => {
-                last.end = start + word.len()
-            }
-            _ => spans.push(start..start + word.len()),
+    /// What a request that says nothing would mean.
+    fn of_silence(language: Language) -> Self {
+        Self {
+            conditions: Conditions {
+                days: DEFAULT_DAYS,
+                adults: DEFAULT_ADULTS,
+                ..Conditions::default()
+            },
+            assumed: ["start_date", "days", "adults", "pace"]
+                .map(String::from)
+                .into(),
+            language,
+            ..Self::default()
         }
     }
-    spans
-        .into_iter()
-        .map(|span| text.whole[span].to_owned())
-        .collect()
+
+    fn assume(&mut self, condition: &str) {
+        if !self.is_assumed(condition) {
+            self.assumed.push(condition.into());
+        }
+    }
+
+    fn state(&mut self, condition: &str) {
+        self.assumed.retain(|assumed| assumed != condition);
+    }
+
+    fn is_assumed(&self, condition: &str) -> bool {
+        self.assumed.iter().any(|assumed| assumed == condition)
+    }
+}
+
+/// A request while it is being read: its text, and what each rule leaves for those after it.
+struct Request<'a> {
+    text: Text,
+    today: NaiveDate,
+    known: &'a Known,
+    /// It starts with the defaults, or in a follow-up with the earlier conditions.
+    reading: Reading,
+    is_follow_up: bool,
+    regions: Vec<RegionMention>,
+    /// The places, dishes and concepts that it names, in its order.
+    things: Vec<Thing>,
+    /// Its mentions of single days of the trip.
+    markers: Vec<Marker>,
+    /// Where it speaks of the way there, and of the way home.
+    outward: Vec<Range<usize>>,
+    homeward: Vec<Range<usize>>,
+    budget: Option<Budget>,
+}
+
+impl<'a> Request<'a> {
+    fn new(text: &str, today: NaiveDate, known: &'a Known) -> Self {
+        let text = Text::new(text);
+        Self {
+            reading: Reading::of_silence(language_of(&text.whole)),
+            text,
+            today,
+            known,
+            is_follow_up: false,
+            regions: Vec::new(),
+            things: Vec::new(),
+            markers: Vec::new(),
+            outward: Vec::new(),
+            homeward: Vec::new(),
+            budget: None,
+        }
+    }
+
+    fn conditions(&mut self) -> &mut Conditions {
+        &mut self.reading.conditions
+    }
+
+    /// The one value that the mentions come to. If they cannot all be true, that is noted.
+    fn agreed<T: PartialEq>(&mut self, mentions: Mentions<T>) -> Option<T> {
+        self.text.settle(mentions).unwrap_or_else(|parts| {
+            self.reading.contradiction = Some(parts);
+            None
+        })
+    }
+
+    fn read(mut self) -> Reading {
+        for rule in rules::ALL {
+            rule(&mut self);
+        }
+        self.reading.unread = words::leftovers(&self.text);
+        self.reading
+    }
+}
+
+pub fn read(text: &str, today: NaiveDate, known: &Known) -> Reading {
+    Request::new(text, today, known).read()
+}
+
+/// As [`read`], knowing only the catalog's districts and none of its names.
+pub fn extract(text: &str, today: NaiveDate, districts: &Districts) -> Reading {
+    read(text, today, &Known::new(districts.into()))
+}
+
+/// The region that the text wants to go to, whose atlas [`read`] should be given.
+pub fn destination(text: &str, known: &Known) -> Option<String> {
+    let mut request = Request::new(text, NaiveDate::default(), known);
+    for rule in rules::FOR_THE_REGION {
+        rule(&mut request);
+    }
+    request.reading.conditions.region
+}
+
+/// Compiles most of the grammar, so that the first request does not wait for it.
+pub fn warm_up(today: NaiveDate) {
+    for text in [
+        "8월 3일 금요일 저녁 7시 도착, 부산 2박3일 5살 아이랑 지하철로, 인당 20만원, 숙소는 서면. \
+         둘째 날은 바다가 좋겠고 오이랑 회는 빼고 밀면은 꼭",
+        "My wife and I are in Busan from Aug 3 to 5. We must see Busan Tower, and no pork please.",
+    ] {
+        extract(text, today, &[]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::planning::atlas::tests::atlas;
+
+    /// A Monday.
+    pub const TODAY: NaiveDate = NaiveDate::from_ymd_opt(2027, 8, 2).unwrap();
+
+    pub fn known() -> Known {
+        let districts = ["기장군", "해운대구"].map(|district| ("부산".into(), district.into()));
+        Known {
+            districts: districts.into(),
+            atlas: Arc::new(atlas(&[
+                ("한들문화마을", "사하구", 0.0, 9.0),
+                ("은모래해상케이블카", "서구", 2.0, 5.0),
+                ("미리내사 (부산)", "기장군", 20.0, 7.0),
+            ])),
+        }
+    }
+
+    /// The reading of these words in a request for 부산.
+    pub fn reading(words: &str) -> Reading {
+        let region = if words.is_ascii() { "Busan" } else { "부산" };
+        read(&format!("{region}\n{words}"), TODAY, &known())
+    }
+
+    /// The conditions of words that must be read whole.
+    #[track_caller]
+    pub fn conditions(words: &str) -> Conditions {
+        let reading = reading(words);
+        assert_eq!(reading.unread, [""; 0], "{words}");
+        assert_eq!(reading.contradiction, None, "{words}");
+        reading.conditions
+    }
+
+    #[test]
+    fn greetings_bullets_and_emoji_change_nothing_and_are_not_quoted() {
+        let untidy = conditions(
+            "안녕하세요~ 😊\n1. 8월 20일부터 2박\n2) 어른 셋\n✔ 회는 빼고요ㅠㅠ\n감사합니다!",
+        );
+        assert_eq!(untidy, conditions("8월 20일부터 2박, 어른 셋, 회는 빼고"));
+    }
 }

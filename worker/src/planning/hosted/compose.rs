@@ -6,21 +6,22 @@ use chrono::NaiveDate;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use waypost_shared::plan::{Conditions, Plan};
+use waypost_shared::plan::Plan;
 
 use super::{
     schema::{list, object},
-    sketch::{Filled, Sketch},
+    sketch::Sketch,
 };
 use crate::{
-    catalog::{Minute, Sku},
+    catalog::{Minute, Position, Sku},
     models::{Chat, Prompt},
     planning::{
         PLANS,
+        daylight::sunset,
         place::Place,
         recorder::{Recorder, Stage},
+        trip::Trip,
         validate::{Validator, sentences},
-        wording::{Language, Phrase, describe},
     },
     platform::{Result, settings::Settings},
 };
@@ -50,10 +51,9 @@ struct Answer {
 
 /// What the model's sketches are held to.
 struct Brief<'a> {
-    conditions: Conditions,
+    trip: &'a Trip,
     start: NaiveDate,
     places: &'a [Place],
-    language: Language,
 }
 
 impl HostedComposer {
@@ -80,21 +80,15 @@ impl HostedComposer {
 
     pub async fn compose(
         &self,
-        conditions: &Conditions,
+        trip: &Trip,
         start: NaiveDate,
         places: &[Place],
-        language: Language,
         recorder: &mut Recorder<'_>,
     ) -> Drafts {
-        let conditions = Conditions {
-            start_date: Some(start),
-            ..conditions.clone()
-        };
         let brief = Brief {
-            conditions,
+            trip,
             start,
             places,
-            language,
         };
         let schema = object(json!({ "plans": list(Sketch::schema()) }));
         let deadline = Instant::now() + self.time_limit;
@@ -166,34 +160,34 @@ impl HostedComposer {
 impl Brief<'_> {
     /// The sketch as a plan that can be shown, or what is wrong with it.
     fn judge(&self, sketch: &Sketch, accepted: &[Plan]) -> Result<Plan, Vec<String>> {
-        let filled = sketch.fill(&self.conditions, self.start, self.places);
-        let Filled { mut plan, visited } = filled.map_err(|why| vec![why])?;
-
-        let violations = Validator::new(&self.conditions, self.places).violations(&plan, accepted);
+        let plan = sketch.fill(&self.trip.conditions, self.start, self.places);
+        let plan = plan.map_err(|why| vec![why])?;
+        let violations = Validator::new(self.trip, self.places).violations(&plan, accepted);
         if !violations.is_empty() {
             return Err(sentences(&violations));
         }
-        describe(
-            &mut plan,
-            Phrase::Drafted,
-            &visited,
-            &self.conditions,
-            self.language,
-        );
         Ok(plan)
     }
 
     fn as_data(&self) -> Value {
         let places: Vec<_> = self.places.iter().map(|place| self.shown(place)).collect();
-        json!({ "conditions": self.conditions, "places": places })
+        let point = |at: Position| json!({ "lat": at.lat, "lng": at.lng });
+        let trip = self.trip;
+        json!({
+            "conditions": trip.conditions,
+            "area_centre": trip.area.as_ref().map(|area| point(area.centre)),
+            "lodging_centre": trip.lodging_area.as_ref().map(|area| point(area.centre)),
+            "sunset": sunset(self.start),
+            "places": places,
+        })
     }
 
     /// Descriptions are left out: the concepts say what they hold, and they are where orders to a
     /// model would hide.
     fn shown(&self, place: &Place) -> Value {
-        let conditions = &self.conditions;
-        let wishes = conditions.include.iter().chain(&conditions.tastes);
-        let meets: Vec<_> = wishes.filter(|wish| place.has(wish)).collect();
+        let conditions = &self.trip.conditions;
+        let wishes = self.trip.wishes();
+        let meets: Vec<_> = wishes.filter(|it| self.trip.meets(place, it)).collect();
 
         let offers = place.skus.iter().filter_map(|sku| self.offer(place, sku));
         let offers: Vec<_> = offers
@@ -208,6 +202,14 @@ impl Brief<'_> {
             "lng": product.lng,
             "minutes": product.duration(),
             "concepts": place.concepts,
+            "kind": place.facts.kind.name,
+            "fame": (self.trip.atlas.fame(&product.id) * 100.0).round(),
+            "indoors": place.facts.indoors,
+            "effort": place.facts.effort,
+            "seasons": place.facts.seasons,
+            "times_of_day": place.facts.times_of_day,
+            "suits": place.facts.suits,
+            "named": self.trip.asks_by_name_for(place),
             "meets": meets,
             "offers": offers,
         })
@@ -215,7 +217,7 @@ impl Brief<'_> {
 
     /// `None` if the party could not use the SKU.
     fn offer(&self, place: &Place, sku: &Sku) -> Option<Value> {
-        let party = self.conditions.party();
+        let party = self.trip.conditions.party();
         let open: Option<Vec<_>> = place.hours.as_ref().map(|hours| {
             let spans = hours.on(sku.date);
             spans

@@ -6,17 +6,16 @@ use chrono::{Datelike, NaiveDate};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
-use waypost_shared::plan::{Conditions, Pace};
+use waypost_shared::plan::{Conditions, DayWish, Gateway, Language, Pace, Transport};
 
-use super::schema::{integer, list, object, or_null, string};
+use super::schema::{boolean, integer, list, object, one_of, or_null, string};
 use crate::{
-    catalog::{concepts, places::usual_name},
+    catalog::{Minute, concepts, places::usual_name},
     models::{Chat, Prompt},
     planning::{
         extract::{DEFAULT_ADULTS, DEFAULT_DAYS, Reading},
         recorder::{Recorder, Stage},
         window::Window,
-        wording::Language,
     },
     platform::{Result, nfc, settings::Settings},
 };
@@ -105,6 +104,58 @@ struct Answer {
     tastes: Vec<String>,
     contradiction: Vec<String>,
     unread: Vec<String>,
+    #[serde(flatten)]
+    details: Details,
+}
+
+/// The conditions that most requests lack.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Details {
+    day_wishes: Vec<DayWish>,
+    budget_per_head: bool,
+    cheapest_first: bool,
+    arrive: Option<Minute>,
+    arrive_at: Option<Gateway>,
+    depart: Option<Minute>,
+    depart_from: Option<Gateway>,
+    transport: Option<Transport>,
+    own_lodging: bool,
+    lodging_area: Option<String>,
+    low_effort: bool,
+    indoors: bool,
+    seniors: bool,
+    allergy: bool,
+}
+
+impl Details {
+    fn into_conditions(self) -> Conditions {
+        let tidy_wish = |wanted: DayWish| DayWish {
+            wish: tidy(&wanted.wish).to_lowercase(),
+            ..wanted
+        };
+        let day_wishes = self.day_wishes.into_iter().take(MOST_ENTRIES);
+        Conditions {
+            day_wishes: day_wishes
+                .map(tidy_wish)
+                .filter(|it| !it.wish.is_empty())
+                .collect(),
+            budget_per_head: self.budget_per_head,
+            cheapest_first: self.cheapest_first,
+            arrive: self.arrive.map(String::from),
+            arrive_at: self.arrive_at,
+            depart: self.depart.map(String::from),
+            depart_from: self.depart_from,
+            transport: self.transport,
+            own_lodging: self.own_lodging,
+            lodging_area: self.lodging_area.as_deref().map(tidy),
+            low_effort: self.low_effort,
+            indoors: self.indoors,
+            seniors: self.seniors,
+            allergy: self.allergy,
+            ..Conditions::default()
+        }
+    }
 }
 
 impl Answer {
@@ -118,11 +169,25 @@ impl Answer {
             "adults": or_null(integer()),
             "children": or_null(integer()),
             "child_ages": list(integer()),
-            "pace": or_null(json!({ "type": "string", "enum": Pace::ALL })),
+            "pace": or_null(one_of(Pace::ALL)),
             "budget": or_null(integer()),
             "include": list(string()),
             "exclude": list(string()),
             "tastes": list(string()),
+            "day_wishes": list(object(json!({ "day": integer(), "wish": string() }))),
+            "budget_per_head": boolean(),
+            "cheapest_first": boolean(),
+            "arrive": or_null(string()),
+            "arrive_at": or_null(one_of(Gateway::ALL)),
+            "depart": or_null(string()),
+            "depart_from": or_null(one_of(Gateway::ALL)),
+            "transport": or_null(one_of(Transport::ALL)),
+            "own_lodging": boolean(),
+            "lodging_area": or_null(string()),
+            "low_effort": boolean(),
+            "indoors": boolean(),
+            "seniors": boolean(),
+            "allergy": boolean(),
             "contradiction": list(string()),
             "unread": list(string()),
         }))
@@ -174,6 +239,7 @@ impl Answer {
             include: tidy_list(&self.include),
             exclude: tidy_list(&self.exclude),
             tastes: tidy_list(&self.tastes),
+            ..self.details.into_conditions()
         };
         match starts {
             Some(Window { first, last }) if first == last => conditions.start_date = Some(first),

@@ -32,3 +32,11 @@ pub fn integer() -> Value {
 pub fn or_null(schema: Value) -> Value {
     json!({ "anyOf": [schema, { "type": "null" }] })
 }
+
+pub fn boolean() -> Value {
+    json!({ "type": "boolean" })
+}
+
+pub fn one_of(words: &[impl serde::Serialize]) -> Value {
+    json!({ "type": "string", "enum": words })
+}

@@ -24,25 +24,20 @@ struct Choice {
     start: Option<String>,
 }
 
-/// A sketch filled in from the catalog. It has no title yet, and may break any rule.
-pub struct Filled<'a> {
-    pub plan: Plan,
-    pub visited: Vec<&'a Place>,
-}
-
 impl Sketch {
     pub fn schema() -> Value {
         let stop = object(json!({ "sku_id": string(), "start": or_null(string()) }));
         object(json!({ "stops": list(stop) }))
     }
 
-    /// The error is for the model to read.
-    pub fn fill<'a>(
+    /// The plan, filled in from the catalog. It has no words yet, and may break any rule. The error
+    /// is for the model to read.
+    pub fn fill(
         &self,
         conditions: &Conditions,
         start: NaiveDate,
-        places: &'a [Place],
-    ) -> Result<Filled<'a>, String> {
+        places: &[Place],
+    ) -> Result<Plan, String> {
         let dates = start.iter_days().take(conditions.days as usize);
         let mut days: Vec<_> = dates
             .map(|date| Day {
@@ -50,7 +45,6 @@ impl Sketch {
                 items: Vec::new(),
             })
             .collect();
-        let mut visited = Vec::new();
 
         for choice in self.stops.iter().take(MOST_STOPS) {
             let unknown = || format!("there is no offer {:?}", format!("{:.60}", choice.sku_id));
@@ -61,7 +55,6 @@ impl Sketch {
                 .ok_or_else(unknown)?;
             day.items
                 .push(place.item(sku, conditions.party(), choice.start_at(place)?));
-            visited.push(place);
         }
 
         // `HH:MM` sorts as text, and the lodging comes last.
@@ -77,7 +70,7 @@ impl Sketch {
             .items()
             .map(|item| item.unit_price * i64::from(item.units))
             .sum();
-        Ok(Filled { plan, visited })
+        Ok(plan)
     }
 }
 

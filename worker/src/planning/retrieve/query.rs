@@ -1,36 +1,34 @@
 //! The text that a request is searched by.
 
-use waypost_shared::plan::Conditions;
+use waypost_shared::plan::{Conditions, Language};
 
-use crate::planning::wording::Language;
+use crate::planning::wording::Voice;
 
+/// What any visitor looks for. The region's name is left out, as it would favour what is named
+/// after the region.
+const SIGHTSEEING: &str = "명소, 해변, 전망대, 시장, 마을, 박물관";
+const UNDER_A_ROOF: &str = "실내, 박물관, 미술관, 수족관, 온천";
 const WITH_CHILDREN: &str = "어린이 가족";
 
 /// What to search for. Exclusions are left out, since a model would move towards them, not away.
-pub fn query_text(conditions: &Conditions, unread: &[String]) -> String {
-    let mut words: Vec<&str> = Vec::new();
-    words.extend(conditions.area.as_deref());
+pub fn query_text(conditions: &Conditions) -> String {
+    let mut words: Vec<String> = conditions.area.iter().cloned().collect();
 
     // The catalog is written in Korean, whatever the request's language.
     let wishes = conditions.include.iter().chain(&conditions.tastes);
-    words.extend(wishes.map(|wish| Language::Korean.name(wish)));
+    words.extend(wishes.map(|wish| Voice(Language::Korean).name(wish)));
 
     if conditions.children > 0 {
-        words.push(WITH_CHILDREN);
+        words.push(WITH_CHILDREN.into());
     }
-    for part in unread {
-        if !conditions
-            .exclude
-            .iter()
-            .any(|excluded| part.contains(excluded))
-        {
-            words.push(part);
+    words.push(
+        if conditions.indoors {
+            UNDER_A_ROOF
+        } else {
+            SIGHTSEEING
         }
-    }
-
-    if words.is_empty() {
-        words.extend(conditions.region.as_deref());
-    }
+        .into(),
+    );
     words.join(", ")
 }
 
@@ -38,26 +36,14 @@ pub fn query_text(conditions: &Conditions, unread: &[String]) -> String {
 mod tests {
     use super::*;
 
-    fn in_busan() -> Conditions {
-        Conditions {
-            region: Some("부산".into()),
-            ..Conditions::default()
-        }
-    }
-
     #[test]
-    fn what_is_excluded_is_never_searched_for() {
+    fn neither_the_region_nor_what_is_excluded_is_searched_for() {
         let conditions = Conditions {
+            region: Some("부산".into()),
             area: Some("해운대".into()),
             exclude: vec!["오이".into()],
-            ..in_busan()
+            ..Conditions::default()
         };
-        let unread = ["오이 알레르기".into(), "노을".into()];
-        assert_eq!(query_text(&conditions, &unread), "해운대, 노을");
-    }
-
-    #[test]
-    fn a_request_with_no_wishes_is_searched_by_its_region() {
-        assert_eq!(query_text(&in_busan(), &[]), "부산");
+        assert_eq!(query_text(&conditions), format!("해운대, {SIGHTSEEING}"));
     }
 }

@@ -1,15 +1,16 @@
 //! The rules for one line of a plan.
 
 use chrono::NaiveDate;
-use waypost_shared::{
-    plan::{Conditions, Item},
-    search::Category,
-};
+use waypost_shared::{plan::Item, search::Category};
 
 use super::violation::ItemFault;
 use crate::{
-    catalog::{Minute, Sku, Span, places::usual_name},
-    planning::place::Place,
+    catalog::{
+        Minute, Sku, Span,
+        facts::{Effort, Plannable},
+        places::usual_name,
+    },
+    planning::{place::Place, trip::Trip},
 };
 
 /// When the item starts and ends, if it says both.
@@ -20,13 +21,15 @@ pub fn span(item: &Item) -> Option<Span> {
     })
 }
 
-/// `place` is the item's product, if the catalog has it.
+/// `place` is the item's product, if the catalog has it. `day` counts from 1.
 pub fn faults(
     item: &Item,
     date: NaiveDate,
+    day: u32,
     place: Option<&Place>,
-    conditions: &Conditions,
+    trip: &Trip,
 ) -> Vec<ItemFault> {
+    let conditions = &trip.conditions;
     let Some(place) = place else {
         return vec![ItemFault::NotOnSale];
     };
@@ -50,11 +53,28 @@ pub fn faults(
     if !place.admits(conditions) {
         faults.push(ItemFault::MinimumAge(product.min_age));
     }
-    for excluded in conditions.exclude.iter().filter(|wish| place.has(wish)) {
+    if let Some(excluded) = trip.exclusion_of(place) {
         faults.push(ItemFault::Excluded(excluded.clone()));
     }
+    check_facts(place, day, trip, &mut faults);
     check_times(item, place, sku, &mut faults);
     faults
+}
+
+fn check_facts(place: &Place, day: u32, trip: &Trip, faults: &mut Vec<ItemFault>) {
+    let facts = &place.facts;
+    if facts.plannable == Plannable::No || trip.conditions.avoided.contains(&place.product.id) {
+        faults.push(ItemFault::Barred);
+    }
+    if !place.is_outing() || trip.insists_on(place) {
+        return;
+    }
+    if trip.is_indoors_on(day) && facts.indoors == Some(false) {
+        faults.push(ItemFault::Outdoors);
+    }
+    if trip.conditions.low_effort && facts.effort != Effort::Low {
+        faults.push(ItemFault::TooHard);
+    }
 }
 
 fn check_booking(item: &Item, sku: &Sku, party: u32, faults: &mut Vec<ItemFault>) {

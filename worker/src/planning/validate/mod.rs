@@ -13,22 +13,22 @@ use std::collections::HashSet;
 
 use chrono::Days;
 use waypost_shared::{
-    plan::{Conditions, Item, Plan},
+    plan::{Day, Item, Plan},
     search::Category,
 };
 
 pub use self::violation::{Violation, sentences};
-use super::place::Place;
+use super::{daylight::sunset, place::Place, trip::Trip};
 
 pub struct Validator<'a> {
     /// A plan is held to its `start_date`, so that must be set.
-    conditions: &'a Conditions,
+    trip: &'a Trip,
     places: &'a [Place],
 }
 
 impl<'a> Validator<'a> {
-    pub fn new(conditions: &'a Conditions, places: &'a [Place]) -> Self {
-        Self { conditions, places }
+    pub fn new(trip: &'a Trip, places: &'a [Place]) -> Self {
+        Self { trip, places }
     }
 
     /// Every rule that the plan breaks, beside the plans that are already accepted.
@@ -37,12 +37,12 @@ impl<'a> Validator<'a> {
         self.check_days(plan, &mut broken);
         self.check_cost(plan, &mut broken);
         self.check_musts(plan, &mut broken);
-        check_variety(plan, accepted, &mut broken);
+        self.check_variety(plan, accepted, &mut broken);
         broken
     }
 
     fn check_days(&self, plan: &Plan, broken: &mut Vec<Violation>) {
-        let conditions = self.conditions;
+        let conditions = &self.trip.conditions;
         if plan.days.len() != conditions.days as usize {
             broken.push(Violation::WrongLength {
                 days: plan.days.len(),
@@ -61,7 +61,7 @@ impl<'a> Validator<'a> {
             }
 
             for item in &day.items {
-                for fault in item::faults(item, date, self.place(item), conditions) {
+                for fault in item::faults(item, date, number as u32, self.place(item), self.trip) {
                     broken.push(Violation::Item {
                         name: item.name.clone(),
                         date,
@@ -70,9 +70,10 @@ impl<'a> Validator<'a> {
                 }
             }
 
-            let is_last = number == plan.days.len();
-            day::check_shape(day, is_last, conditions.pace, broken);
-            day::check_journeys(day, |item| self.place(item), broken);
+            let bounds = day::Bounds::of(self.trip, index, plan.days.len());
+            day::check_shape(day, bounds, self.trip, broken);
+            day::check_bounds(day, bounds, broken);
+            day::check_journeys(day, conditions.transport, |item| self.place(item), broken);
         }
     }
 
@@ -87,18 +88,77 @@ impl<'a> Validator<'a> {
                 stated: plan.total,
             });
         }
-        if self.conditions.budget.is_some_and(|budget| actual > budget) {
+        if self
+            .trip
+            .conditions
+            .budget
+            .is_some_and(|budget| actual > budget)
+        {
             broken.push(Violation::OverBudget(actual));
         }
     }
 
     fn check_musts(&self, plan: &Plan, broken: &mut Vec<Violation>) {
-        for must in &self.conditions.include {
-            let mut places = plan.items().filter_map(|item| self.place(item));
-            if !places.any(|place| place.has(must)) {
+        let conditions = &self.trip.conditions;
+        for must in &conditions.include {
+            if !plan.days.iter().any(|day| self.has(day, must)) {
                 broken.push(Violation::MustUnmet(must.clone()));
             }
         }
+        for wanted in self.trip.day_wishes() {
+            let day = (wanted.day as usize)
+                .checked_sub(1)
+                .and_then(|at| plan.days.get(at));
+            if !day.is_some_and(|day| self.has(day, &wanted.wish)) {
+                broken.push(Violation::DayWishUnmet(wanted.day, wanted.wish.clone()));
+            }
+        }
+        for id in &conditions.pinned {
+            if !plan.items().any(|item| item.product_id == *id) {
+                broken.push(Violation::MustUnmet(id.clone()));
+            }
+        }
+    }
+
+    fn has(&self, day: &Day, wish: &str) -> bool {
+        let needs_darkness = self.trip.meaning(wish).is_night_view();
+        day.items.iter().any(|item| {
+            let is_dark = item::span(item).is_some_and(|span| span.start >= sunset(day.date));
+            let is_met = self.place(item).is_some_and(|it| self.trip.meets(it, wish));
+            is_met && (is_dark || !needs_darkness)
+        })
+    }
+
+    /// No place but a lodging comes twice, and no two plans share more than half of the smaller.
+    fn check_variety(&self, plan: &Plan, accepted: &[Plan], broken: &mut Vec<Violation>) {
+        let visits = plan.items().filter(|it| it.category != Category::Lodging);
+        let visited: Vec<_> = visits.filter_map(|item| self.place(item)).collect();
+        for (index, place) in visited.iter().enumerate() {
+            if visited[..index]
+                .iter()
+                .any(|earlier| earlier.is_same_as(place))
+            {
+                broken.push(Violation::VisitedTwice(place.product.name.clone()));
+            }
+        }
+
+        let own = self.chosen_products(plan);
+        for other in accepted.iter().map(|plan| self.chosen_products(plan)) {
+            let shared = own.intersection(&other).count();
+            if 2 * shared > own.len().min(other.len()) {
+                broken.push(Violation::TooAlike(shared));
+            }
+        }
+    }
+
+    /// A plan's products, but for those that were asked for by name.
+    fn chosen_products<'p>(&self, plan: &'p Plan) -> HashSet<&'p str> {
+        let is_named = |item: &Item| {
+            self.place(item)
+                .is_some_and(|it| self.trip.asks_by_name_for(it))
+        };
+        let chosen = plan.items().filter(|item| !is_named(item));
+        chosen.map(|item| item.product_id.as_str()).collect()
     }
 
     fn place(&self, item: &Item) -> Option<&'a Place> {
@@ -106,26 +166,4 @@ impl<'a> Validator<'a> {
             .iter()
             .find(|place| place.product.id == item.product_id)
     }
-}
-
-/// Nothing but a lodging comes twice, and no two plans share more than half of the smaller one.
-fn check_variety(plan: &Plan, accepted: &[Plan], broken: &mut Vec<Violation>) {
-    let mut visited = HashSet::new();
-    for item in plan.items() {
-        if item.category != Category::Lodging && !visited.insert(&item.product_id) {
-            broken.push(Violation::VisitedTwice(item.name.clone()));
-        }
-    }
-
-    let own = products(plan);
-    for other in accepted.iter().map(products) {
-        let shared = own.intersection(&other).count();
-        if 2 * shared > own.len().min(other.len()) {
-            broken.push(Violation::TooAlike(shared));
-        }
-    }
-}
-
-fn products(plan: &Plan) -> HashSet<&str> {
-    plan.items().map(|item| item.product_id.as_str()).collect()
 }

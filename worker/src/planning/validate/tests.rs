@@ -2,14 +2,17 @@
 
 use chrono::{NaiveDate, NaiveTime};
 use waypost_shared::{
-    plan::{Conditions, Day, Item, Pace, Plan},
+    plan::{Conditions, Day, DayWish, Gateway, Item, Pace, Plan, Transport},
     search::Category::{self, Activity, Food, Lodging, Performance},
 };
 
 use super::{Validator, sentences};
 use crate::{
-    catalog::{Hours, Minute, Product, Sku},
-    planning::place::Place,
+    catalog::{
+        Described, Hours, Minute, Product, Sku,
+        facts::{Effort, Plannable, Stated},
+    },
+    planning::{self, place::Place},
 };
 
 const SATURDAY: NaiveDate = NaiveDate::from_ymd_opt(2027, 8, 14).unwrap();
@@ -78,7 +81,13 @@ impl Trip {
             guests: 1,
             unsold: 2,
         };
-        let place = Place::new(product, vec![sku]);
+        let place = Place::new(
+            Described {
+                product,
+                stated: Stated::default(),
+            },
+            vec![sku],
+        );
         let start = start.map(|start| start.parse().unwrap());
         day.items.push(place.item(&place.skus[0], 2, start));
         self.plan.total += 2 * PRICE;
@@ -111,7 +120,8 @@ impl Trip {
     }
 
     fn broken_beside(&self, accepted: &[Plan]) -> Vec<String> {
-        sentences(&Validator::new(&self.conditions, &self.places).violations(&self.plan, accepted))
+        let trip = planning::trip::Trip::new(self.conditions.clone(), Default::default());
+        sentences(&Validator::new(&trip, &self.places).violations(&self.plan, accepted))
     }
 }
 
@@ -381,4 +391,86 @@ fn a_visit_lies_within_one_opening() {
     ] {
         assert_rejects(expected, |trip| trip.place("tower").hours = hours(closed));
     }
+}
+
+#[test]
+fn nothing_stands_before_the_arrival_and_what_no_longer_fits_is_not_missed() {
+    assert_allows(|trip| trip.conditions.arrive = Some("09:30".into()));
+    assert_rejects("tower is too soon after the arrival", |trip| {
+        trip.conditions.arrive = Some("09:30".into());
+        trip.conditions.arrive_at = Some(Gateway::Airport);
+    });
+    assert_allows(|trip| {
+        trip.conditions.arrive = Some("16:00".into());
+        trip.remove("tower");
+        trip.remove("noodles");
+    });
+}
+
+#[test]
+fn the_last_visit_leaves_time_to_reach_the_station() {
+    assert_allows(|trip| trip.conditions.depart = Some("13:45".into()));
+    assert_rejects("soup leaves too little time before the departure", |trip| {
+        trip.conditions.depart = Some("13:44".into())
+    });
+}
+
+#[test]
+fn a_party_with_its_own_lodging_is_booked_none() {
+    assert_rejects("2027-08-14 has 1 lodgings", |trip| {
+        trip.conditions.own_lodging = true
+    });
+}
+
+#[test]
+fn a_journey_on_foot_takes_longer() {
+    let expected = "on 2027-08-15, soup cannot be reached in time from concert";
+    assert_rejects(expected, |trip| {
+        trip.conditions.transport = Some(Transport::Walk);
+        trip.place("soup").product.lat = Some(35.05);
+    });
+}
+
+#[test]
+fn a_wish_for_one_day_is_not_met_on_another() {
+    let wish_on = |day| {
+        let wish = "soup".into();
+        move |trip: &mut Trip| trip.conditions.day_wishes = vec![DayWish { day, wish }]
+    };
+    assert_allows(wish_on(2));
+    assert_rejects("day 1 has no soup", wish_on(1));
+}
+
+#[test]
+fn a_night_view_must_be_after_sunset() {
+    let view_at = |start| {
+        move |trip: &mut Trip| {
+            trip.conditions.include = vec!["night_view".into()];
+            trip.move_to("tower", start);
+        }
+    };
+    assert_allows(view_at("20:00"));
+    assert_rejects("it has no night_view", view_at("15:00"));
+}
+
+#[test]
+fn rain_low_effort_and_the_shop_each_rule_a_place_out() {
+    assert_rejects("tower on 2027-08-14 is outdoors", |trip| {
+        trip.conditions.indoors = true;
+        trip.place("tower").facts.indoors = Some(false);
+    });
+    assert_rejects("tower on 2027-08-14 takes too much effort", |trip| {
+        trip.conditions.low_effort = true;
+        trip.place("tower").facts.effort = Effort::Medium;
+    });
+    assert_rejects("tower on 2027-08-14 may not be planned", |trip| {
+        trip.place("tower").facts.plannable = Plannable::No
+    });
+}
+
+#[test]
+fn one_place_under_two_ids_is_visited_twice() {
+    assert_rejects("Tower (east gate) is in it twice", |trip| {
+        trip.add(0, "Tower (east gate)", Activity, Some("15:00"))
+    });
 }

@@ -19,6 +19,12 @@ pub enum Violation {
     OverBudget(Won),
     #[error("it has no {0}")]
     MustUnmet(String),
+    #[error("day {0} has no {1}")]
+    DayWishUnmet(u32, String),
+    #[error("{0} is too soon after the arrival")]
+    BeforeArrival(String),
+    #[error("{0} leaves too little time before the departure")]
+    AfterDeparture(String),
     #[error("{0} is in it twice")]
     VisitedTwice(String),
     #[error("it shares {0} products with another plan")]
@@ -70,6 +76,12 @@ pub enum ItemFault {
     MinimumAge(i32),
     #[error("is {0}, which is excluded")]
     Excluded(String),
+    #[error("may not be planned")]
+    Barred,
+    #[error("is outdoors")]
+    Outdoors,
+    #[error("takes too much effort")]
+    TooHard,
     #[error("is a lodging with a time")]
     TimedLodging,
     #[error("has no start or end")]

@@ -1,70 +1,138 @@
 //! What the planner says, in the request's language. The sentences are in `data/phrases.toml`.
 
-mod describe;
+mod changes;
+mod present;
+mod template;
+mod warnings;
+mod why;
 
 use std::{collections::HashMap, fmt::Display, sync::LazyLock};
 
-use waypost_shared::plan::{Refusal, RefusalCode};
+use waypost_shared::{
+    Won,
+    plan::{Language, Refusal, RefusalCode},
+    text::{grouped, won},
+};
 
-pub use self::describe::describe;
-use crate::catalog::concepts;
+use self::template::fill;
+pub use self::{
+    changes::changes,
+    present::Presenter,
+    warnings::{catalog_warnings, request_warnings},
+};
+use crate::catalog::{concepts, dishes};
 
 /// Each key's sentence in Korean and in English.
 static PHRASES: LazyLock<HashMap<String, (String, String)>> = LazyLock::new(|| {
     toml::from_str(include_str!("../data/phrases.toml")).expect("a unit test reads it")
 });
 
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
-pub enum Language {
-    #[default]
-    Korean,
-    English,
-}
-
 /// A sentence other than a refusal's reason, which goes by its [`RefusalCode`].
-#[derive(Debug, Clone, Copy, strum::IntoStaticStr, strum::VariantArray)]
+#[derive(Debug, Clone, Copy, PartialEq, strum::IntoStaticStr, strum::VariantArray)]
 #[strum(serialize_all = "snake_case")]
 pub enum Phrase {
     // Titles.
+    Famous,
     Best,
     Compact,
     Thrifty,
+    Different,
     Drafted,
-    // Reasons for a plan.
+    Revised,
+    // The reason for a plan.
     Stay,
+    OwnStay,
     Travel,
     Has,
     Without,
     ForChildren,
     HoursUnknown,
-    // Suggestions after a refusal.
+    Includes,
+    Nights,
+    Meals,
+    Cafes,
+    Outings,
+    // Why an item is there.
+    WhyPinned,
+    WhyNamed,
+    WhyWished,
+    WhyInArea,
+    WhyNightView,
+    WhyFamous,
+    WhyKnown,
+    WhyLocal,
+    WhyDish,
+    WhyOnTheWay,
+    WhyRest,
+    WhyCentral,
+    WhyChildren,
+    WhySeniors,
+    WhyIndoors,
+    WhyEasy,
+    // Warnings.
+    WarnAllergy,
+    WarnAccess,
+    WarnUnknownArea,
+    WarnLodgingOutside,
+    WarnTasteNotSold,
+    WarnTasteLeftOut,
+    // Parts of refusals.
+    NoPlan,
+    OnePlan,
+    TwoPlans,
+    NoRevision,
+    MustNotSold,
+    MustSoldOut,
+    MustTooYoung,
+    MustExcluded,
+    MustNotPlannable,
+    Length,
+    NameIndoors,
+    NameLowEffort,
+    NameTimes,
+    NameAvoided,
+    // Suggestions.
     Example,
+    ExampleChange,
     Regions,
     RaiseBudget,
     DropCondition,
     OtherDate,
+    // What a follow-up changed.
+    ChangedDates,
+    ChangedParty,
+    Removed,
+    Added,
+    Moved,
+    DayAndTime,
+    Pinned,
+    ChangedTotal,
 }
 
-impl Language {
-    /// The language that most of the text is in.
-    pub(super) fn of(text: &str) -> Self {
-        /// A Hangul syllable says about as much as this many Latin letters.
-        const LETTERS_PER_SYLLABLE: usize = 3;
+/// The language that most of the text is in.
+pub fn language_of(text: &str) -> Language {
+    /// A Hangul syllable says about as much as this many Latin letters.
+    const LETTERS_PER_SYLLABLE: usize = 3;
 
-        let syllables = text.chars().filter(|c| ('가'..='힣').contains(c)).count();
-        let letters = text.chars().filter(char::is_ascii_alphabetic).count();
-        if syllables * LETTERS_PER_SYLLABLE >= letters {
-            Self::Korean
-        } else {
-            Self::English
-        }
+    let syllables = text.chars().filter(|c| ('가'..='힣').contains(c)).count();
+    let letters = text.chars().filter(char::is_ascii_alphabetic).count();
+    if syllables * LETTERS_PER_SYLLABLE >= letters {
+        Language::Korean
+    } else {
+        Language::English
     }
+}
 
-    pub(super) fn say(self, phrase: Phrase, values: &[&dyn Display]) -> String {
+/// Says things in one language.
+#[derive(Debug, Clone, Copy)]
+pub struct Voice(pub Language);
+
+impl Voice {
+    pub fn say(self, phrase: Phrase, values: &[&dyn Display]) -> String {
         fill(self.template(phrase.into()), values)
     }
 
-    pub(super) fn refuse(
+    pub fn refuse(
         self,
         code: RefusalCode,
         values: &[&dyn Display],
@@ -78,41 +146,34 @@ impl Language {
     }
 
     /// Lists wishes: a concept by its everyday name, and anything else as it was written.
-    pub(super) fn names(self, wishes: &[impl AsRef<str>]) -> String {
+    pub fn names(self, wishes: &[impl AsRef<str>]) -> String {
         let names: Vec<_> = wishes.iter().map(|wish| self.name(wish.as_ref())).collect();
         names.join(", ")
     }
 
-    pub(super) fn name(self, wish: &str) -> &str {
-        match (concepts::named(wish), self) {
-            (Some(concept), Self::Korean) => &concept.ko,
-            (Some(concept), Self::English) => &concept.en,
-            (None, _) => wish,
+    pub fn name(self, wish: &str) -> String {
+        if let Some(concept) = concepts::named(wish) {
+            return self.pick(&concept.ko, &concept.en).clone();
+        }
+        let english = dishes::named(wish).and_then(|dish| dish.english());
+        self.pick(None, english).unwrap_or_else(|| wish.into())
+    }
+
+    fn money(self, amount: Won) -> String {
+        self.pick(format!("{}원", grouped(amount)), won(amount))
+    }
+
+    fn pick<T>(self, korean: T, english: T) -> T {
+        match self.0 {
+            Language::Korean => korean,
+            Language::English => english,
         }
     }
 
     fn template(self, key: &str) -> &'static str {
         let (korean, english) = &PHRASES[key];
-        match self {
-            Self::Korean => korean,
-            Self::English => english,
-        }
+        self.pick(korean, english)
     }
-}
-
-/// Puts the values in place of `{0}`, `{1}` and so on. It goes through the template once, so braces
-/// in a user's words stay as they are.
-fn fill(template: &str, values: &[&dyn Display]) -> String {
-    let mut sentence = String::new();
-    for (index, piece) in template.split(['{', '}']).enumerate() {
-        let is_in_braces = index % 2 == 1;
-        if !is_in_braces {
-            sentence.push_str(piece);
-        } else if let Some(value) = piece.parse().ok().and_then(|at: usize| values.get(at)) {
-            sentence.push_str(&value.to_string());
-        }
-    }
-    sentence
 }
 
 #[cfg(test)]
@@ -133,13 +194,8 @@ mod tests {
     }
 
     #[test]
-    fn braces_in_a_value_are_not_filled_in() {
-        assert_eq!(fill("{1} of {0}", &[&"{1}", &2]), "2 of {1}");
-    }
-
-    #[test]
     fn a_name_in_the_other_script_does_not_change_the_language() {
-        assert_eq!(Language::of("부산 ktx 타고"), Language::Korean);
-        assert_eq!(Language::of("three days in 부산"), Language::English);
+        assert_eq!(language_of("부산 ktx 타고"), Language::Korean);
+        assert_eq!(language_of("three days in 부산"), Language::English);
     }
 }

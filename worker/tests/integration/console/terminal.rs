@@ -25,7 +25,7 @@ async fn on_a_real_terminal_it_plans_shows_holds_and_reindexes() {
     terminal.press(sentence, "Understood: 부산").await;
     let with_year = "6\r부산 2099년 8월, 아이랑 느긋하게, 회는 빼고";
     terminal.press(with_year, "2099년").await;
-    terminal.press("\r", "3. 알뜰하게").await;
+    terminal.press("\r", "3. 가장 저렴한").await;
 
     // A new hold counts down from fifteen minutes.
     let sku = shop.value("SELECT max(id) FROM sku").await;

@@ -250,6 +250,29 @@ async fn whatever_a_model_does_wrong_the_plans_are_valid_and_say_who_wrote_them(
 }
 
 #[tokio::test]
+async fn every_condition_that_a_model_reads_shapes_the_plans_and_reaches_the_composer() {
+    let hosted = Hosted::start("anthropic", &[]).await;
+    let details = json!({
+        "arrive": "15:00", "arrive_at": "airport", "depart": "17:30", "depart_from": "station",
+        "transport": "transit", "own_lodging": true, "lodging_area": "해운대",
+        "day_wishes": [{"day": 2, "wish": "museum"}], "cheapest_first": true,
+        "low_effort": true, "indoors": false, "seniors": true, "allergy": true,
+    });
+    let Say(mut answer) = conditions() else {
+        unreachable!()
+    };
+    let details = details.as_object().unwrap();
+    answer.as_object_mut().unwrap().extend(details.clone());
+
+    let reply = hosted.plan_with([Say(answer)]).await;
+    let asked = hosted.stand_in.asked();
+    for (name, value) in details {
+        assert_eq!(&reply["conditions"][name], value, "{name}");
+        assert_eq!(&asked[1]["conditions"][name], value, "{name}");
+    }
+}
+
+#[tokio::test]
 async fn a_text_that_the_embedder_refuses_is_parked_and_the_others_get_their_vectors() {
     let stand_in = StandIn::start().await;
     let shop = Shop::with(&[

@@ -1,5 +1,6 @@
 //! Catalog files in and out.
 
+mod enriching;
 mod formats;
 mod refusals;
 

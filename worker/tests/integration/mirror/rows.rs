@@ -84,7 +84,7 @@ async fn mysqls_types_are_read_as_what_they_mean() {
     let _worker = mirror.start("indexing").await;
 
     let product =
-        "SELECT to_jsonb(product) - '{hours,source,withdrawn,duration_min,description}'::text[]
+        "SELECT jsonb_strip_nulls(to_jsonb(product)) - '{hours,source,withdrawn,duration_min,description}'::text[]
                 - 'holder_limit' - 'sale_stopped'
                    FROM product WHERE NOT hidden AND hours -> 'tue' = '[[\"10:00\", \"18:00\"]]'";
     let expected = json!({

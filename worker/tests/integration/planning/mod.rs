@@ -1,5 +1,7 @@
 //! Plans from sentences, checked again by the rig's own rules and then really booked.
 
+mod conditions;
+mod follow_ups;
 mod public_data;
 mod refusals;
 mod rules;

@@ -1,6 +1,6 @@
 //! Plans from Busan's public tourism files, which the planner was not built around.
 
-use rig::{Json, Shop, needs};
+use rig::{Json, Shop, items, needs};
 use waypost_shared::search::Category;
 use waypost_worker::catalog::concepts::recognise;
 
@@ -28,18 +28,7 @@ async fn the_real_busan_files_give_three_plans_without_raw_fish() {
     shop.import_busan(&folder)
         .await
         .says("Products: 1116 added");
-    let template = rig::root().join("worker/stock.toml");
-    let template = template.to_str().unwrap();
-    shop.admin(&[
-        "stock",
-        template,
-        "--from",
-        "2099-08-01",
-        "--to",
-        "2099-08-10",
-    ])
-    .await
-    .exits(0);
+    shop.stock_sample("2099-08-01", "2099-08-10").await;
     let _worker = shop.worker(ROLES).await;
     shop.until_count("index_backlog", 0).await;
 
@@ -63,4 +52,43 @@ async fn the_real_busan_files_give_three_plans_without_raw_fish() {
     for text in restaurants(&shop, banquets).await {
         assert!(!is_raw_fish(&text), "{text}");
     }
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "no-public-data", ignore = "needs the public tourism data")]
+async fn with_popularity_the_plans_have_the_sights_that_visitors_come_for() {
+    let folder = needs::tourism_data();
+    let shop = Shop::new().await;
+    shop.import_busan(&folder).await;
+    shop.enrich_busan(&folder).await;
+    shop.stock_sample("2099-08-01", "2099-08-10").await;
+    let _worker = shop.worker(ROLES).await;
+    shop.until_count("index_backlog", 0).await;
+    let names_in = |plan| Vec::from_iter(items(plan).map(|it| it["name"].text())).join(", ");
+
+    let reply = three_valid_plans(&shop, "8월 부산 2박3일 둘이").await;
+    let first = names_in(&reply["plans"][0]);
+    for sight in ["해운대해수욕장", "광안리해수욕장", "감천문화마을"] {
+        assert!(first.contains(sight), "{first}");
+    }
+
+    let text = "8월 부산 2박3일, 70대 부모님 모시고. 감천문화마을이랑 해동용궁사는 꼭 가고 싶어요";
+    let reply = three_valid_plans(&shop, text).await;
+    for plan in reply["plans"].list() {
+        let names = names_in(plan);
+        assert!(
+            names.contains("감천문화마을") && names.contains("해동용궁사"),
+            "{names}"
+        );
+        assert!(
+            ["대교", "링크", "서핑"]
+                .iter()
+                .all(|it| !names.contains(it)),
+            "{names}"
+        );
+    }
+
+    // Its description speaks of raw fish, which is no reason to miss a beach.
+    let reply = three_valid_plans(&shop, "8월 부산 1박, 회는 빼고 광안리해수욕장은 꼭").await;
+    assert!(names_in(&reply["plans"][0]).contains("광안리해수욕장"));
 }

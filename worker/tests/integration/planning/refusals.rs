@@ -17,7 +17,7 @@ async fn a_refusal_has_a_code_and_a_suggestion_that_works() {
     let (shop, worker) = busan(&[]).await;
     for (text, code) in [
         (" ", "empty_request"),
-        (&"부산 ".repeat(200), "too_long"),
+        (&"부산 ".repeat(700), "too_long"),
         ("what is the meaning of life", "not_a_trip"),
         ("8월에 둘이서 2박3일", "no_region"),
         ("통영 8월", "unknown_region"),

@@ -38,7 +38,7 @@ async fn support_can_keep_cases_and_export_a_plan() {
         .cli(&["export-plan", id, "2"])
         .await
         .exits(0)
-        .says("## 2099-08-15")
+        .says("## 2일차 8월 15일")
         .stdout;
     assert_eq!(
         markdown.matches(r" \|\<b\>, x |").count(),

@@ -14,7 +14,7 @@ struct Ready {
 }
 
 /// In the order in which they are tried on a header.
-const READY: [Ready; 5] = [
+const READY: [Ready; 7] = [
     Ready {
         name: "tourapi",
         text: include_str!("../mappings/tourapi.toml"),
@@ -35,6 +35,14 @@ const READY: [Ready; 5] = [
         name: "national-attractions",
         text: include_str!("../mappings/national-attractions.toml"),
     },
+    Ready {
+        name: "visit-busan",
+        text: include_str!("../mappings/visit-busan.toml"),
+    },
+    Ready {
+        name: "sights-audience",
+        text: include_str!("../mappings/sights-audience.toml"),
+    },
 ];
 
 /// Where a kind of file keeps its fields. A field that it leaves out is found by its usual names,
@@ -54,6 +62,8 @@ pub struct Mapping {
     pub(super) identity: Vec<String>,
     /// Fields that are left out and counted when they cannot be read.
     pub lenient: Vec<Field>,
+    /// A product with no duration gets the usual one of its kind of place.
+    pub usual_lengths: bool,
 }
 
 impl Mapping {

@@ -15,7 +15,7 @@ pub use self::{
     field::Field,
     file::Mapping,
     layout::{Layout, Piece},
-    usual::category,
+    usual::{category, fact_values},
 };
 use crate::platform::Result;
 

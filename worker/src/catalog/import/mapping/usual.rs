@@ -16,6 +16,7 @@ use crate::catalog::import::values::{Read, folded};
 struct Usual {
     names: BTreeMap<Field, String>,
     categories: BTreeMap<Category, String>,
+    facts: BTreeMap<String, String>,
 }
 
 static USUAL: LazyLock<Usual> =
@@ -61,4 +62,13 @@ pub fn category(text: &str) -> Read<Category> {
     }
     text.parse()
         .map_err(|_| "is not a category; expected lodging, food, activity or performance".into())
+}
+
+/// Those of a fact's `values` that a word stands for.
+pub fn fact_values(word: &str, values: &[impl ToString]) -> Vec<String> {
+    let word = folded(word);
+    let is_meant =
+        |value: &String| *value == word || USUAL.facts[value].split(' ').any(|other| other == word);
+    let values = values.iter().map(ToString::to_string);
+    values.filter(is_meant).collect()
 }

@@ -23,6 +23,17 @@ pub fn read(text: &str) -> Option<Hours> {
     Week::from_tokens(&tokens)?.into_hours()
 }
 
+/// The hours, less the weekdays that a text such as `1월 1일, 매주 월요일` names as closed.
+pub fn without_days(mut hours: Hours, closed: &str) -> Hours {
+    // A lone 월 or 일 may be part of a date.
+    for (name, day) in "월화수목금토일".chars().zip(Weekday::ALL) {
+        if closed.contains(&format!("{name}요일")) {
+            hours.0.remove(day);
+        }
+    }
+    hours
+}
+
 /// A stretch of time, in minutes after the midnight before it. It may close on the next day.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Span {
@@ -121,6 +132,13 @@ mod tests {
         let text = "토-월 09:00-18:00";
         assert_eq!(on(Weekday::Mon, text), "09:00-18:00");
         assert_eq!(on(Weekday::Tue, text), "");
+    }
+
+    #[test]
+    fn a_column_of_closing_days_closes_weekdays_and_not_dates() {
+        let hours = without_days(read("09:00~18:00").unwrap(), "1월 1일, 매주 화요일");
+        let closed = Weekday::ALL.iter().filter(|day| !hours.0.contains_key(day));
+        assert_eq!(Vec::from_iter(closed), [&Weekday::Tue]);
     }
 
     #[test]

@@ -3,7 +3,9 @@
 //! A bad row is rejected for the first fault that is found, so the order in which fields are read
 //! decides which column is blamed.
 
+mod addition;
 mod cell;
+mod facts;
 mod product;
 mod sku;
 
@@ -11,6 +13,7 @@ use std::borrow::Cow;
 
 use serde_json::Value;
 
+pub use self::addition::Addition;
 use self::sku::PlainId;
 use super::{
     mapping::{Field, Layout, Mappings, Piece},

@@ -5,18 +5,20 @@ use std::{fmt::Write, ops::RangeInclusive};
 use super::{
     Doubts, MISSING, Row,
     cell::{label, list, within},
+    facts,
     sku::HOLDER_LIMITS,
 };
 use crate::{
     catalog::{
-        Hours,
+        Hours, Position,
+        facts::{Facts, Stated, Text},
         import::{
             mapping::{self, Field},
             opening,
             values::{self, Read},
         },
         places::{self, Location},
-        record::{NewProduct, Position},
+        record::NewProduct,
     },
     platform::sha256,
 };
@@ -60,13 +62,9 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
 
     let description = row.text(Field::Description)?.into_owned();
     let position = position(row, doubts)?;
-    let tags = row.lenient(Field::Tags, doubts, list)?;
-    let duration_min = row.lenient(
-        Field::DurationMin,
-        doubts,
-        within(DURATIONS, values::minutes),
-    )?;
-    let min_age = row.lenient(Field::MinAge, doubts, within(AGES, values::age))?;
+    let tags = row.lenient(Field::Tags, doubts, list)?.unwrap_or_default();
+    let duration_min = duration(row, doubts)?;
+    let min_age = min_age(row, doubts)?;
     let hours = hours(row, doubts)?;
     let attributes = row.optional(Field::Attributes, values::attributes)?;
     let hidden = row.optional(Field::Hidden, values::yes_or_no)?;
@@ -74,6 +72,14 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
         Field::ProductHolderLimit,
         within(HOLDER_LIMITS, values::whole),
     )?;
+    let facts = facts::read(row, doubts)?;
+    let text = Text {
+        category,
+        name: &name,
+        tags: &tags,
+        description: &description,
+    };
+    let duration_min = duration_min.or_else(|| usual_length(row, &text, &facts));
     Ok(NewProduct {
         id,
         category,
@@ -82,14 +88,35 @@ pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
         region,
         district,
         position,
-        tags: tags.unwrap_or_default(),
+        tags,
         duration_min,
         min_age: min_age.unwrap_or(0),
         hours,
         attributes: attributes.unwrap_or_default(),
         hidden: hidden.unwrap_or(false),
         holder_limit,
+        facts,
     })
+}
+
+pub(super) fn duration(row: &Row, doubts: &mut Doubts) -> Read<Option<i64>> {
+    row.lenient(
+        Field::DurationMin,
+        doubts,
+        within(DURATIONS, values::minutes),
+    )
+}
+
+pub(super) fn min_age(row: &Row, doubts: &mut Doubts) -> Read<Option<i64>> {
+    row.lenient(Field::MinAge, doubts, within(AGES, values::age))
+}
+
+/// The length of a visit to its kind of place, where the mapping asks for that.
+fn usual_length(row: &Row, text: &Text, stated: &Stated) -> Option<i64> {
+    if !row.layout.mapping.usual_lengths {
+        return None;
+    }
+    Facts::new(text, stated).kind.minutes
 }
 
 /// A listed region gets its usual name, and any other that the row states is kept as written.
@@ -162,7 +189,7 @@ fn made_up_id(row: &Row, usual_identity: [&str; 5]) -> String {
     id
 }
 
-fn position(row: &Row, doubts: &mut Doubts) -> Read<Option<Position>> {
+pub(super) fn position(row: &Row, doubts: &mut Doubts) -> Read<Option<Position>> {
     const HALF_MISSING: &str = "is missing; give both lat and lng, or neither";
 
     let lat = row.lenient(Field::Lat, doubts, values::degrees)?;
@@ -202,7 +229,7 @@ fn check_ranges(row: &Row, lat: f64, lng: f64) -> Read<()> {
 }
 
 /// Hours in JSON must be right. Hours in free text are kept as unknown when they are not clear.
-fn hours(row: &Row, doubts: &mut Doubts) -> Read<Option<Hours>> {
+pub(super) fn hours(row: &Row, doubts: &mut Doubts) -> Read<Option<Hours>> {
     let text = row.raw(Field::Hours);
     let is_json = text.starts_with('{') || text.starts_with("[[");
     if is_json {
@@ -211,7 +238,8 @@ fn hours(row: &Row, doubts: &mut Doubts) -> Read<Option<Hours>> {
             .map_err(|error| row.blame(Field::Hours, &format!("is not weekly hours: {error}")));
     }
 
-    let hours = opening::read(&text);
+    let closed_days = row.raw(Field::ClosedDays);
+    let hours = opening::read(&text).map(|hours| opening::without_days(hours, &closed_days));
     if hours.is_some() {
         doubts.hours_read += 1;
     } else if !values::is_nothing(&text) {
