@@ -17,6 +17,7 @@ mod onsale;
 mod pgsync;
 mod picture;
 mod plans;
+mod reading;
 mod rebuild;
 mod relay;
 mod relevance;
@@ -56,6 +57,7 @@ async fn main() -> ExitCode {
         "pgsync" => pgsync::run(&mut figures, number_or(100_000)).await,
         "embedder" => embedder::run(&mut figures, number_or(900)).await,
         "plans" => plans::run(&mut figures, number_or(10_000)).await,
+        "reading" => reading::run(&mut figures).await,
         "console" => console::run(&mut figures, number_or(100_000)).await,
         "import" => import::run(&mut figures, number_or(1_000_000)).await,
         "relevance" => relevance::run(&mut figures).await,

@@ -5,7 +5,7 @@ use vt100::{Cell, Color, Screen};
 
 const REQUEST: &str = "8월에 부산, 아이랑 느긋하게, 회는 빼고";
 const COLUMNS: u16 = 132;
-const ROWS: u16 = 44;
+const ROWS: u16 = 60;
 
 // In pixels.
 const CELL_WIDTH: u16 = 8;

@@ -1,12 +1,13 @@
 //! Plans for the labelled requests: whether they are valid, how long they take, and how far they
 //! travel beside a nearest-neighbour route.
 
+mod busan;
 mod routes;
 
 use std::time::{Duration, Instant};
 
 use chrono::NaiveDate;
-use rig::{Shop, Worker};
+use rig::{Shop, Worker, public_data};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use waypost_shared::{case::Case, plan::PlanReply};
@@ -37,8 +38,16 @@ struct Faults {
     misread: usize,
 }
 
-/// Asks for every labelled request, on a seeded catalog of at least `count` products.
 pub async fn run(figures: &mut Figures, count: usize) {
+    on_seeded_catalog(figures, count).await;
+    match public_data() {
+        Some(folder) => busan::run(figures, &folder).await,
+        None => println!("Skipped the Busan part: PUBLIC_DATA names no folder with its files."),
+    }
+}
+
+/// Asks for every labelled request, on a seeded catalog of at least `count` products.
+async fn on_seeded_catalog(figures: &mut Figures, count: usize) {
     let shop = Shop::with(&[("embedder.provider", "local")]).await;
     figures.count("products", seed(&shop, count).await, "products");
     let worker = shop
