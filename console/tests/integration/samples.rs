@@ -195,7 +195,7 @@ fn item(name: &str, category: &str) -> Value {
         "sku_id": "s",
         "category": category,
         "name": name,
-        "start": "12:00",
+        "start": (category != "lodging").then_some("12:00"),
         "units": 3,
         "unit_price": 11_000,
         "lat": 35.1 + name.len() as f64 / 2000.0,
