@@ -67,6 +67,16 @@ impl Text {
         self.part_around(span, &self.clause_ends)
     }
 
+    /// The sentence that goes on from this place, which at the end of one is the next.
+    pub fn sentence_at(&self, at: usize) -> Range<usize> {
+        self.sentence(&(at..at))
+    }
+
+    /// The same for a clause.
+    pub fn clause_at(&self, at: usize) -> Range<usize> {
+        self.clause(&(at..at))
+    }
+
     pub fn line(&self, span: &Range<usize>) -> Range<usize> {
         let start = self.whole[..span.start].rfind(';').map_or(0, |at| at + 1);
         let length = self.whole[span.end..].find(';');
@@ -84,6 +94,10 @@ impl Text {
     /// Whether the pattern is in this part, as it was written. A range that runs backwards is empty.
     pub fn says(&self, part: Range<usize>, pattern: &'static str) -> bool {
         matches(pattern, self.whole.get(part).unwrap_or_default())
+    }
+
+    pub fn says_anywhere(&self, pattern: &'static str) -> bool {
+        matches(pattern, &self.whole)
     }
 
     /// Whether the pattern is in what follows the span in its sentence.
@@ -172,6 +186,11 @@ impl Text {
         );
         self.take_at(span.end, AFTER).is_some()
             || self.take_before(span.start, r"{rejected_before} (?:on|in|for)? $")
+    }
+
+    /// Whether the writer tells of having been at this place.
+    pub fn has_been_to(&self, span: &Range<usize>) -> bool {
+        self.says_after(span, r"^[은는도]?[가-힣\s]{0,10}{been_there}")
     }
 
     /// Whether it tells of what the writer meant to do at first.

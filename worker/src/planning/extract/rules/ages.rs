@@ -39,7 +39,7 @@ pub fn read(text: &mut Text) -> Mentions<i64> {
         Some(vec![found.number("n").unwrap_or(12) / 12])
     });
     // Months are an age only if there is somebody whose age they could be.
-    if !text.is_short() && !text.says(0..text.whole.len(), "{child}|돌|month[\\s-]*old") {
+    if !text.is_short() && !text.says_anywhere("{child}|돌|month[\\s-]*old") {
         for (span, _) in lists.drain(..) {
             text.set_aside(span);
         }

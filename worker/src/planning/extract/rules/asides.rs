@@ -22,7 +22,7 @@ pub fn read(request: &mut Request) {
         // "작년에 불국사 갔으니 거긴 안 가요" names what it leaves out.
         let is_a_reason = text.says(aside.clone(), "^[^0-9]*(?:서|니|니까) $")
             && text.says(
-                aside.end..text.clause(&(aside.end..aside.end)).end,
+                aside.end..text.clause_at(aside.end).end,
                 "^ {pointing_back}",
             );
         if is_a_reason {
@@ -42,7 +42,7 @@ fn end_of_story(text: &Text, start: &Range<usize>) -> usize {
     let sentence = text.sentence(start);
     let mut end = first;
     while !is_in_the_past_tense(&text.whole[start.start..end]) {
-        let next = text.clause(&(end..end));
+        let next = text.clause_at(end);
         if end >= sentence.end
             || text.says(next.clone(), "이번|요번|올해|대신|확정|정했|결정|{skip_it}")
         {

@@ -123,12 +123,11 @@ fn amounts(text: &mut Text) -> Mentions<Won> {
     let tens_of_thousands = |found: &Found| Some(won(found)? * 10_000);
     amounts.extend(text.read(IN_TEN_THOUSANDS, tens_of_thousands));
 
-    if amounts.is_empty() && text.says(0..text.whole.len(), "예산|경비") {
+    if amounts.is_empty() && text.says_anywhere("예산|경비") {
         amounts.extend(text.read(IN_WORDS_ALONE, tens_of_thousands));
     }
 
-    let talks_of_money =
-        text.is_short() || amounts.is_empty() && text.says(0..text.whole.len(), "예산|경비");
+    let talks_of_money = text.is_short() || amounts.is_empty() && text.says_anywhere("예산|경비");
     if talks_of_money {
         amounts.extend(text.read(AT_THE_END, tens_of_thousands));
     }

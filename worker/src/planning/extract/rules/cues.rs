@@ -158,14 +158,14 @@ impl Cues {
             if !goes_on || clause.end >= limit {
                 return verdict;
             }
-            clause = clause.end..text.clause(&(clause.end..clause.end)).end.min(limit);
+            clause = clause.end..text.clause_at(clause.end).end.min(limit);
         }
     }
 
     /// A firm cue further on in the line that has no thing of its own, as in `거긴 빼주세요`.
     pub fn orphan(&self, text: &mut Text, group: &Range<usize>) -> Option<Wish> {
         let sentence = text.sentence(group);
-        let next_sentence = text.sentence(&(sentence.end..sentence.end));
+        let next_sentence = text.sentence_at(sentence.end);
         let reach = group.end..next_sentence.end.min(text.line(group).end);
         let is_an_orphan = |cue: &&Cue| {
             let clause = text.clause(&cue.span);
@@ -216,10 +216,7 @@ impl Cues {
         let heads_a_list = text.says(label.span.end..line.end, "^ $")
             && (telling_words(text, line.end..group.start) == 0
                 || matches(r"^(?:;\x01[^;]*)*;$", listed));
-        let is_on_its_line = group.start
-            < line
-                .end
-                .min(text.sentence(&(label.span.end..label.span.end)).end);
+        let is_on_its_line = group.start < line.end.min(text.sentence_at(label.span.end).end);
         if !heads_a_list && !is_on_its_line {
             return None;
         }

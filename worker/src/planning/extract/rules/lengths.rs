@@ -89,10 +89,7 @@ impl Lengths {
                     .says(Clone::clone(span), "{n}[\\s-]*(?:일|day)")
             };
             sure.extend(self.likely.extract_if(.., is_a_count));
-            if request
-                .text
-                .says(0..request.text.whole.len(), "{correction}|{rejected_after}")
-            {
+            if request.text.says_anywhere("{correction}|{rejected_after}") {
                 sure.append(&mut self.possible);
             }
         }

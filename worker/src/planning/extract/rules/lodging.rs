@@ -70,7 +70,7 @@ pub fn read(request: &mut Request) {
         let nearby = nearby.and_then(|found| found.get("name").map(String::from));
         // "애월 1박 오션뷰" says where the trip is, as much as where to sleep.
         let text = &request.text;
-        if text.is_short() && !text.says(0..text.whole.len(), "{lodging}") {
+        if text.is_short() && !text.says_anywhere("{lodging}") {
             request.conditions().area = Some(name.clone());
         }
         request.conditions().lodging_area = Some(nearby.unwrap_or(name));
@@ -82,7 +82,7 @@ fn is_own(request: &mut Request, span: &Range<usize>) -> bool {
     let text = &mut request.text;
     let sentence = text.sentence(span);
     let clause = text.clause(span);
-    let next_clause = text.clause(&(clause.end..clause.end)).end.min(sentence.end);
+    let next_clause = text.clause_at(clause.end).end.min(sentence.end);
     if text.says(clause.start..next_clause.max(clause.end), "{not_booked}") {
         return false;
     }
@@ -185,7 +185,7 @@ fn area(request: &mut Request, span: &Range<usize>, is_own: bool) -> Vec<(Range<
 fn area_said_later(request: &mut Request, span: &Range<usize>) -> Option<(Range<usize>, String)> {
     let text = &mut request.text;
     let sentence = text.sentence(span);
-    let reach = sentence.start..text.sentence(&(sentence.end..sentence.end)).end;
+    let reach = sentence.start..text.sentence_at(sentence.end).end;
     let is_chosen = |thing: &Thing| {
         let at = &thing.span;
         let is_said = text.says_before(at, "(?:{chosen_before}|{placing}) $")

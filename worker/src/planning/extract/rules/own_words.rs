@@ -166,7 +166,7 @@ fn after(text: &Text, cue: &Cue) -> Option<Range<usize>> {
 
 /// The entries of `필수: 가, 나` that are a word or two.
 fn under_label(text: &Text, cue: &Cue) -> Vec<Range<usize>> {
-    let line = cue.span.end..text.sentence(&(cue.span.end..cue.span.end)).end;
+    let line = cue.span.end..text.sentence_at(cue.span.end).end;
     let entries = text.find_in(
         line,
         r"(?:^|[,/·]) (?<entry>[가-힣a-z0-9]+(?:\s[가-힣a-z0-9]+)?) (?=$|[,/·(;.])",

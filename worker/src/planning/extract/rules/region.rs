@@ -164,7 +164,7 @@ fn is_origin(span: &Range<usize>, text: &Text) -> bool {
 
 fn score(mention: &RegionMention, text: &Text) -> u32 {
     let span = &mention.span;
-    let has_been = text.says_after(span, r"^[은는도]?[가-힣\s]{0,10}{been_there}");
+    let has_been = text.has_been_to(span);
     if is_origin(span, text) || has_been || text.is_abandoned(span) {
         return 0;
     }

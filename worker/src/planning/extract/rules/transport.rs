@@ -14,6 +14,7 @@ const WAYS: [(&str, Transport); 3] = [
     ("{by_car}[가-힣]*", Transport::Car),
     ("{on_foot}[가-힣]*", Transport::Walk),
 ];
+const DENIED_BEFORE: &str = "{not_by_it_before}(?: [a-z]+){0,2} $";
 
 pub fn read(request: &mut Request) {
     let text = &mut request.text;
@@ -33,18 +34,13 @@ pub fn read(request: &mut Request) {
                 )
                 .into_iter()
                 .next();
-            if denial.is_some()
-                || text.says(
-                    clause.start..span.start,
-                    "{not_by_it_before}(?: [a-z]+){0,2} $",
-                )
-            {
+            if denial.is_some() || text.says(clause.start..span.start, DENIED_BEFORE) {
                 has_no_car |= way == Transport::Car;
                 text.mark(
                     span.start..denial.map_or(span.end, |it| it.span.end.max(span.end)),
                     READ,
                 );
-                text.take_before(span.start, "{not_by_it_before}(?: [a-z]+){0,2} $");
+                text.take_before(span.start, DENIED_BEFORE);
             } else if way == Transport::Car && is_own_car(text, &span)
                 || !text.says(clause.clone(), "{between_cities}")
                 || text.says(text.sentence(&span), "{getting_about}")
@@ -75,13 +71,10 @@ pub fn read(request: &mut Request) {
         (is_the_only_way, is_used, likelihood)
     };
     let way = stated.iter().max_by_key(weight).map(|(_, way)| *way);
-    for (span, _) in stated
-        .iter()
-        .filter(|(_, other)| Some(*other) != way && !text.is_short())
-        .cloned()
-        .collect::<Vec<_>>()
-    {
-        text.set_aside(span);
+    for (span, other) in stated {
+        if Some(other) != way && !text.is_short() {
+            text.set_aside(span);
+        }
     }
     let way = way.or(has_no_car.then_some(Transport::Transit));
     if way.is_some() {

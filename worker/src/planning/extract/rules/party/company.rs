@@ -90,10 +90,7 @@ impl Company {
             }
         }
         // A spouse who is spoken of comes too, unless the request says who does.
-        let is_alone = text.says(
-            0..text.whole.len(),
-            "{alone} {going_alone}|single (?:dad|m[ou]m)",
-        );
+        let is_alone = text.says_anywhere("{alone} {going_alone}|single (?:dad|m[ou]m)");
         if named.is_empty() && couples == 0 && !is_alone {
             named = spoken_of;
         }
@@ -108,7 +105,7 @@ impl Company {
         if has_a_pair {
             named.retain(|name, _| !is_a_parent(name));
         }
-        let says = |pattern| text.says(0..text.whole.len(), pattern);
+        let says = |pattern| text.says_anywhere(pattern);
         let names_the_writer = says("{the_writer}");
         Self {
             couples,

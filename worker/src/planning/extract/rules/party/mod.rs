@@ -47,7 +47,7 @@ struct Counts {
 
 impl Counts {
     fn adults(&self, text: &Text, children: &Children, company: &Company) -> Option<i64> {
-        let says = |pattern| text.says(0..text.whole.len(), pattern);
+        let says = |pattern| text.says_anywhere(pattern);
         let others = self.total.map(|total| total - children.count);
         if let Some(stated) = self.stated {
             let has_lost_one = children.count == 0 && says(DROPPING_OUT);
@@ -96,10 +96,7 @@ pub fn read(request: &mut Request) {
         .or(children.total_in_disguise(&company));
 
     let stated = request.agreed(stated);
-    if request.text.is_short()
-        || children.comes_along
-        || request.text.says(0..request.text.whole.len(), "{child}")
-    {
+    if request.text.is_short() || children.comes_along || request.text.says_anywhere("{child}") {
         children.reconcile(stated, total, &company);
     }
     let counts = Counts {

@@ -99,7 +99,7 @@ pub fn verdict(text: &mut Text, group: &Group, around: Range<usize>, cues: &Cues
 
     // "거긴 빼주세요" and "so skip that one" point back, even from the next sentence.
     let sentence = text.sentence(span);
-    let next_sentence = text.sentence(&(sentence.end..sentence.end));
+    let next_sentence = text.sentence_at(sentence.end);
     let pointers = text.find_in(
         span.end..next_sentence.end.max(sentence.end),
         "{pointing_back}",

@@ -159,7 +159,7 @@ fn settle_the_rest(request: &mut Request, mut things: Vec<Thing>, lists: &mut Li
             thing.sort == Sort::Area && thing.region.is_some() && thing.region != region;
         let is_gateway = text.says(thing.span.clone(), "(?:역|공항|터미널)$")
             && !text.says_after(&thing.span, "^ (?:근처|쪽)");
-        let has_been = text.says_after(&thing.span, r"^[은는도]?[가-힣\s]{0,10}{been_there}");
+        let has_been = text.has_been_to(&thing.span);
         let strongest = cues
             .within(text.sentence(&thing.span))
             .map(|cue| cue.wish)
