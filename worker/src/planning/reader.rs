@@ -71,22 +71,25 @@ impl Reader {
         })
     }
 
-    /// What the catalog has where the text wants to go, or else in `earlier_region`.
+    /// What the catalog has in `earlier_region`, or else where the text wants to go.
     pub async fn known(&self, text: &str, earlier_region: Option<&str>) -> Result<Known> {
         let mut known = Known::new(self.regions.recent().await?.districts);
+        if let Some(region) = earlier_region {
+            known.atlas = self.shelf.atlas(region).await?;
+            return Ok(known);
+        }
+
         let mut region = self.destination(text, &known).await?;
-        let is_on_sale = |region: &Option<String>, known: &Known| {
-            region
-                .as_deref()
-                .is_some_and(|it| known.regions().contains(&it))
-        };
-        if earlier_region.is_none() && !is_on_sale(&region, &known) {
+        let is_on_sale = region
+            .as_deref()
+            .is_some_and(|it| known.regions().contains(&it));
+        if !is_on_sale {
             // A region that was imported a moment ago must not be refused from an old list.
             known = Known::new(self.regions.fresh().await?.districts);
             region = self.destination(text, &known).await?;
         }
-        if let Some(region) = earlier_region.or(region.as_deref()) {
-            known.atlas = self.shelf.atlas(region).await?;
+        if let Some(region) = region {
+            known.atlas = self.shelf.atlas(&region).await?;
         }
         Ok(known)
     }
