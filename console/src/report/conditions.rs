@@ -23,11 +23,15 @@ pub fn show(page: &mut Page, reply: &PlanReply) {
     parts.extend(wishes(conditions));
     page.say(Tone::Plain, format!("Understood: {}", parts.join(" · ")));
 
-    if !reply.unread.is_empty() {
-        page.say(
-            Tone::Warning,
-            format!("Not understood: {}", reply.unread.join(" / ")),
-        );
+    let is_quoted_whole = |words: &String| reply.unsure.iter().any(|it| it.contains(words));
+    let unread = reply.unread.iter().filter(|it| !is_quoted_whole(it));
+    for (label, quotes) in [
+        ("Understood only in part", reply.unsure.clone()),
+        ("Not understood", unread.cloned().collect()),
+    ] {
+        if !quotes.is_empty() {
+            page.say(Tone::Warning, format!("{label}: {}", quotes.join(" / ")));
+        }
     }
     for warning in reply.warnings.iter().chain(&reply.notes) {
         page.say(Tone::Warning, warning);

@@ -43,6 +43,7 @@ pub async fn run(figures: &mut Figures) {
 async fn score_requests(figures: &mut Figures, shop: &Shop) {
     let cases = long_requests();
     let mut right = 0;
+    let (mut written, mut quoted) = (0, 0);
     for (line, case) in (1..).zip(&cases) {
         let args = [
             "understand",
@@ -56,12 +57,14 @@ async fn score_requests(figures: &mut Figures, shop: &Shop) {
         assert!(json["conditions"].is_object(), "{json}");
         let reply = PlanReply::deserialize(json).unwrap();
         let misses = case.misses(&reply, LONG_REQUESTS_TODAY.parse().unwrap());
+        written += case.text.chars().count();
+        quoted += reply.unsure.concat().chars().count();
         if misses.is_empty() {
             right += 1;
         } else {
-            let (assumed, unread) = (reply.assumed, reply.unread);
+            let (assumed, unread, unsure) = (reply.assumed, reply.unread, reply.unsure);
             println!(
-                "MISREAD line {line}: {}\n  assumed {assumed:?}, unread {unread:?}",
+                "MISREAD line {line}: {}\n  assumed {assumed:?}, unread {unread:?}\n  unsure {unsure:?}",
                 misses.join("; ")
             );
         }
@@ -70,6 +73,12 @@ async fn score_requests(figures: &mut Figures, shop: &Shop) {
         "right",
         right,
         &format!("of {} long requests are read wholly right", cases.len()),
+    );
+    let share = 100.0 * quoted as f64 / written as f64;
+    figures.add(
+        "unsure_percent",
+        share,
+        "% of their text is quoted as unsure",
     );
 }
 

@@ -117,6 +117,7 @@ pub fn checked(text: &str, reading: Reading, today: NaiveDate, regions: &[&str])
         conditions: reading.conditions,
         assumed: reading.assumed,
         unread: reading.unread,
+        unsure: reading.unsure,
         ..PlanReply::default()
     }
 }

@@ -8,6 +8,7 @@ const LEAST_FIELDS: usize = 3;
 const HEADING: &str = r"^[\[<【] (?<label>[^\]>】0-9]{1,16}?) [\]>】]";
 const DECORATED: &str = r"^[✨🚫⭐★♥❤]+ (?<label>[가-힣\s]{2,14}?) [✨🚫⭐★♥❤]+";
 const CROSSED_OUT: &str = r"^[❌🚫🙅](?![^:]{0,12}:)(?!\s*(?:금지|제외|싫|안 ))";
+const HOUSE: &str = r"^[🏠🏡🏨🛏](?![^:]{0,12}:)(?!\s*(?:숙|호텔|잠))";
 const FIELDS: [&str; 5] = [
     r"^(?<label>[^0-9:,.?]{1,16}?) (?:\.{3,}|[▶►>])",
     r"^(?<label>[^0-9:,.?/]{1,16}?)\s-(?=\s)",
@@ -18,12 +19,14 @@ const FIELDS: [&str; 5] = [
 
 pub fn mark_labels(lines: &mut Vec<String>) {
     // An answer may stand on the line below its question.
-    lines.dedup_by(|line, question| match line.strip_prefix('→') {
-        Some(answer) => {
+    lines.dedup_by(|line, question| {
+        let answer = ["→", "A.", "A:"]
+            .iter()
+            .find_map(|it| line.strip_prefix(it));
+        if let Some(answer) = answer {
             *question = format!("{}:{answer}", question.trim_end_matches(['?', ':']));
-            true
         }
-        None => false,
+        answer.is_some()
     });
 
     let is_the_forms = |pattern: &&'static str| {
@@ -43,9 +46,11 @@ pub fn mark_labels(lines: &mut Vec<String>) {
             *line = field.replace(line, "$label:").into_owned();
         }
     }
-    let crossed_out = compiled(CROSSED_OUT);
-    for line in lines {
-        *line = crossed_out.replace(line, "제외:").into_owned();
+    for (pictures, label) in [(CROSSED_OUT, "제외:"), (HOUSE, "숙소:")] {
+        let picture = compiled(pictures);
+        for line in lines.iter_mut() {
+            *line = picture.replace(line, label).into_owned();
+        }
     }
 }
 

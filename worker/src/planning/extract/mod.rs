@@ -1,7 +1,7 @@
 //! Reads a trip request in Korean or English. It is pure: a grammar over the word lists in `data/`.
 //!
 //! Promise: nothing is dropped silently. What was defaulted is in `assumed`, and what no rule read
-//! is in `unread`.
+//! is in `unread`. A clause that was read only in part, and so perhaps wrongly, is in `unsure`.
 //!
 //! Each of [`rules::ALL`] looks for its own words in the text, sets its conditions, and takes those
 //! words out. A new kind of wish is a file in `rules/`, its word lists, and a line in that list.
@@ -62,6 +62,7 @@ pub struct Reading {
     pub conditions: Conditions,
     pub assumed: Vec<String>,
     pub unread: Vec<String>,
+    pub unsure: Vec<String>,
     /// Parts of the request that cannot all be true.
     pub contradiction: Option<Vec<String>>,
     /// A date that is in no calendar, as it was written.
@@ -155,6 +156,7 @@ impl<'a> Request<'a> {
             rule(&mut self);
         }
         self.reading.unread = words::leftovers(&self.text);
+        self.reading.unsure = words::partly_read(&self.text);
         self.reading
     }
 }
@@ -221,6 +223,34 @@ mod tests {
         assert_eq!(reading.unread, [""; 0], "{words}");
         assert_eq!(reading.contradiction, None, "{words}");
         reading.conditions
+    }
+
+    /// Makes a request long, and says nothing.
+    const SMALL_TALK: &str = "안녕하세요. 늘 좋은 정보만 얻어가다가 처음으로 글을 올립니다. 휴가 결재가 이제야 나서 \
+                              급하게 알아보고 있어요. 두서없는 글이지만 잘 부탁드립니다. \
+                              글 쓰는 재주가 없어서 며칠을 망설였습니다. 읽어 주셔서 미리 감사드려요.\n";
+
+    #[test]
+    fn a_sentence_that_is_read_only_in_part_is_quoted_whole() {
+        let unsure = "예산은 통장을 털어서 90만원입니다";
+        let reading = reading(&format!("{SMALL_TALK}어른 셋이에요\n{unsure}"));
+        assert_eq!(reading.unsure, [unsure]);
+    }
+
+    #[test]
+    fn of_two_level_regions_in_a_long_text_the_first_is_assumed() {
+        let reading = reading(&format!("{SMALL_TALK}요즘 포항 소식이 궁금하네요"));
+        assert_eq!(reading.conditions.region.as_deref(), Some("부산"));
+        assert_eq!(reading.contradiction, None);
+    }
+
+    #[test]
+    fn what_only_looks_like_a_condition_sets_none() {
+        let read = |words| reading(&format!("{SMALL_TALK}{words}")).conditions;
+        assert_eq!(read("남편이랑 저, 뱃속에 7개월 된 아가랑요").children, 0);
+        assert_eq!(read("쌍둥이 자매 둘이 가요").children, 0);
+        assert_eq!(read("9월 11일 토 도착, 12일 일 저녁 6시 출발").days, 2);
+        assert!(!read("잡았던 숙소는 취소했고 새로 구해주세요").own_lodging);
     }
 
     #[test]

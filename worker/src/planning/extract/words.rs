@@ -64,9 +64,8 @@ pub fn telling_words(text: &Text, part: Range<usize>) -> usize {
     words(rest, 0).filter(|(_, word)| !is_filler(word)).count()
 }
 
-/// What no rule read, quoted from the request. A quote runs on until something that was read, or
-/// the end of its sentence.
-pub fn leftovers(text: &Text) -> Vec<String> {
+/// The words that say something and that no rule read.
+fn unread_words(text: &Text) -> Vec<Range<usize>> {
     let mut unread = Vec::new();
     for (span, _) in words(&text.whole, 0) {
         let rest = &text.rest[span.clone()];
@@ -80,9 +79,27 @@ pub fn leftovers(text: &Text) -> Vec<String> {
             unread.extend(left.map(|(span, _)| span));
         }
     }
+    unread
+}
 
+/// The sentences of a long request in which something was read and something else was not. The
+/// rest may have changed the meaning of what was read.
+pub fn partly_read(text: &Text) -> Vec<String> {
+    if text.is_short() {
+        return Vec::new();
+    }
+    let mut sentences = Vec::from_iter(unread_words(text).iter().map(|it| text.sentence(it)));
+    sentences.dedup();
+    sentences.retain(|it| text.rest[it.clone()].contains([READ, THING]));
+    let quote = |sentence| text.quote(sentence).trim_end_matches(';').to_owned();
+    sentences.into_iter().map(quote).collect()
+}
+
+/// What no rule read, quoted from the request. A quote runs on until something that was read, or
+/// the end of its sentence.
+pub fn leftovers(text: &Text) -> Vec<String> {
     let mut quotes: Vec<Range<usize>> = Vec::new();
-    for span in unread {
+    for span in unread_words(text) {
         match quotes.last_mut() {
             Some(last)
                 if text.sentence(last).end >= span.end

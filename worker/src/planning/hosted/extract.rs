@@ -252,6 +252,7 @@ impl Answer {
             conditions,
             assumed,
             unread: tidy_list(&self.unread),
+            unsure: Vec::new(),
             contradiction: (!contradiction.is_empty()).then_some(contradiction),
             impossible_date: None,
             language,

@@ -16,7 +16,7 @@ const NO_BUDGETS: [&str; 3] = [
     r"(?:1박|한 끼|끼니)(?:에|당) [0-9][0-9,.]* 만 원?|[0-9][0-9,.]* k? (?:won)? (?:per|a) (?:night|meal)",
     r"[0-9일이삼]* (?:만 보|만 걸음|k steps)",
 ];
-const MILLIONS: &str = r"(?<![a-z])(?<half>half )?(?:an? |(?<n>{count}) )(?<more>and a half )?(?<!thanks\sa\s)million(?: (?:won|krw))?";
+const MILLIONS: &str = r"(?<![a-z])(?<!thx\s|thanks\s)(?<half>half )?(?:an? |(?<n>{count}) )(?<more>and a half )?million(?: (?:won|krw))?";
 const IN_KOREAN: &str = concat!(
     // Of a range, only the upper end counts.
     r"(?:(?<![0-9/.월])[0-9]+ 만? 원? [~-] )?(?<amount>",

@@ -63,7 +63,7 @@ const CUES: [(&str, Wish, Reach); 9] = [
 
 /// Words before a colon, a short line or a question above a list, or the start of a form's line.
 const LABEL: &str = concat!(
-    r"(?<![^;.!?])(?:[^;:.!?\x01]{1,32}:(?![0-9])",
+    r"(?<![^;.!?])(?:[^;:.!?\x01]{1,32}:(?![0-9])|[가-힣]{1,4} →",
     r"|[^;:.!?\x01\x02]{1,20}\??(?=;\x01)|[^;:.!?\x01]{1,20}[것거곳](?=;\x01))",
     r"|(?<![^;])(?:[^;:.!?\x01]{1,12}[것곳] →?|빼 주세요|제외)(?= \x01)|{cleft}",
 );
@@ -121,7 +121,7 @@ impl Cues {
     pub fn after(&self, text: &mut Text, group: &Range<usize>, limit: usize) -> Option<Wish> {
         let mut verdict: Option<Wish> = None;
         let mut is_firm = false;
-        let is_a_subject = text.says_after(group, "^ (?:is|are)(?![a-z])");
+        let is_a_subject = text.says_after(group, "^ (?:is|are|would)(?![a-z])");
         let is_a_topic = text.says_after(group, "^[은는]");
         let mut clause = group.end..text.clause(group).end.min(limit);
         loop {
@@ -151,7 +151,7 @@ impl Cues {
 
             // "좋아하는데" may be overturned by what follows, and "못 먹어서" only explained by it.
             let ending = text.clause(&(clause.start..clause.end));
-            is_firm &= !text.says(ending.clone(), "{concession} ,?$");
+            is_firm &= !text.says(ending.clone(), "(?:{concession}|야 (?:해|돼)서) ,?$");
             let goes_on = text.says(ending.clone(), "{reason_or_concession} ,?$")
                 || text.says(ending.end..limit, "^ (?:so|but|and we)(?![a-z])")
                 || verdict.is_none() && (is_a_topic || text.says(ending, r"(?:[,()/:→]|고) $"));
@@ -170,13 +170,15 @@ impl Cues {
         let is_an_orphan = |cue: &&Cue| {
             let clause = text.clause(&cue.span);
             let lead = clause.start.max(group.end)..cue.span.start;
-            let has_no_subject =
-                text.says(lead, r"^(?:{pointing_back}|{adverb}|this|that|so|[,\s])*$");
+            let has_no_subject = text.says(
+                lead,
+                r"^(?:{pointing_back}|{adverb}|this|that|so|and|[,\s])*$",
+            );
             cue.reach != Reach::Label
                 && has_no_subject
                 && text.says(
                     cue.span.clone(),
-                    "{firm_refusal}|{adverb_of_must}|안 [가갈]|넣어|must|has to|leave",
+                    "{firm_refusal}|{adverb_of_must}|안 [가갈]|넣[어지]|must|has to|leave",
                 )
                 && !text.rest[cue.span.clone()].contains(READ)
                 && !text.rest[group.end..clause.end.max(group.end)].contains(THING)
@@ -213,7 +215,9 @@ impl Cues {
         let line = text.line(&label.span);
         // The list goes on for as long as its lines begin with things.
         let listed = text.rest.get(line.end..group.start).unwrap_or_default();
+        let is_a_new_sentence = text.says_after(group, "(?:좋아[해합]|궁금[해합])[요니]");
         let heads_a_list = text.says(label.span.end..line.end, "^ $")
+            && !is_a_new_sentence
             && (telling_words(text, line.end..group.start) == 0
                 || matches(r"^(?:;\x01[^;]*)*;$", listed));
         let is_on_its_line = group.start < line.end.min(text.sentence_at(label.span.end).end);

@@ -6,7 +6,7 @@ use crate::planning::extract::{
 };
 
 const STAYS: [&str; 6] = [
-    r"(?:(?<nights>[두세네]) 밤|(?<day_count>{day_count})(?: 밤)?)[을를만]? (?:자고|묵|숙박|잘 |잡니|자요)",
+    r"(?:(?<nights>[두세네]) 밤|(?<day_count>{day_count})(?: 밤)?)[을를만]? (?:자고|묵|숙박|잘 |잡니|자요|주무)|(?<day_count1>{day_count}) 밤(?!낮)",
     r"(?<nights>{n}|(?<![가-힣]){sino}|{sino}(?=박 {sino}일)) 박(?![물스수람])(?: (?<days>[0-9]{1,2}|{sino}) 일)?",
     r"(?<days>{n})[\s-]*(?:days?|d)(?![a-z]) (?:,|/|and)? (?<nights>{n})[\s-]*(?:nights?|n)(?![a-z])",
     r"(?<nights>{n})[\s-]*(?:nights?|nites?|n|밤)(?![a-z]| view)(?: (?:,|/|and)? (?<days>{n})[\s-]*(?:days?|d)(?![a-z]))?",
@@ -14,7 +14,7 @@ const STAYS: [&str; 6] = [
     r"(?<!월)(?<!월\s)(?<days>{n}|{sino}) 일 (?:간|동안|짜리)",
 ];
 const WEEKS: &str = r"(?<!in\s)(?:(?<n>{n})|(?<![a-z])a)[\s-]*(?:weeks?(?![a-z]| (?:from|later|before|ago))|주일? (?:간|동안))";
-const BARE_DAYS: &str = "(?<n>{n}|(?<![가-힣]){sino}) 일(?![요욜정본행찍단이흔곱])(?: (?:간|동안|정도))?|(?<day_count>{day_count})(?!에|당|는|쯤은| {daily})";
+const BARE_DAYS: &str = r"(?<n>{n}|(?<![가-힣]){sino}) 일(?![요욜정본행찍단이흔곱]|\s[월화수목금토일](?:요일)?(?![가-힣]))(?: (?:간|동안|정도))?|(?<day_count>{day_count})(?!에|당|는|쯤은| {daily})";
 
 /// In a long text, more days than these count something else, such as an anniversary.
 const LONGEST_AMONG_TALK: i64 = 14;

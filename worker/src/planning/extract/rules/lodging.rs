@@ -10,10 +10,10 @@ use crate::planning::extract::{
 };
 
 /// An area that neither the lists nor the catalog know, told by the words around it.
-const UNKNOWN_AREA: &str = r"(?<![가-힣])(?<name>[가-힣]{2,5}?)(?= (?:쪽|근처|인근|부근|주변)|에 (?:있는)? (?:{lodging}|\x01))|(?<![가-힣])[가-힣]{2,3}?(?= 살아서| 살고)|(?<=위치는\s|숙소는\s)[가-힣]{2,4}?(?=(?:이|가|으로|로) (?:좋|해|잡|부탁))|(?<![가-힣])(?<name1>[가-힣]{1,3}[동역])(?={after_thing})";
+const UNKNOWN_AREA: &str = r"(?<![가-힣])(?<name>[가-힣]{2,5}?)(?= (?:쪽|근처|인근|부근|주변)|에 (?:있는)? (?:{lodging}|\x01))|(?<![가-힣])[가-힣]{2,3}?(?= 살아서| 살고)|(?<=위치는\s|숙소는\s)[가-힣]{2,4}?(?=(?:이|가|으로|로) (?:좋|해|잡|부탁)|으?로[,요])|(?<=호텔은\s|숙소는\s|잠은\s)[가-힣]{2,3}(?=에\s)|(?<![가-힣])(?<name1>[가-힣]{1,3}[동역])(?={after_thing})";
 
 const NEARBY: &str =
-    r"^\s근처\s(?!{lodging})(?<name>[가-힣]{2,3}?)(?=(?:에서|으로|이|가)(?:\s|요))";
+    r"^\s(?:근처|가까운)\s(?!{lodging})(?<name>[가-힣]{2,3}?)(?=(?:에서|으로|이|가)(?:\s|요))";
 
 pub fn read(request: &mut Request) {
     let mut mentions = Vec::from_iter(request.text.find("{lodging}").into_iter().map(|it| it.span));
@@ -120,14 +120,11 @@ fn area(request: &mut Request, span: &Range<usize>, is_own: bool) -> Vec<(Range<
     let is_a_place =
         |sort| matches!(sort, Sort::Area | Sort::Sight) || is_own && sort == Sort::Lodging;
 
-    if !request
-        .things
-        .iter()
-        .any(|it| is_a_place(it.sort) && reach.contains(&it.span.start))
-    {
-        let unknown = text
-            .find_in(clause.start..reach.end, UNKNOWN_AREA)
-            .into_iter();
+    let mut places = request.things.iter().filter(|it| is_a_place(it.sort));
+    let known = places.find(|it| reach.contains(&it.span.start));
+    if known.is_none_or(|it| it.span.start >= clause.end) {
+        let end = known.map_or(reach.end, |_| clause.end);
+        let unknown = text.find_in(clause.start..end, UNKNOWN_AREA).into_iter();
         let mut unknown = unknown.filter(|it| {
             !is_filler(&it.text) && !text.says(it.span.clone(), "^(?:{no_place}|{no_thing})$")
         });

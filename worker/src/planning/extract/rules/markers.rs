@@ -9,7 +9,7 @@ use crate::planning::extract::{
 
 const ORDINAL_DAY: &str = concat!(
     r"(?<![월달])(?<![월달]\s)(?<!새해\s)(?<!연휴\s)(?<!마지)(?<ordinal>{ordinal}) 날(?!짜|씨)",
-    r"|(?<![0-9])(?<n>[0-9]{1,2}) 일 (?:차|째)|(?<second>이튿날|(?<=,\s)다음 날(?=[은엔]| (?:아침|점심|저녁)[은엔]))|(?<last>(?:돌아오는|떠나는|오는) 날(?=[은엔]|에는)(?![은]? [0-9]))|(?<day_count>{day_count})째|(?<first>도착(?:하는|한)? 날(?=[은엔]))|(?<![^;])(?<n2>[1-9]) 일(?= [:-] [^0-9])",
+    r"|(?<![0-9])(?<n>[0-9]{1,2}) 일 (?:차|째)|(?<second>이튿날|(?:가운데|중간) 날(?=[은엔])|(?<=[,고]\s)다음 날(?=[은엔]| (?:아침|점심|저녁)[은엔]))|(?<last>(?:돌아오는|떠나는|오는) 날(?=[은엔]|에는)(?![은]? [0-9]))|(?<day_count>{day_count})째|(?<first>도착(?:하는|한)? 날(?=[은엔]))|(?<![^;])(?<n2>[1-9]) 일(?= [:-] [^0-9])",
     r"|(?<![a-z])day (?<n1>{n})(?![0-9]| [/:.][0-9])",
     r"|(?<ordinal1>{ordinal}) (?:full)? (?:day|night(?!s)|evening|morning)(?![a-z]| of (?:{month}|{offset} month))",
 );
@@ -53,7 +53,10 @@ impl Request<'_> {
             let between = marker.span.end..span.start;
             let has_turned = text.says(between.clone(), r"{wish_is_over} [가-힣]+[이가]\s")
                 || text.says(between, "{wish_is_over}")
-                    && text.says_after(span, "^(?:[은는도]| (?:is|are)(?![a-z]))");
+                    && text.says_after(
+                        span,
+                        "^(?:만?큼?[은는도]| (?:is|are)(?![a-z])|[을를]? 꼭 넣)",
+                    );
             // In "일요일 3시 KTX, 밀면 꼭" the day is the train's.
             let mut journeys = self.outward.iter().chain(&self.homeward);
             let is_a_journeys = journeys.any(|it| it.contains(&marker.span.start))

@@ -178,7 +178,8 @@ fn score(mention: &RegionMention, text: &Text) -> u32 {
     NAMED + AS_A_DESTINATION * u32::from(is_destination) + AS_THE_CHOICE * u32::from(is_chosen)
 }
 
-/// The region that most speaks for. Two that are listed together, or level, are a contradiction.
+/// The region that most speaks for. Two that are listed together, or level in a short text, are a
+/// contradiction.
 fn choose(request: &mut Request, scores: BTreeMap<String, u32>) -> Option<String> {
     let on_sale = request.known.regions();
     let standing = |(region, score): &(&String, &u32)| {
@@ -188,6 +189,16 @@ fn choose(request: &mut Request, scores: BTreeMap<String, u32>) -> Option<String
     let best = scores.iter().max_by_key(standing)?;
     let level = scores.iter().filter(|it| standing(it) == standing(&best));
     let mut rivals = Vec::from_iter(level.map(|(region, _)| region.clone()));
+
+    // In a long text the others are most likely small talk, which comes after the point.
+    let is_a_guess = rivals.len() > 1 && !request.text.is_short();
+    let mut best = best;
+    if is_a_guess {
+        let mut mentioned = request.regions.iter().map(|it| &it.region);
+        let first = mentioned.find(|region| rivals.contains(region));
+        best = scores.get_key_value(first.unwrap_or(best.0))?;
+        rivals.clear();
+    }
 
     for pair in request.regions.windows(2) {
         let are_listed = request
@@ -211,6 +222,9 @@ fn choose(request: &mut Request, scores: BTreeMap<String, u32>) -> Option<String
     if rivals.len() > 1 {
         request.reading.contradiction = Some(rivals);
         return None;
+    }
+    if is_a_guess {
+        request.reading.assume("region");
     }
     Some(best.0.clone())
 }

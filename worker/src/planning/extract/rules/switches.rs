@@ -20,7 +20,7 @@ struct Switch {
 const SWITCHES: [Switch; 4] = [
     Switch {
         said: r"(?:{walking}[^;.!?\x01\x02]{0,16}?{too_much}|{ailing_part}[^;.!?\x01\x02]{0,8}?{ailing}|{little_walking})[가-힣]*",
-        unless_after: "{no_matter}|^(?:유모차|휠체어)[는도]? (?:없(?!으면|이는)|안|필요 없)",
+        unless_after: "{no_matter}|^(?:유모차|휠체어)[는도]? (?:없(?!으면|이는|인)|안|필요 없)",
         field: |conditions| &mut conditions.low_effort,
         for_one_day: None,
     },
@@ -32,7 +32,7 @@ const SWITCHES: [Switch; 4] = [
     },
     Switch {
         said: "{cheaply}[가-힣]*",
-        unless_after: "{no_matter}|^[가-힣]* (?:[가-힣]+ )?(?:말고|싫|필요[는]? 없|않아도|생각[은]? 없|보다)",
+        unless_after: "{no_matter}|^[가-힣]* (?:[가-힣]+ )?(?:말고|싫|필요[는]? 없|찾지 않|않아도|생각[은]? 없|보다)",
         field: |conditions| &mut conditions.cheapest_first,
         for_one_day: None,
     },

@@ -16,7 +16,7 @@ use crate::{
 
 const CLOCK: &str = concat!(
     r"(?:(?<day_part>{day_part}) )?(?:(?<![0-9:/.])(?<hour>[0-9]{1,2})|(?<=[전후침낮녁밤벽]\s)(?<hour1>{count}))",
-    r"(?: 시(?![간작장내외즌설리])(?: (?:(?<half>반)|(?<minute>[0-9]{1,2})(?: 분|(?![0-9]| [박명일인살]))))?",
+    r"(?: 시(?![간작장내외즌설리])(?: (?:(?<half>반)|(?<minute>[0-9]{1,2})(?: 분|(?![0-9]| [박명일인살]))|(?<minute3>[이삼사오]?십오?|오) 분))?",
     r"|[:.](?<minute1>[0-5][0-9])(?= [ap]\.?m)|:(?<minute2>[0-5][0-9])(?![0-9])|(?= [ap]\.?m(?![a-z]))|(?= o'clock))",
     r"(?: (?<half_day>[ap])\.?m(?![a-z])\.?| o'clock)?(?: (?:in the|at) (?<day_part1>{day_part}))?(?: (?:쯤|경|정각|sharp))?",
 );
@@ -49,7 +49,8 @@ pub fn read(request: &mut Request) {
     let is_elsewhere = |time: &Time| is_elsewhere(request, time);
     let arrivals = || times.iter().filter(|it| it.way == Way::Arriving);
     let arrival = arrivals()
-        .find(|it| !is_elsewhere(it))
+        .filter(|it| !is_elsewhere(it))
+        .min_by_key(|it| it.is_a_guess)
         .or(arrivals().find(|it| !is_homeward(&request.text, it)));
 
     let leavings = times.iter().filter(|it| it.way == Way::Leaving);

@@ -35,7 +35,8 @@ pub fn read(request: &mut Request) {
                 .into_iter()
                 .next();
             if denial.is_some() || text.says(clause.start..span.start, DENIED_BEFORE) {
-                has_no_car |= way == Transport::Car;
+                // Who leaves the lorry at home may still bring a car.
+                has_no_car |= way == Transport::Car && !text.says(span.clone(), "^트럭");
                 text.mark(
                     span.start..denial.map_or(span.end, |it| it.span.end.max(span.end)),
                     READ,

@@ -12,7 +12,7 @@ use crate::planning::extract::{
 
 const DAY_ALONE: &str = concat!(
     r"(?<![0-9~-])(?<!부터)(?<!부터\s)(?<!에서\s)(?<!말고\s)(?<!\()(?<d>[0-9]{1,2}) 일",
-    r"(?= (?:{after_a_date}|{weekday}|\x02{2}))|(?<=the\s)(?<d1>[0-9]{1,2})(?:st|nd|rd|th)",
+    r"(?:\s{day_letter}(?![가-힣]))?(?= (?:{after_a_date}|{weekday}|\x02{2}))|(?<=the\s)(?<d1>[0-9]{1,2})(?:st|nd|rd|th)",
 );
 /// Before words that were read already, `3일` is a date only if they are a length or a time.
 const AFTER_A_DAY: &str = r"^ (?:{after_a_date}|{weekday}|[0-9] 박|당일|{day_part}|$)";

@@ -30,7 +30,7 @@ pub(super) fn length_by_dates(request: &Request, first: NaiveDate, dates: &[Date
             )
             || text.says(
                 clause.start..date.span.start,
-                "(?:{returning}|{going_home}|{through})[은는:]?(?: [a-z]+){0,3} $",
+                "(?:{returning}|{going_home}|{through})일?[은는:]?(?: [a-z]+){0,3} $",
             )
     };
     if let Some(days) = later().filter(is_homeward).map(number).max() {

@@ -11,11 +11,11 @@ use crate::planning::extract::{
 const ADULT_AGE: i64 = 19;
 const CHILDREN: [&str; 4] = [
     concat!(
-        r"(?=[가-힣]){child}들?[은는이가만:]? (?<n>{n})(?![가-힣]*[곳번끼]| [분시]|이서|우|계|요일| 다(?![가-힣]))",
+        r"(?=[가-힣])(?!(?<=엄마\s아빠\s|아빠\s엄마\s){child} [셋넷]){child}들?[은는이가만:]? (?<n>{n})(?!(?<=열)[이을감])(?![가-힣]*[곳번끼]| [분시]|이서|우|계|요일| 다(?![가-힣]))",
         r"(?!(?<=둘|셋|넷)(?:이(?![랑고에요야구었])|만 [가갑갈다]))(?:(?<![한두세네석])|(?= 명))(?: (?:명|인))?",
     ),
     r"(?:(?<=명,\s)|(?<=명과\s))학생 (?<n>{n}) 명",
-    r"(?<n>{n}) (?:명의|little|young|small|teenage)? (?:(?=[a-z])|(?<=의\s)){child}",
+    r"(?<!we\s)(?<!us\s)(?<n>{n}) (?:명의|little|young|small|teenage)? (?:(?=[a-z])|(?<=의\s)){child}",
     r"(?<twins>쌍둥이(?! {companion})(?: {child})?|(?<![삼사])(?<![삼사]\s)남매(?!가|끼리)|twins?(?![a-z]| (?:room|bed|sister|brother)))",
 ];
 const OTHER_COUNT: &str = r"^이? (?:아니고|아니라|말고|아니),?[\s\x02]*(?<n>{n})(?: 명)?";
@@ -41,6 +41,13 @@ impl Children {
             ages: young.map(|(_, age)| *age as u32).collect(),
             ..Self::default()
         };
+        // Adults are siblings too.
+        if !text.is_short()
+            && children.ages.is_empty()
+            && !text.says_anywhere("{young_child}|초등|딩")
+        {
+            text.take("남매|쌍둥이(?= (?:자매|형제))");
+        }
         let counted = children.read_counts(text);
         let unnumbered = children.read_mentions(text, ages);
 

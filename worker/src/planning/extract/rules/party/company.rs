@@ -22,7 +22,10 @@ pub fn couples(text: &mut Text) -> (i64, bool) {
     });
     let mut by_owner = BTreeMap::new();
     for (span, (whose, count)) in couples {
-        if text.says_after(&span, "^(?: (?:싸움|천지|룩|티|통장|링)|들|s? of(?![a-z]))") {
+        if text.says_after(
+            &span,
+            "^(?: (?:싸움|천지|룩|티|통장|링|이?라던)|들|s? of(?![a-z]))",
+        ) {
             text.set_aside(span);
         } else {
             let most = by_owner.entry(whose).or_insert(count);
@@ -76,7 +79,10 @@ impl Company {
                     text.says(span.end..age.start, r"^ \($")
                         || age.start >= span.end && text.says(span.end..age.start, "^ $")
                 });
-            if text.says_after(&span, "^[^,]{0,32}{stays_home}|^인 [저나제]") {
+            if text.says_after(&span, "^(?:이?랑|하고|[과와]) (?:같이)? (?:갔|왔|다녀왔)")
+            {
+                continue;
+            } else if text.says_after(&span, "^[^,]{0,32}{stays_home}|^인 [저나제]") {
                 if !comes_along {
                     at_home.push(name);
                 }
@@ -90,7 +96,8 @@ impl Company {
             }
         }
         // A spouse who is spoken of comes too, unless the request says who does.
-        let is_alone = text.says_anywhere("{alone} {going_alone}|single (?:dad|m[ou]m)");
+        let is_alone =
+            text.says_anywhere("{alone} {going_alone}|on my own|by myself|single (?:dad|m[ou]m)");
         if named.is_empty() && couples == 0 && !is_alone {
             named = spoken_of;
         }

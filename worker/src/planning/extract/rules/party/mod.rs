@@ -26,9 +26,9 @@ const ADULTS: [&str; 3] = [
     r"(?<n>{n}) (?:명의)? (?:(?=[a-z]){adult}|(?<=[의명\s]){adult}(?! {n})|parents|grandparents|dads|m[ou]ms)",
     r"(?:어른|성인)[은는] [^.;0-9]{2,20}?(?:(?:까지|해서|포함) (?<n>{n})|\s(?<n1>둘|셋|넷)(?=이|입))",
 ];
-const PARENTS: &str = r"(?:엄마|아빠|부모님?|할머니|할아버지|조부모님?)들? (?<n>[1-9](?![0-9])|둘|셋|넷|두(?= 명)|세(?= 명))(?!이서|이(?!랑| {child})| 다)(?: 명)?";
+const PARENTS: &str = r"(?<!엄마\s|아빠\s)(?:엄마|아빠|부모님?|할머니|할아버지|조부모님?)들? (?<n>[1-9](?![0-9])|둘|셋|넷|두(?= 명)|세(?= 명))(?!이서|이(?!랑| {child})| 다)(?: 명)?";
 const FRIENDS: &str = concat!(
-    r"{group} (?<n>{n})(?: (?:명|분))?[을를]? (?:과|와|이랑|하고|랑|데리고|모시고)",
+    r"{group} (?<n>{n})(?: (?:명|분))?(?: \([^)]*\))?[을를]? (?:과|와|이랑|하고|랑|데리고|모시고)",
     r"|(?<![가-힣])[나저](?:랑|와|하고) (?:(?![여남]자)[가-힣]{2} )?{group} (?<n3>{n}) 명?(?![가-힣]*이서| 명?(?:이서|해서))",
     r"|(?:with|and|plus|\+) (?:my)? (?<n1>{n}) {group}|(?<n2>{n}) {group} and (?:i|me)(?![a-z])",
 );
@@ -142,11 +142,17 @@ fn stated_adults(text: &mut Text) -> Mentions<i64> {
     );
     // Each of two families may count its own.
     if let [(first, one), (second, other)] = &stated[..]
-        && text.says(first.end..second.start, "^[^.;]*(?:집[이은]|네[는가])")
+        && text.says(
+            first.end..second.start,
+            "^[^.;]*(?:집|네)[이은는가]? $|^[^.;]*(?:집[이은]|네[는가])",
+        )
     {
         stated = vec![(second.clone(), one + other)];
     }
-    stated.extend(text.read("(?:어른|성인)[은는] [저나] (?:하나|혼자|뿐)", |_| Some(1)));
+    stated.extend(text.read(
+        "(?:어른|성인)[은는] [저나내] (?:하나|혼자|뿐)|only adult",
+        |_| Some(1),
+    ));
     if stated.is_empty() && matches("{child}|[0-9] [살세]", &text.whole) {
         let parents = text.read(PARENTS, count);
         let all = parents.iter().map(|(_, count)| count).sum();

@@ -9,8 +9,8 @@ use crate::planning::extract::text::{Mentions, THING, Text};
 const MOST_AMONG_TALK: i64 = 99;
 const TOTALS: [&str; 4] = [
     r"(?:party|group|family|table) of (?<n>{n})|인원[은:]? (?:총)? (?<n1>{n})(?: 명)?",
-    r"(?<n>{n}) (?:{people}|friends|colleagues|girls|guys|(?:grown )?(?:wo)?men|mates)(?![a-z]|실|용|분|승| (?:늘|줄|빠|더|추가))",
-    r"(?<![가-힣]{2})(?<!열)(?<n>둘|셋|넷|다섯|여섯|일곱|여덟|아홉)(?!째|러| (?:번|시|곳|군데|끼|살|개|중|해째|달|잔))(?:이서|이|서)?|(?:{kind_of_people}) (?<n1>[2-9](?![0-9]| [대살세시학])|둘|셋|넷|다섯|여섯)",
+    r"(?<n>{n}) (?:{people}|자매|(?:[a-z]+\s)?{occupation}|friends|colleagues|girls|guys|(?:grown )?(?:wo)?men|mates)(?![a-z]|실|용|분|승| (?:늘|줄|빠|더|추가))",
+    r"(?<![가-힣]{2})(?<!열)(?<n>둘|셋|넷|다섯|여섯|일곱|여덟|아홉)(?!째|러| (?:번|시|곳|군데|끼|살|개|중|해(?!서)|달|잔))(?:이서|이|서)?|(?:{kind_of_people}) (?<n1>[2-9](?![0-9]| [대살세시학])|둘|셋|넷|다섯|여섯)",
     r"(?<![a-z])(?:for|we're|we are|us) (?<n>{n})(?! (?:hours|minutes|years|months|weeks|more))|(?<both>both of us)",
 ];
 const MEN_AND_WOMEN: &str =

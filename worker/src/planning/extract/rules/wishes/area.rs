@@ -16,7 +16,9 @@ pub fn is_the_area(thing: &Thing, text: &Text) -> bool {
     let is_one_visit = text.says(span.end..clause.end, "한 번|가 [보봤]|들[르러]");
     let is_a_district = match thing.sort {
         Sort::Area => true,
-        Sort::Sight | Sort::Word => text.says_after(span, "^ (?:근처|주변|인근|일대|쪽|area)|동"),
+        Sort::Sight | Sort::Word => {
+            text.says_after(span, "^ (?:근처|주변|인근|일대|쪽|중심|area)|동")
+        }
         _ => false,
     };
     is_a_district

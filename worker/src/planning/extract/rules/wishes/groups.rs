@@ -107,12 +107,16 @@ pub fn verdict(text: &mut Text, group: &Group, around: Range<usize>, cues: &Cues
     let Some(pointer) = pointers
         .first()
         .filter(|it| !text.rest[span.end..it.span.start].contains(THING))
+        .filter(|it| !text.says(sentence.end..it.span.start, "{allergy}"))
     else {
         return said;
     };
     let limit = text.clause(&pointer.span).end;
     // "It" is too common to go by, unless its verb leads it at once.
-    let is_led = text.says_before(&pointer.span, "(?:{skip_it}|{visiting}|try|do|include) $");
+    let is_led = text.says_before(
+        &pointer.span,
+        "(?:{skip_it}|{visiting}|try|do|include|need) $",
+    );
     if pointer.text.is_ascii() && !is_led {
         return said;
     }

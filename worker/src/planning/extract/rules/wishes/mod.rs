@@ -74,7 +74,7 @@ pub fn read(request: &mut Request) {
                     lists.allowed.push(thing.name.clone());
                     if request
                         .text
-                        .says(group.span.end..limit, "좋아[해하합함]|love")
+                        .says(group.span.end..limit, "좋아[해하합함]|love|welcome")
                     {
                         lists.like(thing);
                     }
