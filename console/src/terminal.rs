@@ -1,6 +1,14 @@
 //! The console's I/O: keys and messages in, frames and commands out. Decisions are in `state`.
 
-use std::{convert::Infallible, io, time::Duration};
+use std::{
+    convert::Infallible,
+    fs::File,
+    future::poll_fn,
+    io::{self, Write},
+    path::PathBuf,
+    task::Poll,
+    time::Duration,
+};
 
 use chrono::Utc;
 use crossterm::{
@@ -16,13 +24,13 @@ use ratatui::{Frame, style::Color};
 use tokio::{
     signal::unix::{Signal, SignalKind, signal},
     sync::mpsc::{Receiver, Sender, channel},
-    time::{Interval, MissedTickBehavior, timeout},
+    time::{Instant, Interval, MissedTickBehavior, timeout, timeout_at},
 };
-use waypost_shared::{command::Command, status::Summary};
+use waypost_shared::status::Summary;
 
 use crate::{
-    link::{Link, LinkError},
-    state::{Effect, Event, Purpose, State, View},
+    link::{Ask, Link, LinkError},
+    state::{Effect, Event, State, Ticket, View},
     views,
 };
 
@@ -31,6 +39,10 @@ const TICK: Duration = Duration::from_secs(1);
 const QUIET_FOR: Duration = Duration::from_secs(3);
 const RECONNECT_AFTER: Duration = Duration::from_secs(1);
 const INBOX_SIZE: usize = 64;
+/// For this long after a key, whatever arrives is drawn at once.
+const ATTENDED_FOR: Duration = Duration::from_millis(500);
+/// Otherwise the answers of one round share a frame.
+const GATHERING: Duration = Duration::from_millis(100);
 
 /// Shows the console until the user quits or a signal ends it.
 pub async fn run(link: Link, view: View) -> io::Result<()> {
@@ -40,46 +52,69 @@ pub async fn run(link: Link, view: View) -> io::Result<()> {
     let _restore = Restore;
     execute!(io::stdout(), EnableBracketedPaste)?;
 
+    let mut state = State::new(link.namespace().to_string(), view, Utc::now());
     let (events, inbox) = channel(INBOX_SIZE);
     let courier = Courier { link, events };
     tokio::spawn(courier.clone().follow_summaries());
 
     let size = terminal.size()?;
-    let mut state = State::new(view, Utc::now());
     state.update(Event::Resize(size.width, size.height));
     let mut inputs = Inputs::new(inbox, signals);
     let is_colourless = std::env::var_os("NO_COLOR").is_some_and(|value| !value.is_empty());
 
+    let mut touched_at = Instant::now();
+    let mut draw_at = Some(Instant::now());
     loop {
-        terminal.draw(|frame| {
-            views::draw(frame, &state);
-            if is_colourless {
-                remove_colour(frame);
-            }
-        })?;
-        let event = match inputs.next().await? {
+        if draw_at.take_if(|at| *at <= Instant::now()).is_some() {
+            terminal.draw(|frame| {
+                views::draw(frame, &state);
+                if is_colourless {
+                    remove_colour(frame);
+                }
+            })?;
+        }
+        let input = match draw_at {
+            Some(at) => timeout_at(at, inputs.next())
+                .await
+                .unwrap_or(Ok(Input::Ignored)),
+            None => inputs.next().await,
+        };
+        let event = match input? {
             Input::Event(event) => event,
             Input::Ignored => continue,
             Input::End => return Ok(()),
         };
 
-        state.local_now = Utc::now();
+        if let Event::Keys(_) | Event::Paste(_) | Event::Resize(..) = event {
+            touched_at = Instant::now();
+        }
+        draw_at = match touched_at.elapsed() < ATTENDED_FOR {
+            true => Some(touched_at),
+            false => draw_at.or(Some(Instant::now() + GATHERING)),
+        };
+        state.context.local_now = Utc::now();
         for effect in state.update(event) {
             match effect {
                 Effect::Quit => return Ok(()),
                 Effect::Copy(text) => {
                     execute!(io::stdout(), CopyToClipboard::to_clipboard_from(text))?;
                 }
-                Effect::Ask {
-                    purpose,
-                    command,
-                    reason,
-                } => {
-                    tokio::spawn(courier.clone().ask(purpose, command, reason));
+                Effect::Save { name, contents } => {
+                    let saved = save(&name, &contents);
+                    let saved = saved.map_err(|error| format!("{name} was not saved: {error}"));
+                    let courier = courier.clone();
+                    tokio::spawn(async move { courier.report(Event::Saved(saved)).await });
                 }
+                Effect::Ask(ticket, ask) => drop(tokio::spawn(courier.clone().ask(ticket, ask))),
             }
         }
     }
+}
+
+/// It never writes over a file.
+fn save(name: &str, contents: &[u8]) -> io::Result<PathBuf> {
+    File::create_new(name)?.write_all(contents)?;
+    std::path::absolute(name)
 }
 
 fn remove_colour(frame: &mut Frame) {
@@ -127,12 +162,13 @@ impl Signals {
 /// Everything that can wake the console.
 struct Inputs {
     terminal: EventStream,
+    /// What came after the last run of keys.
+    read_ahead: Option<TerminalEvent>,
     inbox: Receiver<Event>,
     ticks: Interval,
     signals: Signals,
 }
 
-#[expect(clippy::large_enum_variant, reason = "a few events a second")]
 enum Input {
     Event(Event),
     /// Such as a key's release, or a change of focus.
@@ -147,6 +183,7 @@ impl Inputs {
         ticks.set_missed_tick_behavior(MissedTickBehavior::Skip);
         Self {
             terminal: EventStream::new(),
+            read_ahead: None,
             inbox,
             ticks,
             signals,
@@ -154,7 +191,10 @@ impl Inputs {
     }
 
     async fn next(&mut self) -> io::Result<Input> {
-        Ok(tokio::select! {
+        if let Some(event) = self.read_ahead.take() {
+            return Ok(event.into());
+        }
+        let mut input = tokio::select! {
             read = self.terminal.next() => match read {
                 Some(event) => Input::from(event?),
                 None => Input::End,
@@ -162,14 +202,27 @@ impl Inputs {
             Some(event) = self.inbox.recv() => Input::Event(event),
             _ = self.ticks.tick() => Input::Event(Event::Tick),
             () = self.signals.any() => Input::End,
-        })
+        };
+
+        // A terminal that does not mark a paste still delivers it all at once.
+        while let Input::Event(Event::Keys(keys)) = &mut input
+            && self.read_ahead.is_none()
+            && let Poll::Ready(Some(event)) =
+                poll_fn(|it| Poll::Ready(self.terminal.poll_next_unpin(it))).await
+        {
+            match event? {
+                TerminalEvent::Key(key) if key.kind == KeyEventKind::Press => keys.push(key),
+                other => self.read_ahead = Some(other),
+            }
+        }
+        Ok(input)
     }
 }
 
 impl From<TerminalEvent> for Input {
     fn from(event: TerminalEvent) -> Self {
         Self::Event(match event {
-            TerminalEvent::Key(key) if key.kind == KeyEventKind::Press => Event::Key(key),
+            TerminalEvent::Key(key) if key.kind == KeyEventKind::Press => Event::Keys(vec![key]),
             TerminalEvent::Paste(text) => Event::Paste(text),
             TerminalEvent::Resize(width, height) => Event::Resize(width, height),
             _ => return Self::Ignored,
@@ -185,16 +238,11 @@ struct Courier {
 }
 
 impl Courier {
-    async fn ask(self, purpose: Purpose, command: Command, reason: Option<String>) {
+    async fn ask(self, ticket: Ticket, ask: Ask) {
         // A stage is dropped if the inbox is full. The answer waits for room.
-        let progress = |stage| drop(self.events.try_send(Event::Progress(stage)));
-        let result = self.link.ask(&command, reason.as_deref(), progress).await;
-        self.report(Event::Answer {
-            purpose,
-            command,
-            result,
-        })
-        .await;
+        let progress = |stage| drop(self.events.try_send(Event::Progress(ticket, stage)));
+        let result = self.link.answer(&ask, progress).await;
+        self.report(Event::Answer(ticket, result)).await;
     }
 
     /// Follows the summaries for ever, and connects again after each failure.

@@ -2,10 +2,12 @@
 //!
 //! Doc comments on the types with an `openapi` derive are published in the OpenAPI document.
 
+use std::collections::BTreeMap;
+
 use chrono::NaiveDate;
 use serde::{Deserialize, Serialize};
 
-use crate::{Instant, Won, ids::HoldId, named_enum, seats, text::won};
+use crate::{Instant, Won, ids::HoldId, named_enum, seats, text::won, topic::Topic};
 
 named_enum! {
     #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
@@ -90,6 +92,9 @@ pub struct Hold {
 pub struct HoldPage {
     pub total: u64,
     pub holds: Vec<Hold>,
+    /// The name of each SKU's product, as far as PostgreSQL has answered.
+    #[serde(default)]
+    pub names: BTreeMap<String, String>,
 }
 
 named_enum! {
@@ -185,6 +190,21 @@ pub struct Seat {
     pub withheld: bool,
 }
 
+impl Showing {
+    pub fn when(&self) -> When {
+        When {
+            date: self.date,
+            start: self.start.clone(),
+            valid_until: None,
+        }
+    }
+
+    /// Such as `달빛 (2027-08-14 19:30)`.
+    pub fn title(&self) -> String {
+        format!("{} ({})", self.name, self.when())
+    }
+}
+
 impl Seat {
     /// The row and the number in it: `B-12` is (`B-`, 12). A name with no number is a row by
     /// itself.
@@ -208,6 +228,9 @@ named_enum! {
 pub struct Trace {
     pub verdict: String,
     pub timeline: Vec<Step>,
+    /// What it speaks of.
+    #[serde(default)]
+    pub related: Vec<Topic>,
 }
 
 /// One event in a [`Trace`].
@@ -239,6 +262,16 @@ impl HeldItem {
             start: self.start.clone(),
             valid_until: self.valid_until,
         })
+    }
+
+    /// Its showing and its seats.
+    pub fn topics(&self) -> impl Iterator<Item = Topic> {
+        let id = self.sku_id.clone();
+        let seats = self.seats.iter().map(|seat| Topic::Seat {
+            sku_id: self.sku_id.clone(),
+            seat: seat.clone(),
+        });
+        [Topic::Showing { id }].into_iter().chain(seats)
     }
 
     /// Before any adjustment.

@@ -1,10 +1,15 @@
 //! Turns what was typed into the command that a worker is sent.
 
 use waypost_shared::{
-    command::Command, orders::Unwanted, plan::FollowUp, queues::LetterFilter, search::SearchQuery,
+    command::Command,
+    orders::Unwanted,
+    payments::{PaymentFilter, Scope},
+    plan::FollowUp,
+    queues::LetterFilter,
+    search::SearchQuery,
 };
 
-use super::{LetterArgs, Limit, Paging, SearchArgs, SeatArgs, Task};
+use super::{LetterArgs, Limit, Paging, PaymentArgs, SearchArgs, SeatArgs, Task};
 
 impl From<LetterArgs> for LetterFilter {
     fn from(args: LetterArgs) -> Self {
@@ -15,6 +20,23 @@ impl From<LetterArgs> for LetterFilter {
             key: args.key,
             since: args.since,
             until: args.until,
+        }
+    }
+}
+
+impl From<PaymentArgs> for PaymentFilter {
+    fn from(args: PaymentArgs) -> Self {
+        Self {
+            scope: match (args.owed, args.refunds) {
+                (true, _) => Scope::Owed,
+                (false, true) => Scope::Refunds,
+                (false, false) => Scope::All,
+            },
+            outcome: args.outcome,
+            sku_id: args.sku,
+            since: args.since,
+            until: args.until,
+            text: args.text.unwrap_or_default(),
         }
     }
 }
@@ -48,6 +70,20 @@ impl Task {
             Self::Pause { job } => Command::Pause { job },
             Self::Resume { job } => Command::Resume { job },
             Self::Unlock { lock } => Command::ReleaseLock { lock },
+            Self::Past { sku_id, minutes } => Command::Past { sku_id, minutes },
+            Self::Events {
+                filter,
+                until,
+                limit,
+            } => Command::Events {
+                filter: filter.unwrap_or_default(),
+                until,
+                limit: limit.limit,
+            },
+            Self::Find { text, catalog } => Command::Find {
+                text: text.join(" "),
+                customers: !catalog,
+            },
 
             Self::Holds {
                 filter,
@@ -61,6 +97,7 @@ impl Task {
             Self::Seats { sku_id } => Command::Availability { sku_id },
             Self::Trace { id, seat } => Command::Trace { id, seat },
             Self::Release { hold_id } => Command::ReleaseHold { hold_id },
+            Self::ReleaseHolder { holder } => Command::ReleaseHolder { holder },
             Self::Extend { hold_id, ttl_secs } => Command::ExtendHold { hold_id, ttl_secs },
             Self::CancelOrder { order_no } => Command::CancelOrder { order_no },
             Self::CancelItems {
@@ -84,8 +121,23 @@ impl Task {
             },
             Self::Refunds(Paging { limit, cursor }) => Command::Refunds { limit, cursor },
             Self::Refunded { ids } => Command::MarkRefunded { ids },
+            Self::Payments { csv: true, .. } => return None,
+            Self::Payments { filter, paging, .. } => Command::Payments {
+                filter: filter.into(),
+                limit: paging.limit,
+                cursor: paging.cursor,
+            },
+            Self::PaymentTotals { filter, by } => Command::PaymentTotals {
+                filter: filter.into(),
+                by,
+            },
             Self::CheckHolds => Command::CheckHolds,
 
+            Self::Sales => Command::Sales,
+            Self::Hall { sku_id } => Command::Hall { sku_id },
+            Self::SeatNames { sku_id } => Command::SeatNames { sku_id },
+            Self::Occupant { sku_id, seat } => Command::Occupant { sku_id, seat },
+            Self::TopHolders { sku_id } => Command::TopHolders { sku_id },
             Self::Showing { sku_id } => Command::Showing { sku_id },
             Self::StopSale { id } => Command::StopSale { id },
             Self::ResumeSale { id } => Command::ResumeSale { id },

@@ -16,11 +16,12 @@ use waypost_shared::{
     command::Permission,
     ids::{HoldId, Namespace},
     named_enum,
+    payments::Grouping,
     search::{Category, Ranking, Sort},
 };
 
 use self::moment::moment;
-pub use self::words::words;
+pub use self::words::{quoted, words};
 
 named_enum! {
     /// A screen of the console.
@@ -32,6 +33,9 @@ named_enum! {
         Index = "index",
         Plans = "plans",
         Activity = "activity",
+        Payments = "payments",
+        Past = "past",
+        Showing = "showing",
     }
 }
 
@@ -41,7 +45,8 @@ named_enum! {
 pub struct Cli {
     #[command(flatten)]
     pub options: Options,
-    /// The view to open on: overview, locks, holds, queues, index, plans or activity
+    /// The view to open on: overview, locks, holds, queues, index, plans, activity, payments, past
+    /// or showing
     #[arg(long, default_value = "overview")]
     pub view: View,
     #[command(subcommand)]
@@ -128,10 +133,36 @@ pub enum Task {
     Resume { job: String },
     /// Take a lock away from its owner
     Unlock { lock: String },
+    /// Sales, refusals, refunds, holds and lag over time
+    Past {
+        /// Only its showing
+        sku_id: Option<String>,
+        /// Up to 180
+        #[arg(long, default_value_t = 60)]
+        minutes: u32,
+    },
+    /// The latest events of every outbox
+    Events {
+        /// Part of an id, a type, a payload or a show's name
+        filter: Option<String>,
+        /// A time such as 2027-08-14T02:00:00+09:00, or an age such as 10m
+        #[arg(long, value_parser = moment)]
+        until: Option<Instant>,
+        #[command(flatten)]
+        limit: Limit,
+    },
+    /// What a name, or part of an id, may mean
+    Find {
+        #[arg(required = true)]
+        text: Vec<String>,
+        /// Look only among products and showings, which needs only the view permission
+        #[arg(long)]
+        catalog: bool,
+    },
 
     /// Live holds, soonest to lapse first
     Holds {
-        /// Part of an id, holder, SKU or seat
+        /// Part of an id, holder, SKU, seat or show's name
         filter: Option<String>,
         #[arg(long, default_value_t = 0)]
         offset: u32,
@@ -145,6 +176,8 @@ pub enum Task {
     Trace { id: String, seat: Option<String> },
     /// Release a customer's hold
     Release { hold_id: HoldId },
+    /// Release all of a holder's live holds
+    ReleaseHolder { holder: String },
     /// Give a hold more time, up to the cap on its life
     Extend {
         hold_id: HoldId,
@@ -178,9 +211,37 @@ pub enum Task {
         #[arg(required = true)]
         ids: Vec<i64>,
     },
+    /// Payments and refunds, newest first
+    Payments {
+        #[command(flatten)]
+        filter: PaymentArgs,
+        #[command(flatten)]
+        paging: Paging,
+        /// Print all that match as CSV
+        #[arg(long, conflicts_with_all = ["limit", "cursor"])]
+        csv: bool,
+    },
+    /// The sums of payments and refunds
+    PaymentTotals {
+        #[command(flatten)]
+        filter: PaymentArgs,
+        /// reason, minute, hour, day or showing
+        #[arg(long, default_value = "reason")]
+        by: Grouping,
+    },
     /// Compare Redis with PostgreSQL now, and repair it
     CheckHolds,
 
+    /// The showings that are selling, with their stock and pace
+    Sales,
+    /// A SKU's showing: its stock, its pace and the state of every seat
+    Hall { sku_id: String },
+    /// The names of the seats in a SKU's showing
+    SeatNames { sku_id: String },
+    /// Who has a seat
+    Occupant { sku_id: String, seat: String },
+    /// Those who have the most of a SKU's showing
+    TopHolders { sku_id: String },
     /// The grades of a SKU's showing, with prices and what is left
     Showing { sku_id: String },
     /// Stop selling a product, or a SKU's showing; live holds can still be paid for
@@ -393,6 +454,29 @@ pub struct LetterArgs {
     #[arg(long)]
     key: Option<String>,
     /// Parked since a time such as 2027-08-14T02:00:00+09:00, or an age such as 12h
+    #[arg(long, value_parser = moment)]
+    since: Option<Instant>,
+    #[arg(long, value_parser = moment)]
+    until: Option<Instant>,
+}
+
+#[derive(Args)]
+pub struct PaymentArgs {
+    /// Part of an order's number, a payment's reference, a payer or a show's name
+    text: Option<String>,
+    /// Only refunds
+    #[arg(long)]
+    refunds: bool,
+    /// Only refunds that have not been paid back
+    #[arg(long)]
+    owed: bool,
+    /// confirmed, or a refund's reason
+    #[arg(long)]
+    outcome: Option<String>,
+    /// A SKU, for its showing
+    #[arg(long)]
+    sku: Option<String>,
+    /// A time such as 2027-08-14T02:00:00+09:00, or an age such as 12h
     #[arg(long, value_parser = moment)]
     since: Option<Instant>,
     #[arg(long, value_parser = moment)]

@@ -17,6 +17,15 @@ pub fn words(line: &str) -> Vec<&str> {
     words
 }
 
+/// The text as one of [`words`].
+pub fn quoted(text: &str) -> String {
+    match text.contains(char::is_whitespace) || text.starts_with(['"', '\'']) {
+        true if text.contains('"') => format!("'{text}'"),
+        true => format!("\"{text}\""),
+        false => text.into(),
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

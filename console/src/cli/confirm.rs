@@ -7,8 +7,8 @@ use waypost_shared::{command::Command, text::harmless};
 
 use super::exit::{Status, Stop};
 use crate::{
+    friction::{preview, question, typed_name},
     link::Link,
-    state::{informed_question, preview, typed_name},
 };
 
 /// ㅛ is the y key in Hangul mode.
@@ -20,15 +20,18 @@ pub async fn confirm(link: &Link, command: &Command) -> Result<(), Stop> {
         Some(query) => link.ask(&query, None, drop).await?,
         None => Value::Null,
     };
-    let Some(question) = informed_question(command, &touched) else {
+    let Some(asked) = question(command, &touched) else {
         return Ok(());
     };
-    let question = harmless(&question);
+    let question = harmless(&asked.headline);
     if !io::stdin().is_terminal() {
         let message = format!("{question} There is no terminal to ask on, so add --yes");
         return Err(Stop::usage(message));
     }
 
+    for line in &asked.touches {
+        eprintln!("  {}", harmless(line));
+    }
     let is_agreed = match typed_name(command) {
         Some(name) => name.is_typed(&prompt(&format!("{question} Type `{name}` to go on:"))),
         None => is_yes(&prompt(&format!("{question} [y/N]"))),

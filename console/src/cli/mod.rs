@@ -7,6 +7,7 @@ mod config;
 mod confirm;
 mod exit;
 mod output;
+mod payments;
 mod plan_files;
 mod rebuild;
 
@@ -123,6 +124,9 @@ async fn run_linked(link: &Link, options: &Options, task: Task) -> Result<Status
         Task::ExportPlan { id, number, format } => {
             plan_files::export_plan(link, id, number, format, options.json).await
         }
+        Task::Payments {
+            filter, csv: true, ..
+        } => payments::print_csv(link, filter.into()).await,
         Task::Locks => show_part(link, options, StatusPart::Locks).await,
         Task::Queues => show_part(link, options, StatusPart::Queues).await,
         Task::Index => show_part(link, options, StatusPart::Index).await,

@@ -77,6 +77,7 @@ impl Link {
                 what: refusal.to_string(),
                 since: None,
                 advice: "Raise its maxmemory, or free some of its memory.".into(),
+                about: None,
             };
             summary.problems.insert(0, problem);
         }

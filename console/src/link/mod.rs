@@ -2,10 +2,10 @@
 
 mod absence;
 mod error;
+mod subscriber;
 
 use std::{sync::Arc, time::Duration};
 
-use futures_util::StreamExt;
 use redis::{
     AsyncCommands, AsyncConnectionConfig, Cmd, RedisError,
     aio::{MultiplexedConnection, PubSubStream},
@@ -13,7 +13,7 @@ use redis::{
     streams::StreamMaxlen,
 };
 use serde_json::Value;
-use tokio::{sync::Mutex, time::timeout};
+use tokio::sync::Mutex;
 use uuid::Uuid;
 use waypost_shared::{
     Instant, PROTOCOL,
@@ -25,6 +25,7 @@ use waypost_shared::{
 };
 
 pub use self::error::LinkError;
+use self::subscriber::{Heard, Subscriber};
 
 const REDIS_TIMEOUT: Duration = Duration::from_secs(3);
 /// Pub/sub may drop a reply, so a command that has gone unanswered this long is sent again under
@@ -45,6 +46,41 @@ pub struct Link {
     /// How long to wait for the answer to a command.
     patience: Duration,
     connection: Arc<Mutex<Option<MultiplexedConnection>>>,
+    /// Connections that have had their reply, and can wait for another.
+    idle: Arc<Mutex<Vec<Subscriber>>>,
+}
+
+/// A command, and what goes with it.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ask {
+    pub command: Command,
+    pub reason: Option<String>,
+    /// Lets a worker give the answer that it has made for another console this lately.
+    pub max_age: Option<Duration>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Answer {
+    pub value: Value,
+    /// How old it was as the worker sent it.
+    pub age: Duration,
+}
+
+impl From<Command> for Ask {
+    fn from(command: Command) -> Self {
+        Self {
+            command,
+            reason: None,
+            max_age: None,
+        }
+    }
+}
+
+impl From<Value> for Answer {
+    fn from(value: Value) -> Self {
+        let age = Duration::ZERO;
+        Self { value, age }
+    }
 }
 
 impl Link {
@@ -67,7 +103,12 @@ impl Link {
             actor,
             patience,
             connection: Arc::default(),
+            idle: Arc::default(),
         })
+    }
+
+    pub fn namespace(&self) -> &Namespace {
+        &self.namespace
     }
 
     /// Sends a command and waits for its answer. `progress` is told each stage that the worker
@@ -78,11 +119,27 @@ impl Link {
         reason: Option<&str>,
         progress: impl FnMut(String),
     ) -> Result<Value, LinkError> {
-        self.expect_worker(command.lane()).await?;
-        match (command, self.exchange(command, reason, progress).await) {
+        let ask = Ask {
+            reason: reason.map(String::from),
+            ..command.clone().into()
+        };
+        Ok(self.answer(&ask, progress).await?.value)
+    }
+
+    /// As [`Self::ask`]. One who allows an older answer is polling, and so knows of the workers.
+    pub async fn answer(
+        &self,
+        ask: &Ask,
+        progress: impl FnMut(String),
+    ) -> Result<Answer, LinkError> {
+        if ask.max_age.is_none() || ask.command.lane() != Lane::General {
+            self.expect_worker(ask.command.lane()).await?;
+        }
+        match (&ask.command, self.exchange(ask, progress).await) {
             (Command::Status, Err(refusal @ LinkError::Full(_))) => {
                 let summary = self.status_while_full(refusal).await?;
-                serde_json::to_value(summary).map_err(LinkError::unreadable)
+                let value = serde_json::to_value(summary).map_err(LinkError::unreadable)?;
+                Ok(value.into())
             }
             (_, answer) => answer,
         }
@@ -90,28 +147,36 @@ impl Link {
 
     async fn exchange(
         &self,
-        command: &Command,
-        reason: Option<&str>,
+        ask: &Ask,
         mut progress: impl FnMut(String),
-    ) -> Result<Value, LinkError> {
+    ) -> Result<Answer, LinkError> {
+        let command = &ask.command;
         let id = Uuid::now_v7();
         let started = std::time::Instant::now();
 
         // Pub/sub keeps nothing, so the subscription must be there before the command is sent.
         let channel = keys::replies(&self.namespace, command.permission(), id);
-        let mut replies = self.subscribe(&channel).await?;
+        let mut replies = self.subscribe_again(&channel).await?;
 
         let mut turn = Turn::Send;
         while let Some(time_left) = self.patience.checked_sub(started.elapsed()) {
             if turn != Turn::Listen
-                && let Err(error) = self.send(id, command, reason, time_left).await
+                && let Err(error) = self.send(id, ask, time_left).await
                 && turn.gives_up(command, &error)
             {
                 return Err(error);
             }
 
-            turn = match hear(&mut replies, time_left.min(RESEND_AFTER)).await? {
-                Heard::Reply(Reply::Done(answer)) => return Ok(answer),
+            turn = match replies.hear(time_left.min(RESEND_AFTER)).await? {
+                Heard::Reply(Reply::Done(value)) => {
+                    self.put_aside(replies);
+                    return Ok(value.into());
+                }
+                Heard::Reply(Reply::Recent { answer, age_ms }) => {
+                    self.put_aside(replies);
+                    let age = Duration::from_millis(age_ms);
+                    return Ok(Answer { value: answer, age });
+                }
                 Heard::Reply(Reply::Failed(failure)) => return Err(LinkError::Failed(failure)),
                 Heard::Reply(Reply::Progress(stage)) => {
                     progress(stage);
@@ -142,19 +207,15 @@ impl Link {
     }
 
     /// Puts a request on the stream of its command's permission and lane.
-    async fn send(
-        &self,
-        id: Uuid,
-        command: &Command,
-        reason: Option<&str>,
-        time_left: Duration,
-    ) -> Result<(), LinkError> {
+    async fn send(&self, id: Uuid, ask: &Ask, time_left: Duration) -> Result<(), LinkError> {
+        let command = &ask.command;
         let request = Request {
             id,
             protocol: PROTOCOL,
             timeout_ms: time_left.as_millis() as u64,
             actor: self.actor.clone(),
-            reason: reason.map(String::from),
+            reason: ask.reason.clone(),
+            max_age_ms: ask.max_age.map(|age| age.as_millis() as u64),
             command: serde_json::to_value(command).map_err(LinkError::unreadable)?,
         };
         let json = serde_json::to_string(&request).map_err(LinkError::unreadable)?;
@@ -202,7 +263,8 @@ impl Link {
 
     /// Subscribes to the summaries that are published from now on.
     pub async fn summaries(&self) -> Result<PubSubStream, LinkError> {
-        self.subscribe(&keys::summary(&self.namespace)).await
+        let subscriber = self.subscribe(&keys::summary(&self.namespace)).await?;
+        Ok(subscriber.messages)
     }
 
     /// The highest permission whose stream Redis lets this user touch.
@@ -219,19 +281,6 @@ impl Link {
             }
         }
         Ok(Permission::View)
-    }
-
-    /// Each subscription has a connection of its own.
-    async fn subscribe(&self, channel: &str) -> Result<PubSubStream, LinkError> {
-        let subscribe = async {
-            let mut pubsub = self.master().await?.get_async_pubsub().await?;
-            pubsub.subscribe(channel).await?;
-            Ok(pubsub.into_on_message())
-        };
-        match timeout(REDIS_TIMEOUT, subscribe).await {
-            Ok(subscribed) => subscribed.map_err(|error| self.failed(&error)),
-            Err(_elapsed) => Err(LinkError::Unreachable("no answer".into())),
-        }
     }
 
     /// Runs commands on the shared connection, and drops it if they fail so that the next call
@@ -323,23 +372,6 @@ impl Turn {
         // Redis may have stored the command and failed only to say so, unless it refused it.
         let may_have_changed = command.is_change() && matches!(error, LinkError::Unreachable(_));
         self == Self::Send && !may_have_changed
-    }
-}
-
-/// How one wait for a reply ended.
-enum Heard {
-    Reply(Reply),
-    Disconnection,
-    Silence,
-}
-
-async fn hear(replies: &mut PubSubStream, patience: Duration) -> Result<Heard, LinkError> {
-    match timeout(patience, replies.next()).await {
-        Ok(Some(message)) => serde_json::from_slice(message.get_payload_bytes())
-            .map(Heard::Reply)
-            .map_err(LinkError::unreadable),
-        Ok(None) => Ok(Heard::Disconnection),
-        Err(_elapsed) => Ok(Heard::Silence),
     }
 }
 

@@ -6,7 +6,7 @@ use waypost_shared::{
     text::{grouped, span},
 };
 
-use super::{Page, Row, Subject, Tone};
+use super::{Page, Row, Tone};
 
 /// It says nothing in a namespace that has no catalog source.
 pub fn sources(page: &mut Page, summary: &Summary) {
@@ -31,12 +31,7 @@ pub fn sources(page: &mut Page, summary: &Summary) {
 }
 
 fn row(source: &CatalogStatus, summary: &Summary) -> Row {
-    let job = job_of(&source.name);
-    let (tone, state) = if summary.paused.contains(&job) {
-        (Tone::Warning, "paused".into())
-    } else {
-        state(source)
-    };
+    let (tone, state) = state(source, summary);
     let cells = [
         source.name.clone(),
         grouped(source.waiting as i64),
@@ -45,17 +40,16 @@ fn row(source: &CatalogStatus, summary: &Summary) -> Row {
         grouped(source.parked as i64),
         state,
     ];
-    Row::new(cells)
-        .toned(tone)
-        .about(&job, Subject::Job(job.clone()))
+    Row::new(cells).toned(tone)
 }
 
-fn state(source: &CatalogStatus) -> (Tone, String) {
+pub fn state(source: &CatalogStatus, summary: &Summary) -> (Tone, String) {
     let tone = match source.parked {
         0 => Tone::Plain,
         _ => Tone::Warning,
     };
     match (source.troubles.first(), &source.comparison) {
+        _ if summary.paused.contains(&job_of(&source.name)) => (Tone::Warning, "paused".into()),
         (Some(trouble), _) => (Tone::Bad, format!("{}: {}", trouble.part, trouble.error)),
         _ if source.holder.is_none() => (Tone::Warning, "no worker follows it".into()),
         (_, Some(progress)) if source.is_copied => (tone, format!("comparing: {progress}")),

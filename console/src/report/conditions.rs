@@ -99,10 +99,14 @@ fn wishes(conditions: &Conditions) -> Vec<String> {
         ("must have", &conditions.include),
         ("without", &conditions.exclude),
         ("likes", &conditions.tastes),
-        ("keeping", &conditions.pinned),
-        ("not", &conditions.avoided),
     ] {
         parts.extend((!names.is_empty()).then(|| format!("{label} {}", names.join(", "))));
+    }
+    for (label, ids) in [
+        ("pinned", &conditions.pinned),
+        ("turned down", &conditions.avoided),
+    ] {
+        parts.extend((!ids.is_empty()).then(|| format!("{} {label}", ids.len())));
     }
     let of_days = conditions.day_wishes.iter();
     parts.extend(of_days.map(|it| format!("day {} {}", it.day, it.wish)));

@@ -1,12 +1,13 @@
 //! Indices, rebuilds and search results.
 
 use waypost_shared::{
-    index::{Comparison, IndexStatus, Phase, Rebuild},
+    index::{Comparison, IndexStatus, Rebuild},
     search::{Hits, Suggestions},
     text::{grouped, span},
+    topic::Topic,
 };
 
-use super::{Page, Row, Subject, Tone};
+use super::{Page, Row, Tone};
 
 pub fn progress_bar(run: &Rebuild) -> String {
     let filled = (run.loaded * 20)
@@ -39,64 +40,56 @@ pub fn state(page: &mut Page, index: &IndexStatus) {
     });
     let rows: Vec<_> = rows.collect();
     page.table("STATE|INDEX|KEPT FOR|VECTORS", rows, "None yet.");
-    match (
-        index.rebuild.as_ref().filter(|run| !run.phase.is_over()),
-        index.next_run,
-    ) {
-        (Some(run), _) => page.say(Tone::Good, progress_bar(run)),
-        (None, Some(next)) => page.say(
-            Tone::Plain,
-            format!(
-                "The next rebuild is at {}, in {}.",
-                page.time(next),
-                page.until(next)
-            ),
-        ),
-        (None, None) => page.say(Tone::Plain, "No rebuild is scheduled."),
+    let (tone, outlook) = outlook(page, index);
+    page.say(tone, outlook);
+}
+
+/// The running rebuild, or else the next.
+pub fn outlook(page: &Page, index: &IndexStatus) -> (Tone, String) {
+    let running = index.rebuild.as_ref().filter(|run| !run.phase.is_over());
+    match (running, index.next_run) {
+        (Some(run), _) => (Tone::Good, progress_bar(run)),
+        (None, Some(next)) => {
+            let time = page.time(next);
+            let wait = page.until(next);
+            let next = format!("The next rebuild is at {time}, in {wait}.");
+            (Tone::Plain, next)
+        }
+        (None, None) => (Tone::Plain, "No rebuild is scheduled.".into()),
+    }
+}
+
+pub fn loaded(run: &Rebuild) -> String {
+    let loaded = grouped(run.loaded as i64);
+    match run.parked {
+        0 => loaded,
+        parked => format!("{loaded} +{parked} parked"),
+    }
+}
+
+/// Its error or the time of each phase, and its snapshot.
+pub fn detail(run: &Rebuild) -> String {
+    let phases = run.phases.iter();
+    let phases = Vec::from_iter(phases.map(|time| format!("{} {:.1}s", time.phase, time.seconds)));
+    let detail = run.error.clone().unwrap_or(phases.join(", "));
+    match &run.snapshot {
+        Some(snapshot) => format!("{detail}; snapshot {snapshot}"),
+        None => detail,
     }
 }
 
 pub fn history(page: &mut Page, runs: &[Rebuild]) {
     let row = |run: &Rebuild| {
-        let phases: Vec<_> = run
-            .phases
-            .iter()
-            .map(|time| format!("{} {:.1}s", time.phase, time.seconds))
-            .collect();
-        let detail = run.error.clone().unwrap_or(phases.join(", "));
-        let took = span((run.finished_at.unwrap_or(page.now) - run.started_at).num_seconds());
-        let counts = format!(
-            "{}{}",
-            grouped(run.loaded as i64),
-            if run.parked > 0 {
-                format!(" +{} parked", run.parked)
-            } else {
-                String::new()
-            }
-        );
-        let subject = run
-            .snapshot
-            .clone()
-            .map_or_else(|| Subject::Note(detail.clone()), Subject::Snapshot);
-        let detail = run.snapshot.iter().fold(detail, |detail, snapshot| {
-            format!("{detail}; snapshot {snapshot}")
-        });
-        let cells = [
+        let took = run.finished_at.unwrap_or(page.now) - run.started_at;
+        Row::new([
             run.id.to_string(),
             page.time(run.started_at),
             run.requested_by.clone(),
             run.phase.to_string(),
-            took,
-            counts,
-            detail,
-        ];
-        Row::new(cells)
-            .toned(if run.phase == Phase::Failed {
-                Tone::Bad
-            } else {
-                Tone::Plain
-            })
-            .about(format!("rebuild {}", run.id), subject)
+            span(took.num_seconds()),
+            loaded(run),
+            detail(run),
+        ])
     };
     let rows: Vec<_> = runs.iter().map(row).collect();
     page.heading("Rebuilds");
@@ -130,6 +123,7 @@ pub fn comparison(page: &mut Page, comparison: &Comparison) {
         ])
     });
     page.table("FIELD|ROW|DOCUMENT", rows, "No field differs.");
+    page.namesakes(&comparison.matches);
 }
 
 pub fn hits(page: &mut Page, hits: &Hits) {
@@ -147,7 +141,9 @@ pub fn hits(page: &mut Page, hits: &Hits) {
             hit.product_id.clone(),
             rank,
         ];
-        Row::new(cells).about(&hit.product_id, Subject::Product(hit.product_id.clone()))
+        Row::new(cells).about(Topic::Product {
+            id: hit.product_id.clone(),
+        })
     });
     let by_date = hits.hits.iter().any(|hit| hit.date.is_some());
     page.table(

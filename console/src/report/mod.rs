@@ -1,15 +1,19 @@
-//! Replies as lines of text, for the screen and the command line alike. It is pure.
+//! Replies as lines of text, for the command line and the console's pane of details. It is pure.
 //!
 //! All text from outside becomes harmless as it enters a [`Line`], and is measured and cut by display width.
 
-mod catalog;
-mod conditions;
+pub mod catalog;
+pub mod conditions;
 pub mod export;
-mod holds;
-mod index;
+pub mod holds;
+pub mod index;
+pub mod letters;
 mod orders;
+pub mod past;
+pub mod payments;
 pub mod plans;
-mod route;
+pub mod route;
+pub mod sales;
 pub mod status;
 
 use chrono::FixedOffset;
@@ -19,9 +23,8 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use waypost_shared::{
     Instant,
     command::{Command, Receipt},
-    holds::Hold,
-    queues::{Cause, DeadLetter},
     text::{harmless, span},
+    topic::{Match, Matches, Topic},
 };
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Default)]
@@ -35,26 +38,12 @@ pub enum Tone {
     Bad,
 }
 
-/// What a selectable line stands for.
-#[derive(Debug, Clone)]
-pub enum Subject {
-    Note(String),
-    Job(String),
-    Lock(String),
-    Hold(Hold),
-    Cause(Cause),
-    Letter(DeadLetter),
-    Snapshot(String),
-    Product(String),
-    PlanRun(uuid::Uuid),
-}
-
 #[derive(Debug, Clone, Default)]
 pub struct Line {
     text: String,
     pub tone: Tone,
-    /// An id that stays the same as rows move, and what the row stands for.
-    pub target: Option<(String, Subject)>,
+    /// Where the line leads, on the screen.
+    pub target: Option<Topic>,
 }
 
 impl Line {
@@ -74,7 +63,7 @@ impl Line {
 pub struct Row {
     pub cells: Vec<String>,
     pub tone: Tone,
-    pub target: Option<(String, Subject)>,
+    pub target: Option<Topic>,
 }
 
 impl Row {
@@ -90,9 +79,9 @@ impl Row {
         Self { tone, ..self }
     }
 
-    pub fn about(self, id: impl Into<String>, subject: Subject) -> Self {
+    pub fn about(self, topic: Topic) -> Self {
         Self {
-            target: Some((id.into(), subject)),
+            target: Some(topic),
             ..self
         }
     }
@@ -151,10 +140,12 @@ impl Page {
     /// Wrapped to the page's width.
     pub fn say(&mut self, tone: Tone, text: impl AsRef<str>) {
         let text = harmless(text.as_ref());
-        let indent = &text[..text.len() - text.trim_start_matches(' ').len()];
+        let indent = text.len() - text.trim_start_matches(' ').len();
+        let indent = &text[..indent.min(self.width / 2)];
         let options = textwrap::Options::new(self.width)
             .subsequent_indent(indent)
-            .word_separator(textwrap::WordSeparator::AsciiSpace);
+            .word_separator(textwrap::WordSeparator::AsciiSpace)
+            .word_splitter(textwrap::WordSplitter::NoHyphenation);
         self.lines.extend(
             textwrap::wrap(&text, options)
                 .iter()
@@ -220,6 +211,33 @@ impl Page {
         }
     }
 
+    /// The value as indented JSON if it is that, and otherwise as it is.
+    pub fn payload(&mut self, text: &str) {
+        let json = serde_json::from_str::<Value>(text);
+        let text = json.map_or_else(|_| text.to_owned(), |json| format!("{json:#}"));
+        text.lines().for_each(|line| self.say(Tone::Plain, line));
+    }
+
+    /// Says which other things a name fits, if it fits several.
+    fn namesakes(&mut self, matches: &[Match]) {
+        if let [_, others @ ..] = matches {
+            self.heading("The name also fits these. Give an id to choose one.");
+            self.matches(others);
+        }
+    }
+
+    fn matches(&mut self, matches: &[Match]) {
+        let row = |it: &Match| {
+            let id = it.topic.id().unwrap_or_default();
+            Row::new([it.topic.kind().into(), id.into(), it.detail.clone()]).about(it.topic.clone())
+        };
+        self.table(
+            "KIND|ID|DETAIL",
+            matches.iter().map(row),
+            "Nothing matches.",
+        );
+    }
+
     /// In the shop's zone.
     pub fn time(&self, at: Instant) -> String {
         at.with_timezone(&self.zone)
@@ -243,6 +261,22 @@ impl Page {
         match command {
             Command::Status => status::all(self, &read(reply)?),
             Command::Activity { .. } => status::activity(self, &read::<Vec<_>>(reply)?),
+            Command::Past { .. } => past::graphs(self, &read(reply)?),
+            Command::Events { .. } => past::events(self, &read(reply)?),
+            Command::Find { .. } => {
+                let found: Matches = read(reply)?;
+                self.matches(&found.matches);
+                if found.has_more {
+                    self.say(Tone::Quiet, "There are more. Give more of the text.");
+                }
+            }
+            Command::Sales => sales::board(self, &read(reply)?),
+            Command::Hall { .. } => sales::hall(self, &read(reply)?),
+            Command::SeatNames { .. } => sales::seat_names(self, &read::<Vec<_>>(reply)?),
+            Command::Occupant { seat, .. } => sales::occupant(self, seat, &read(reply)?),
+            Command::TopHolders { .. } => sales::top_holders(self, &read(reply)?),
+            Command::Payments { .. } => payments::list(self, &read(reply)?),
+            Command::PaymentTotals { .. } => payments::totals(self, &read(reply)?),
             Command::Holds { offset, .. } => holds::list(self, &read(reply)?, *offset),
             Command::Availability { .. } => holds::availability(self, &read(reply)?),
             Command::Showing { .. } => holds::showing(self, &read(reply)?),
@@ -250,8 +284,8 @@ impl Page {
             Command::Holder { .. } => orders::holdings(self, &read(reply)?),
             Command::Refunds { .. } => orders::refunds(self, &read(reply)?),
             Command::Trace { .. } => holds::trace(self, &read(reply)?),
-            Command::DeadLetters { .. } => status::dead_letters(self, &read(reply)?),
-            Command::DeadLetter { .. } => status::dead_letter(self, &read(reply)?),
+            Command::DeadLetters { .. } => letters::list(self, &read(reply)?),
+            Command::DeadLetter { .. } => letters::one(self, &read(reply)?),
             Command::Rebuilds { .. } => index::history(self, &read::<Vec<_>>(reply)?),
             Command::CompareProduct { .. } => index::comparison(self, &read(reply)?),
             Command::Search { .. } => index::hits(self, &read(reply)?),

@@ -4,9 +4,11 @@ use waypost_shared::{
     holds::HoldPage,
     orders::{Holdings, Order, OrderState, Refund, RefundPage},
     text::{counted, listed, won},
+    topic::Topic,
 };
 
 use super::{Page, Row, Tone};
+use crate::args::quoted;
 
 pub fn order(page: &mut Page, order: &Order) {
     let state = state(order.state);
@@ -71,6 +73,7 @@ pub fn holdings(page: &mut Page, holdings: &Holdings) {
     let holds = HoldPage {
         total: holdings.holds.len() as u64,
         holds: holdings.holds.clone(),
+        ..HoldPage::default()
     };
     super::holds::list(page, &holds, 0);
 
@@ -84,6 +87,9 @@ pub fn holdings(page: &mut Page, holdings: &Holdings) {
             won(order.total),
             won(order.refund_amount),
         ])
+        .about(Topic::Order {
+            id: order.order_no.clone(),
+        })
     }));
     page.table("ORDER|AT|STATE|ITEMS|PAID|REFUND", rows, "No orders.");
     say_if_more(page, &holdings.orders.next);
@@ -102,6 +108,9 @@ pub fn refunds(page: &mut Page, owed: &RefundPage) {
             refund.order_no.clone(),
             refund.payer.clone().unwrap_or_default(),
         ])
+        .about(Topic::Payment {
+            id: refund.payment_ref.clone(),
+        })
     };
     let rows = Vec::from_iter(owed.refunds.iter().map(row));
     page.table("REFUND|AT|AMOUNT|REASON|PAYMENT|ORDER|PAYER", rows, "");
@@ -115,8 +124,11 @@ fn state(state: OrderState) -> &'static str {
     }
 }
 
-fn say_if_more(page: &mut Page, next: &Option<String>) {
+pub fn say_if_more(page: &mut Page, next: &Option<String>) {
     if let Some(cursor) = next {
-        page.say(Tone::Quiet, format!("For more, add --cursor {cursor}"));
+        page.say(
+            Tone::Quiet,
+            format!("For more, add --cursor {}", quoted(cursor)),
+        );
     }
 }

@@ -1,11 +1,12 @@
 //! Plans, the conditions behind them, and their trace.
 
 use waypost_shared::{
-    plan::{ChangeKind, Finding, Plan, PlanEntry, PlanReply, PlanRun, Revision},
+    plan::{ChangeKind, Finding, Plan, PlanEntry, PlanReply, PlanRun, Refusal, Revision},
     text::won,
+    topic::Topic,
 };
 
-use super::{Line, Page, Row, Subject, Tone, conditions, fit, route};
+use super::{Line, Page, Row, Tone, conditions, fit, route};
 
 const COLUMN: usize = 38;
 const GUTTER: &str = " │ ";
@@ -46,6 +47,10 @@ fn revision(page: &mut Page, revision: &Revision) {
         Tone::Heading,
         format!("Changes to plan {} of run {}", revision.plan, revision.run),
     );
+    changes(page, revision);
+}
+
+pub fn changes(page: &mut Page, revision: &Revision) {
     for change in &revision.changes {
         let (tone, sign) = match change.kind {
             ChangeKind::Removed => (Tone::Bad, '-'),
@@ -99,18 +104,21 @@ fn side_by_side(page: &mut Page, columns: &[Page]) {
     }
 }
 
+pub fn refusal(page: &mut Page, refusal: &Refusal) {
+    page.say(Tone::Bad, format!("{} [{}]", refusal.reason, refusal.code));
+    for suggestion in &refusal.suggestions {
+        page.say(Tone::Good, format!("→ {suggestion}"));
+    }
+}
+
 /// The plans stand side by side where they fit.
 pub fn reply(page: &mut Page, reply: &PlanReply) {
     conditions::show(page, reply);
     if let Some(changed) = &reply.revision {
         revision(page, changed);
     }
-    if let Some(refusal) = &reply.refusal {
-        page.say(Tone::Bad, format!("{} [{}]", refusal.reason, refusal.code));
-        refusal
-            .suggestions
-            .iter()
-            .for_each(|suggestion| page.say(Tone::Good, format!("→ {suggestion}")));
+    if let Some(refused) = &reply.refusal {
+        refusal(page, refused);
     }
     let across = ((page.width + 3) / (COLUMN + 3)).clamp(1, reply.plans.len().max(1));
     let across = if across < reply.plans.len() {
@@ -131,8 +139,11 @@ pub fn reply(page: &mut Page, reply: &PlanReply) {
     }
     let numbered: Vec<_> = (1..).zip(&reply.plans).collect();
     for plans in numbered.chunks(across) {
-        let parts: [fn(&mut Page, usize, &Plan); 3] =
-            [itinerary, |page, _, plan| route::map(page, plan), reason];
+        let parts: [fn(&mut Page, usize, &Plan); 3] = [
+            itinerary,
+            |page, _, plan| route::map(page, plan, route::USUAL_HEIGHT),
+            reason,
+        ];
         for write in parts {
             let column = |(number, plan): &(usize, &Plan)| {
                 let mut column = page.blank(width.min(72));
@@ -214,7 +225,9 @@ pub fn history(page: &mut Page, runs: &[PlanEntry]) {
             run.text.clone(),
             id,
         ])
-        .about(run.id.to_string(), Subject::PlanRun(run.id))
+        .about(Topic::PlanRun {
+            id: run.id.to_string(),
+        })
     };
     let rows: Vec<_> = runs.iter().map(row).collect();
     page.heading("Earlier runs");
@@ -242,4 +255,5 @@ pub fn finding(page: &mut Page, finding: &Finding) {
         .details
         .iter()
         .for_each(|detail| page.say(Tone::Plain, detail));
+    page.namesakes(&finding.matches);
 }

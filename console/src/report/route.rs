@@ -13,11 +13,11 @@ use waypost_shared::{plan::Plan, search::Category};
 
 use super::{Line, Page, Tone};
 
-const HEIGHT: u16 = 9;
+pub const USUAL_HEIGHT: u16 = 9;
 const KM_PER_DEGREE: f64 = 111.2;
 
 /// Each stop is its day's number, and a lodging is H. North is up, and both directions have one scale.
-pub fn map(page: &mut Page, plan: &Plan) {
+pub fn map(page: &mut Page, plan: &Plan, height: u16) {
     let placed = (1..)
         .zip(&plan.days)
         .flat_map(|(day, stops): (u32, _)| stops.items.iter().map(move |item| (day, item)));
@@ -36,12 +36,13 @@ pub fn map(page: &mut Page, plan: &Plan) {
                 [least.min(point[axis]), most.max(point[axis])]
             })
     };
-    let (area, [east, north]) = (Rect::new(0, 0, page.width as u16, HEIGHT), [0, 1].map(ends));
+    let area = Rect::new(0, 0, page.width as u16, height);
+    let [east, north] = [0, 1].map(ends);
     if east[0] == east[1] && north[0] == north[1] {
         return;
     }
     // A cell is about twice as high as it is wide.
-    let room = [f64::from(area.width), 2.0 * f64::from(HEIGHT)];
+    let room = [f64::from(area.width), 2.0 * f64::from(height)];
     let km_a_column = ((east[1] - east[0]) / room[0])
         .max((north[1] - north[0]) / room[1])
         .max(0.01)
@@ -89,7 +90,7 @@ pub fn map(page: &mut Page, plan: &Plan) {
         Tone::Quiet,
         format!(
             "{:.1} km across; H hotel, 1 first day",
-            room[0] * km_a_column
+            (east[1] - east[0]).max(north[1] - north[0])
         ),
     ));
 }

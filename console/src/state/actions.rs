@@ -1,134 +1,220 @@
-//! The one table of actions. Keys, the `.` menu, the footer and the help all come from it.
+//! What a key can do where the focus is. The keys, the `.` menu, the footer and the help all come
+//! from one list.
 
-use waypost_shared::{catalog::source_of, command::Command, queues::LetterFilter};
+use waypost_shared::{
+    command::{Command, Permission},
+    past::OutboxEvent,
+    payments::PaymentFilter,
+    topic::Topic,
+};
 
 use super::{State, View};
-use crate::report::{Page, Subject};
+use crate::friction::Question;
 
 #[derive(Debug, Clone)]
-pub enum Deed {
-    /// One command, or one for each marked row.
-    Send(Vec<Command>),
-    /// Opens the `:` prompt with this typed, for a command that needs more words.
-    Begin(String),
-}
-
-#[derive(Debug)]
 pub struct Action {
     pub key: char,
     pub label: &'static str,
-    /// What it would do to this row of this view, if it applies there.
-    deed: fn(&State, Option<&Subject>) -> Option<Deed>,
+    /// `Err` says why it cannot be done now.
+    pub deed: Result<Deed, String>,
 }
 
-/// `when VIEW` is an action of the whole view; a pattern makes it one of the rows that match.
-macro_rules! action {
-    ($key:literal, $label:literal, when $view:ident => $command:expr) => {
-        Action { key: $key, label: $label, deed: |state, _| (state.view == View::$view).then(|| send($command)) }
-    };
-    ($key:literal, $label:literal, $state:ident, $row:pat $(if $guard:expr)? => $deed:expr) => {
-        Action { key: $key, label: $label, deed: |$state, subject| match subject? { $row $(if $guard)? => Some($deed), _ => None } }
-    };
+#[derive(Debug, Clone)]
+pub enum Deed {
+    /// Changes something, after as much friction as its harm calls for.
+    Propose(Proposal),
+    /// Shows the answer in the details.
+    Read(Command),
+    ReadEvent(Box<OutboxEvent>),
+    ReadLines(String, Vec<String>),
+    Open(Topic),
+    /// Opens a view with this filter.
+    List(View, String),
+    ListPayments(PaymentFilter),
+    /// Opens the `:` prompt with this typed, for a command that needs more words.
+    Begin(String),
+    Copy {
+        what: String,
+        text: String,
+    },
+    Save {
+        name: String,
+        contents: Vec<u8>,
+    },
+    Export(PaymentFilter),
+    /// The view does it, given the action's key.
+    Own(char),
+    Common(Common),
 }
 
-fn letters(subject: &Subject) -> LetterFilter {
-    match subject {
-        Subject::Letter(letter) => LetterFilter {
-            queue: Some(letter.queue.clone()),
-            ids: vec![letter.id.clone()],
-            ..LetterFilter::default()
-        },
-        Subject::Cause(cause) => LetterFilter {
-            queue: Some(cause.queue.clone()),
-            cause: Some(cause.cause.clone()),
-            ..LetterFilter::default()
-        },
-        _ => LetterFilter::default(),
+/// What works alike in every view.
+#[derive(Debug, Clone, Copy)]
+pub enum Common {
+    Follow,
+    Mark,
+    MarkAll,
+    Sort,
+    Reverse,
+    Group,
+    Filter,
+    NextPane,
+    Freeze,
+}
+
+#[derive(Debug, Clone)]
+pub struct Proposal {
+    /// Of one kind, and at least one.
+    pub commands: Vec<Command>,
+    /// Without one, the command's own is asked, if it has one.
+    pub question: Option<Question>,
+}
+
+/// A line of a menu or a picker.
+#[derive(Debug, Clone)]
+pub struct Choice {
+    pub key: Option<char>,
+    pub label: String,
+    pub detail: String,
+    pub deed: Deed,
+}
+
+impl Action {
+    pub fn new(key: char, label: &'static str, deed: Deed) -> Self {
+        let deed = Ok(deed);
+        Self { key, label, deed }
+    }
+
+    /// One that the view carries out itself.
+    pub fn own(key: char, label: &'static str) -> Self {
+        Self::new(key, label, Deed::Own(key))
+    }
+
+    /// One that can be done only if there is a deed.
+    pub fn given(key: char, label: &'static str, deed: Option<Deed>, why_not: &str) -> Self {
+        let deed = deed.ok_or_else(|| why_not.into());
+        Self { key, label, deed }
+    }
+
+    pub fn only_if(mut self, is_possible: bool, why_not: &str) -> Self {
+        if !is_possible {
+            self.deed = self.deed.and(Err(why_not.into()));
+        }
+        self
     }
 }
 
-fn send(command: Command) -> Deed {
-    Send(vec![command])
+impl Deed {
+    pub fn change(command: Command) -> Self {
+        Self::Propose(Proposal {
+            commands: vec![command],
+            question: None,
+        })
+    }
+
+    pub fn asking(question: Question, commands: Vec<Command>) -> Self {
+        Self::Propose(Proposal {
+            commands,
+            question: Some(question),
+        })
+    }
+
+    /// One command asks its own question, and several ask this one. `None` if there are none.
+    pub fn for_each(
+        commands: Vec<Command>,
+        of_several: impl FnOnce(usize) -> Question,
+    ) -> Option<Self> {
+        let question = (commands.len() > 1).then(|| of_several(commands.len()));
+        (!commands.is_empty()).then_some(Self::Propose(Proposal { commands, question }))
+    }
+
+    pub fn copy_of(id: &str) -> Self {
+        Self::Copy {
+            what: id.into(),
+            text: id.into(),
+        }
+    }
+
+    pub(super) fn permission(&self) -> Permission {
+        match self {
+            Self::Propose(Proposal { commands, .. }) => commands[0].permission(),
+            Self::Read(command) => command.permission(),
+            Self::Export(_) | Self::ListPayments(_) | Self::List(View::Past, _) => {
+                Permission::Support
+            }
+            _ => Permission::View,
+        }
+    }
 }
 
-fn is_paused(state: &State, job: &String) -> bool {
-    state
-        .summary
-        .as_ref()
-        .is_some_and(|summary| summary.paused.contains(job))
+impl Choice {
+    pub fn of_topic(topic: Topic, detail: String) -> Self {
+        Self {
+            key: None,
+            label: format!("{:<8} {}", topic.kind(), topic.id().unwrap_or_default()),
+            detail,
+            deed: Deed::Open(topic),
+        }
+    }
 }
-
-use Deed::{Begin, Send};
-use Subject::{Cause, Hold, Job, Letter, Lock, PlanRun, Product, Snapshot};
-
-/// Enter does a row's first action if that changes nothing.
-#[rustfmt::skip]
-pub static ACTIONS: [Action; 26] = [
-    action!('t', "trace", _s, Hold(hold) => send(Command::Trace { id: hold.hold_id.to_string(), seat: None })),
-    action!('s', "seat map", _s, Hold(hold) => send(Command::Availability { sku_id: hold.items.first()?.sku_id.clone() })),
-    action!('e', "extend", _s, Hold(hold) => send(Command::ExtendHold { hold_id: hold.hold_id, ttl_secs: 900 })),
-    action!('x', "release", _s, Hold(hold) => send(Command::ReleaseHold { hold_id: hold.hold_id })),
-    action!('x', "break lock", _s, Lock(lock) => send(Command::ReleaseLock { lock: lock.clone() })),
-    action!('z', "pause", state, Job(job) if !is_paused(state, job) => send(Command::Pause { job: job.clone() })),
-    action!('z', "resume", state, Job(job) if is_paused(state, job) => send(Command::Resume { job: job.clone() })),
-    action!('e', "replay", _s, Job(job) => Begin(format!("replay {} --from ", waypost_shared::ids::JobName::from(job.as_str()).source()?))),
-    action!('c', "compare source", _s, Job(job) => send(Command::CompareSource { source: source_of(job)?.into(), allow_removals: false })),
-    action!('o', "payload", _s, Letter(letter) => send(Command::DeadLetter { queue: letter.queue.clone(), id: letter.id.clone() })),
-    action!('r', "retry", _s, row @ (Letter(_) | Cause(_)) => send(Command::Retry { filter: letters(row) })),
-    action!('n', "retry recent", _s, Cause(cause) => Begin(format!("retry --queue {} --cause {} --since 12h", cause.queue, cause.cause))),
-    action!('x', "discard", _s, row @ (Letter(_) | Cause(_)) => send(Command::Discard { filter: letters(row) })),
-    action!('o', "compare", _s, Product(id) => send(Command::CompareProduct { product_id: id.clone() })),
-    action!('e', "index again", _s, Product(id) => send(Command::ReindexProduct { product_id: id.clone() })),
-    action!('s', "restore snapshot", _s, Snapshot(name) => send(Command::Restore { snapshot: name.clone() })),
-    action!('t', "plans and trace", _s, PlanRun(id) => send(Command::PlanRun { id: *id })),
-    action!('c', "still bookable?", _s, PlanRun(id) => send(Command::Recheck { id: *id })),
-    action!('w', "why this product?", _s, PlanRun(id) => Begin(format!("why {id} "))),
-    action!('v', "revise a plan", _s, PlanRun(id) => Begin(format!("revise {id} 1 "))),
-    action!('h', "hold a plan", _s, PlanRun(id) => Begin(format!("hold-plan {id} 1 "))),
-    action!('r', "reindex", when Index => Command::Reindex),
-    action!('c', "cancel rebuild", when Index => Command::CancelRebuild),
-    action!('b', "roll back", when Index => Command::Rollback),
-    Action { key: 'w', label: "why missing?", deed: |state, _| (state.view == View::Index).then(|| Begin("compare ".into())) },
-    action!('a', "audit", when Index => Command::Audit { repair: true }),
-];
 
 impl State {
-    /// The actions that apply now and that this user may take. With rows marked, those are the changes that apply to all.
-    pub fn actions(&self, page: &Page) -> Vec<(&'static Action, Deed)> {
-        let rows = page.lines.iter().filter_map(|line| line.target.as_ref());
-        let marked: Vec<_> = rows
-            .filter(|(id, _)| self.pane().marked.contains(id))
-            .map(|(_, subject)| subject)
-            .collect();
-        let just_planned = self
-            .pane()
-            .typed
-            .as_ref()
-            .and_then(|(_, reply)| reply["id"].as_str()?.parse().ok())
-            .map(PlanRun);
-        let subject = self
-            .selection(page)
-            .map(|(.., subject)| subject)
-            .or(just_planned.filter(|_| self.pane().selected.is_none()));
-        let deed = |action: &Action| match &marked[..] {
-            [] if self.pane().marked.is_empty() => (action.deed)(self, subject.as_ref()),
-            // The marked rows have gone, and the selected one was never meant.
-            [] => (action.deed)(self, None),
-            marked => {
-                let change = |row: &&Subject| match (action.deed)(self, Some(row))? {
-                    Send(mut commands) if (action.deed)(self, None).is_none() => {
-                        commands.pop().filter(Command::is_change)
-                    }
-                    _ => None,
-                };
-                marked.iter().map(change).collect::<Option<_>>().map(Send)
-            }
+    /// Those of the view or the details.
+    pub(crate) fn own_actions(&self) -> Vec<Action> {
+        let mut actions = match self.reading() {
+            Some(details) => details.actions(),
+            None => self.screen().actions(&self.context),
         };
-        let applying = ACTIONS
-            .iter()
-            .filter_map(|action| Some((action, deed(action)?)));
-        applying
-            .filter(|(_, deed)| !matches!(deed, Send(commands) if !self.may(&commands[0])))
-            .collect()
+        for action in &mut actions {
+            if let Ok(deed) = &action.deed
+                && let Err(why) = self.context.allows(deed.permission())
+            {
+                action.deed = Err(why);
+            }
+        }
+        actions
+    }
+
+    /// Everything with an id in what is selected.
+    pub(super) fn topics(&self) -> Vec<Topic> {
+        match self.reading() {
+            Some(details) => details.topics(),
+            None => self.screen().topics(),
+        }
+    }
+
+    pub(crate) fn actions(&self) -> Vec<Action> {
+        const NO_ROW: &str = "Select a row with the arrows first.";
+        const NO_TABLE: &str = "This pane has no rows.";
+
+        let common = |key, label, what| Action::new(key, label, Deed::Common(what));
+        let table = self.screen().panes().table();
+        let has_rows = !self.is_reading && !table.is_empty();
+        let topics = self.topics();
+        let row_id = table.selected().filter(|_| has_rows).map(|row| &*row.id);
+        let id = topics.first().and_then(Topic::id).or(row_id);
+
+        let mut actions = self.own_actions();
+        actions.extend([
+            Action::given('y', "copy the id", id.map(Deed::copy_of), NO_ROW),
+            common('f', "follow or copy any id in it", Common::Follow)
+                .only_if(id.is_some(), NO_ROW)
+                .only_if(!topics.is_empty(), "Nothing in this row leads anywhere."),
+            common('/', "filter, or search the details", Common::Filter),
+            common(',', "next pane", Common::NextPane),
+            common(' ', "mark the row", Common::Mark)
+                .only_if(has_rows, NO_TABLE)
+                .only_if(table.has_selection(), NO_ROW),
+            common('*', "mark all rows", Common::MarkAll).only_if(has_rows, NO_TABLE),
+            common('>', "sort by the next column", Common::Sort).only_if(has_rows, NO_TABLE),
+            common('<', "reverse the order", Common::Reverse).only_if(has_rows, NO_TABLE),
+            common('g', "group the rows", Common::Group)
+                .only_if(has_rows, NO_TABLE)
+                .only_if(
+                    table.can_group(),
+                    "These rows have nothing to be grouped by.",
+                ),
+            common('p', "freeze the screen", Common::Freeze),
+        ]);
+        actions
     }
 }

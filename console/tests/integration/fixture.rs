@@ -4,7 +4,10 @@ use crossterm::event::{KeyCode, KeyEvent};
 use ratatui::{Terminal, backend::TestBackend, buffer::Cell};
 use serde_json::Value;
 use unicode_width::UnicodeWidthStr;
-use waypost::state::{Effect, Event, Purpose, State, View};
+use waypost::{
+    link::Ask,
+    state::{Effect, Event, State, Ticket, View},
+};
 use waypost_shared::command::{Command, Permission};
 
 use crate::samples::{self, NOW};
@@ -16,12 +19,22 @@ pub struct Sent {
     pub reason: Option<String>,
 }
 
+type Answers = Box<dyn Fn(&Command) -> Option<Value>>;
+
 /// The console's state, driven by keys and events.
 pub struct Console {
     state: State,
-    /// Everything sent but the views' own lists.
+    summary: Option<Value>,
+    /// The later come first, and the first has an answer to everything.
+    answers: Vec<Answers>,
+    /// Every command.
+    pub asked: Vec<Command>,
+    /// Those that only an operator may send.
     pub sent: Vec<Sent>,
-    answer: fn(&Command) -> Value,
+    /// What it has copied or saved, and whether it has quit.
+    pub effects: Vec<Effect>,
+    /// While this is `Some`, requests wait in it.
+    pub delayed: Option<Vec<(Ticket, Ask)>>,
 }
 
 impl Console {
@@ -29,9 +42,13 @@ impl Console {
     pub fn empty(width: u16, height: u16, permission: Permission) -> Self {
         let now = NOW.parse().unwrap();
         let mut console = Self {
-            state: State::new(View::Overview, now),
+            state: State::new("shop".into(), View::Overview, now),
+            summary: None,
+            answers: vec![Box::new(|command| Some(samples::busy_answer(command)))],
+            asked: Vec::new(),
             sent: Vec::new(),
-            answer: samples::busy_answer,
+            effects: Vec::new(),
+            delayed: None,
         };
         console.feed(Event::Resize(width, height));
         console.feed(Event::Connected { now, permission });
@@ -45,62 +62,96 @@ impl Console {
         console
     }
 
+    /// An operator's, on the smallest terminal.
+    pub fn small() -> Self {
+        Self::new(80, 24, Permission::Operate)
+    }
+
     /// A worker is running, and has nothing to show.
     pub fn idle(width: u16, height: u16) -> Self {
         let mut console = Self::empty(width, height, Permission::Operate);
-        console.answer = samples::idle_answer;
+        console.answer(|command| Some(samples::idle_answer(command)));
         console.publish(samples::idle_summary());
         console
     }
 
-    fn publish(&mut self, summary: Value) {
+    /// From now on, these answers come before the others.
+    pub fn answer(&mut self, answers: impl Fn(&Command) -> Option<Value> + 'static) {
+        self.answers.push(Box::new(answers));
+    }
+
+    fn publish(&mut self, mut summary: Value) {
+        summary["at"] = self.state.context.local_now.to_rfc3339().into();
+        self.summary = Some(summary.clone());
         self.feed(Event::Summary(serde_json::from_value(summary).unwrap()));
+    }
+
+    /// Lets time pass, with a summary each second.
+    pub fn wait(&mut self, seconds: u32) -> &mut Self {
+        for _ in 0..seconds {
+            self.state.context.local_now += chrono::Duration::seconds(1);
+            self.publish(self.summary.clone().unwrap());
+        }
+        self
     }
 
     /// Lets half a minute pass with no new summary.
     pub fn go_stale(&mut self) {
-        self.state.local_now += chrono::Duration::seconds(30);
+        self.state.context.local_now += chrono::Duration::seconds(30);
+        self.feed(Event::Tick);
     }
 
     /// Gives the state an event, and then the answer to each command that this makes it send.
     pub fn feed(&mut self, event: Event) {
         for effect in self.state.update(event) {
-            if let Effect::Ask {
-                purpose,
-                command,
-                reason,
-            } = effect
-            {
-                self.serve(purpose, command, reason);
+            match (effect, &mut self.delayed) {
+                (Effect::Ask(ticket, ask), Some(delayed)) => delayed.push((ticket, ask)),
+                (Effect::Ask(ticket, ask), None) => self.serve(ticket, ask),
+                (other, _) => self.effects.push(other),
             }
         }
     }
 
-    fn serve(&mut self, purpose: Purpose, command: Command, reason: Option<String>) {
-        if let Purpose::Show | Purpose::Typed(_) | Purpose::Guess(_) = purpose {
-            let command = command.clone();
+    pub fn serve(&mut self, ticket: Ticket, ask: Ask) {
+        let Ask {
+            command, reason, ..
+        } = ask;
+        let answer = self.answers.iter().rev().find_map(|it| it(&command));
+        self.asked.push(command.clone());
+        if command.permission() >= Permission::Operate {
             self.sent.push(Sent { command, reason });
         }
-        let result = Ok((self.answer)(&command));
-        self.feed(Event::Answer {
-            purpose,
-            command,
-            result,
-        });
+        self.feed(Event::Answer(ticket, Ok(answer.unwrap().into())));
     }
 
     /// Presses a key for each character. `↓` is the down arrow, `⏎` is Enter and `⎋` is Esc.
     pub fn press(&mut self, keys: &str) -> &mut Self {
         for key in keys.chars() {
-            self.feed(Event::Key(KeyEvent::from(key_code(key))));
+            self.burst(&key.to_string());
         }
         self
     }
 
+    /// The keys arrive at one moment, as a paste does on a terminal that does not mark one.
+    pub fn burst(&mut self, keys: &str) -> &mut Self {
+        let keys = keys.chars().map(|key| KeyEvent::from(key_code(key)));
+        self.feed(Event::Keys(keys.collect()));
+        self
+    }
+
+    /// The texts of the trips that it has asked for.
+    pub fn trips(&self) -> Vec<String> {
+        let text = |command: &Command| match command {
+            Command::Plan { text, .. } => Some(text.clone()),
+            _ => None,
+        };
+        self.asked.iter().filter_map(text).collect()
+    }
+
     /// Draws one frame on a new terminal.
     pub fn draw(&self) -> Terminal<TestBackend> {
-        let (width, height) = self.state.size;
-        let backend = TestBackend::new(width as u16, height as u16);
+        let (width, height) = self.state.context.size;
+        let backend = TestBackend::new(width, height);
         let mut terminal = Terminal::new(backend).unwrap();
         terminal
             .draw(|frame| waypost::views::draw(frame, &self.state))
@@ -110,10 +161,10 @@ impl Console {
 
     /// The text of one frame.
     pub fn screen(&self) -> String {
-        let (width, _) = self.state.size;
+        let (width, _) = self.state.context.size;
         let terminal = self.draw();
         let cells = &terminal.backend().buffer().content;
-        let rows: Vec<_> = cells.chunks(width.max(1)).map(row_text).collect();
+        let rows: Vec<_> = cells.chunks(width.max(1).into()).map(row_text).collect();
         rows.join("\n")
     }
 
@@ -136,6 +187,9 @@ fn key_code(key: char) -> KeyCode {
     match key {
         '↓' => KeyCode::Down,
         '↑' => KeyCode::Up,
+        '←' => KeyCode::Left,
+        '→' => KeyCode::Right,
+        '⌫' => KeyCode::Backspace,
         '⇟' => KeyCode::PageDown,
         '⏎' => KeyCode::Enter,
         '⎋' => KeyCode::Esc,

@@ -3,5 +3,9 @@
 mod behaviour;
 mod command_line;
 mod fixture;
+mod planning;
+mod sale;
 mod samples;
 mod screens;
+mod selling;
+mod typing;

@@ -3,9 +3,14 @@
 use serde_json::{Value, json};
 use waypost_shared::command::Command;
 
+use crate::sale;
+
 /// The time on every clock.
 pub const NOW: &str = "2027-08-01T03:00:00Z";
-const EARLIER: &str = "2027-08-01T02:58:00Z";
+pub const EARLIER: &str = "2027-08-01T02:58:00Z";
+
+pub const SKU: &str = "가족-뮤지컬-0814";
+pub const SHOW: &str = "가족 뮤지컬 바다 이야기";
 
 /// The id of the hold with that number.
 pub fn hold_id(number: u8) -> String {
@@ -23,7 +28,9 @@ pub fn hold(number: u8, holder: &str) -> Value {
         "created_at": EARLIER,
         "expires_at": format!("2027-08-01T03:{number:02}:30Z"),
         "items": [{
-            "sku_id": "가족-뮤지컬-0814",
+            "sku_id": SKU,
+            "date": "2027-08-14",
+            "start": "19:30",
             "quantity": 2,
             "seats": ["A-5", "A-6"],
             "unit_price": 28_000,
@@ -68,6 +75,7 @@ pub fn busy_summary() -> Value {
             "what": "Kafka does not answer",
             "since": EARLIER,
             "advice": "Bring Kafka back.",
+            "about": {"kind": "queues"},
         }],
         "locks": [{
             "name": "Full_Indexing_Lock",
@@ -108,6 +116,7 @@ pub fn busy_answer(command: &Command) -> Value {
         Command::Holds { .. } => json!({
             "total": 3,
             "holds": [hold(1, "회원-1"), hold(2, "회원-2"), hold(14, "guest")],
+            "names": {SKU: SHOW},
         }),
         Command::DeadLetters { .. } => dead_letters(),
         Command::Rebuilds { .. } => json!([rebuild()]),
@@ -125,12 +134,12 @@ pub fn busy_answer(command: &Command) -> Value {
             "action": "reindex",
             "outcome": "Rebuild 7 has been started.",
         }]),
-        Command::Plan { .. } => json!({
+        Command::Plan { .. } | Command::Revise { .. } => json!({
             "conditions": {"region": "부산", "days": 1, "adults": 2},
             "assumed": ["adults"],
             "plans": [plan(), plan(), plan()],
         }),
-        _ => json!({"message": "Done."}),
+        other => sale::answer(other).unwrap_or(json!({"message": "Done."})),
     }
 }
 
@@ -158,7 +167,7 @@ fn rebuild() -> Value {
     })
 }
 
-fn dead_letters() -> Value {
+pub fn dead_letters() -> Value {
     json!({
         "total": 1,
         "causes": [{"queue": "outbox:main", "cause": "too_large", "count": 1}],
@@ -166,6 +175,7 @@ fn dead_letters() -> Value {
             "queue": "outbox:main",
             "id": "e1",
             "key": "주문-9",
+            "type": "OrderPaid",
             "cause": "too_large",
             "detail": "refused",
             "parked_at": EARLIER,
@@ -191,11 +201,12 @@ fn plan() -> Value {
 /// Its place follows from the length of its name, so that two items lie apart.
 fn item(name: &str, category: &str) -> Value {
     json!({
-        "product_id": "p",
-        "sku_id": "s",
+        "product_id": format!("{category}-1"),
+        "sku_id": format!("{category}-1-0814"),
         "category": category,
         "name": name,
         "start": (category != "lodging").then_some("12:00"),
+        "end": (category != "lodging").then_some("13:00"),
         "units": 3,
         "unit_price": 11_000,
         "lat": 35.1 + name.len() as f64 / 2000.0,

@@ -5,13 +5,26 @@ use waypost_shared::command::Permission;
 
 use crate::fixture::Console;
 
-const SIZES: [(u16, u16); 2] = [(80, 24), (160, 48)];
+const SIZES: [(u16, u16); 2] = [(80, 24), (160, 45)];
 const BETWEEN_SCREENS: &str = "----";
 
 #[test]
 fn each_view_looks_as_it_should_at_two_sizes() {
-    // The seven views, and then a dialog with a reason half typed.
-    let visits = ["1", "2", "3↓", "4", "5", "6부산⏎", "7", "3↓x해제⏎왜"];
+    // The ten views, a pane of details, and a dialog with a reason half typed.
+    let visits = [
+        "1",
+        "2",
+        "3↓",
+        "4",
+        "5",
+        "6부산⏎",
+        "7",
+        "8",
+        "9",
+        "0",
+        "9,⏎",
+        "3↓x해제⏎왜",
+    ];
     for (width, height) in SIZES {
         let screens = visits.map(|keys| {
             let mut console = Console::new(width, height, Permission::Operate);
@@ -28,7 +41,7 @@ fn each_view_looks_as_it_should_at_two_sizes() {
 
 fn every_view(mut console: Console) -> Vec<String> {
     let visit = |view| console.press(&format!("⎋{view}")).screen();
-    (1..=7).map(visit).collect()
+    (0..=9).map(visit).collect()
 }
 
 #[test]
@@ -72,14 +85,17 @@ fn the_real_cursor_is_at_the_caret_after_wide_characters() {
 
 #[test]
 fn no_run_of_keys_and_sizes_makes_it_panic() {
-    let keys = "1234567↓↓↓↑⇟⏎⏎⎋⎋\t./:?[] npytsexzrocwhba한ㅓ\u{1b}";
+    let keys = "1234567890↓↓↓↑←→⇟⏎⏎⎋⎋⎋⎋\t.,/:?[]<>*+- npytsexzrocwhbamidufgv한ㅓ\u{1b}";
     let keys: Vec<_> = keys.chars().map(String::from).collect();
     let mut random = fastrand::Rng::with_seed(11);
     let mut console = Console::new(80, 24, Permission::Operate);
 
     for _ in 0..4000 {
         if random.u8(..20) == 0 {
-            console.feed(Event::Resize(random.u16(..130), random.u16(..30)));
+            console.feed(Event::Resize(random.u16(..170), random.u16(..50)));
+        }
+        if random.u8(..50) == 0 {
+            console.wait(1);
         }
         let key = &keys[random.usize(..keys.len())];
         console.press(key).assert_hides("\u{1b}");

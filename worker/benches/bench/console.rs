@@ -1,11 +1,9 @@
-//! The console on a real terminal with many live holds, and what its subscribers cost the worker.
+//! The console on a real terminal with many live holds, and what open consoles cost a sale.
 
 use std::time::{Duration, Instant};
 
-use futures_util::{StreamExt, future::join_all};
-use rig::{Shop, Terminal, Worker};
-use tokio::task::JoinHandle;
-use waypost_shared::status::Summary;
+use rig::{DATE, Shop, Terminal, Worker};
+use serde_json::json;
 
 use crate::{
     figures::Figures,
@@ -17,9 +15,13 @@ const COLUMNS: u16 = 160;
 const ROWS: u16 = 48;
 const SCREEN_POLL: Duration = Duration::from_micros(300);
 
-const SUBSCRIBERS: usize = 20;
-/// Whether each turn has subscribers. The rate drifts as the tables grow, and this order gives
-/// both sides the same share of early and late turns.
+const CONSOLES: usize = 20;
+const STADIUM: &str = "stadium";
+const SEATS: usize = 50_000;
+/// Its seats are taken this often all along, so that every look at its map finds a change.
+const BETWEEN_FANS: Duration = Duration::from_millis(50);
+/// Whether each turn is watched. The rate drifts as the tables grow, and this order gives both
+/// sides the same share of early and late turns.
 const TURNS: [bool; 8] = [false, true, true, false, true, false, false, true];
 const TURNS_A_SIDE: usize = TURNS.len() / 2;
 
@@ -49,7 +51,7 @@ const TOUR: [Key; 5] = [
     },
     Key {
         press: "?",
-        shows: "this help",
+        shows: "Everywhere",
     },
     Key {
         press: "q",
@@ -62,12 +64,16 @@ const TOUR: [Key; 5] = [
     OPEN_HOLDS,
 ];
 
-/// Takes `count` holds with subscribers and `count` without, then times the console on them all.
+/// Takes `count` holds with consoles open and `count` without, then times the console on them all.
 pub async fn run(figures: &mut Figures, count: usize) {
     let shop = hot_shop().await;
+    add_stadium(&shop).await;
     let worker = shop.worker("http,holds").await;
     // This comes first, since the holds that it takes are what the console then shows.
-    compare_hold_rates(figures, &shop, &worker, count).await;
+    tokio::select! {
+        () = compare_hold_rates(figures, &shop, &worker, count) => {}
+        () = fill_stadium(&worker) => {}
+    }
     let live = shop.status().await["holds"]["active"].as_u64().unwrap();
     figures.count("live_holds", live as usize, "live holds for the rest");
 
@@ -94,6 +100,52 @@ pub async fn run(figures: &mut Figures, count: usize) {
         peak_megabytes(terminal.pid()),
         "MB, its peak resident memory",
     );
+    drop(terminal);
+
+    let terminal = open_map(&shop).await;
+    let idle = tokio::select! {
+        idle = idle_percent(&terminal) => idle,
+        () = fill_stadium(&worker) => f64::NAN,
+    };
+    figures.add(
+        "map_percent",
+        idle,
+        "% of a core, left on the stadium's map",
+    );
+    figures.add(
+        "map_mb",
+        peak_megabytes(terminal.pid()),
+        "MB, with that map",
+    );
+}
+
+async fn add_stadium(shop: &Shop) {
+    let name = |seat| {
+        format!(
+            "Z{}-{}-{}",
+            seat / 2500 + 1,
+            seat % 2500 / 50 + 1,
+            seat % 50 + 1
+        )
+    };
+    let seats = Vec::from_iter((0..SEATS).map(name));
+    let product = json!({
+        "id": "tour",
+        "category": "performance",
+        "name": "tour",
+        "region": "서울",
+        "skus": [{"id": STADIUM, "date": DATE, "price": 1000, "seats": seats}],
+    });
+    shop.import(&[product]).await.exits(0);
+}
+
+/// It never ends.
+async fn fill_stadium(worker: &Worker) {
+    for fan in 0_u64.. {
+        let items = json!([{"sku_id": STADIUM, "quantity": 2}]);
+        worker.api.try_hold(&format!("fan-{fan}"), items, 900).await;
+        tokio::time::sleep(BETWEEN_FANS).await;
+    }
 }
 
 /// Each side takes `count` holds, and its rate is the mean of its turns.
@@ -104,10 +156,12 @@ async fn compare_hold_rates(figures: &mut Figures, shop: &Shop, worker: &Worker,
     let mut watched = 0.0;
     let mut unwatched = 0.0;
     for is_watched in TURNS {
-        let audience = if is_watched { SUBSCRIBERS } else { 0 };
-        let subscribers = join_all((0..audience).map(|_| subscribe(shop))).await;
+        let mut consoles = Vec::new();
+        for _ in (0..CONSOLES).filter(|_| is_watched) {
+            consoles.push(open_map(shop).await);
+        }
         let turn = rush(shop, worker, count / TURNS_A_SIDE).await;
-        subscribers.iter().for_each(JoinHandle::abort);
+        drop(consoles);
 
         let share_of_mean = turn.per_second / TURNS_A_SIDE as f64;
         if is_watched {
@@ -116,20 +170,15 @@ async fn compare_hold_rates(figures: &mut Figures, shop: &Shop, worker: &Worker,
             unwatched += share_of_mean;
         }
     }
-    figures.add("baseline", unwatched, "holds/s with no subscriber");
-    figures.add("ours", watched, &format!("holds/s with {SUBSCRIBERS}"));
+    figures.add("baseline", unwatched, "holds/s with no console");
+    figures.add("ours", watched, &format!("holds/s with {CONSOLES}"));
     figures.add("ratio", watched / unwatched, "of the rate without them");
 }
 
-/// Reads and parses every summary, as an open console does.
-async fn subscribe(shop: &Shop) -> JoinHandle<()> {
-    let redis = redis::Client::open(&*shop.env["WAYPOST_REDIS_URL"]).unwrap();
-    let mut summaries = redis.get_async_pubsub().await.unwrap();
-    let channel = format!("{}:summary", shop.name);
-    summaries.subscribe(channel).await.unwrap();
-    tokio::spawn(summaries.into_on_message().for_each(async |message| {
-        serde_json::from_slice::<Summary>(message.get_payload_bytes()).unwrap();
-    }))
+async fn open_map(shop: &Shop) -> Terminal {
+    let mut terminal = open(shop);
+    terminal.press(&format!(":{STADIUM}\r"), "Z20").await;
+    terminal
 }
 
 /// Returns once there is data on the screen.

@@ -1,11 +1,14 @@
 //! Draws the README's picture from what the real console puts on a terminal.
 
-use rig::{Shop, Terminal, root};
+use std::{process::Stdio, time::Duration};
+
+use rig::{Daemon, Shop, Terminal, root};
 use vt100::{Cell, Color, Screen};
 
-const REQUEST: &str = "8월에 부산, 아이랑 느긋하게, 회는 빼고";
-const COLUMNS: u16 = 132;
-const ROWS: u16 = 60;
+const COLUMNS: u16 = 160;
+const ROWS: u16 = 45;
+/// The sale is this far along in the picture.
+const WATCHED_FOR: Duration = Duration::from_secs(150);
 
 // In pixels.
 const CELL_WIDTH: u16 = 8;
@@ -16,8 +19,11 @@ const FIRST_BASELINE: u16 = 20;
 const FONT: &str = r#"font-family="monospace" font-size="13""#;
 const BACKGROUND: &str = "#1c1f26";
 const PLAIN: &str = "#d8dee9";
-/// Stands for every colour but the default.
-const ACCENT: &str = "#8fd18f";
+const DIM: &str = "#7b8494";
+/// The terminal's first eight colours. The bright ones are drawn alike.
+const COLOURS: [&str; 8] = [
+    BACKGROUND, "#e5767f", "#8fd18f", "#ebcb8b", "#81a1e1", "#c895d6", "#88c0d0", PLAIN,
+];
 
 /// A cell that is not blank.
 struct Glyph<'a> {
@@ -27,28 +33,42 @@ struct Glyph<'a> {
 
 impl Glyph<'_> {
     fn is_styled_like(&self, other: &Self) -> bool {
-        self.cell.fgcolor() == other.cell.fgcolor() && self.cell.bold() == other.cell.bold()
+        self.fill() == other.fill() && self.cell.bold() == other.cell.bold()
+    }
+
+    fn fill(&self) -> &'static str {
+        match self.cell.fgcolor() {
+            Color::Idx(index) => COLOURS[usize::from(index) % COLOURS.len()],
+            _ if self.cell.dim() => DIM,
+            _ => PLAIN,
+        }
     }
 }
 
 /// Overwrites `docs/console.svg`.
 pub async fn run() {
-    let screen = plan_a_trip().await;
+    let screen = watch_a_sale().await;
     std::fs::write(root().join("docs/console.svg"), draw(&screen)).unwrap();
 }
 
-async fn plan_a_trip() -> Screen {
+async fn watch_a_sale() -> Screen {
     let shop = Shop::with(&[("environment", "demo")]).await;
-    shop.admin(&["seed", "--regions", "부산"]).await.exits(0);
-    let _worker = shop
+    let worker = shop
         .worker("http,holds,relay,indexing,search,planning")
         .await;
-    shop.caught_up().await;
+    let mut traffic = shop.command("waypost-worker");
+    traffic.args(["traffic", "--on-sale", "2000", "--minutes", "5"]);
+    traffic.env(
+        "WAYPOST_HTTP_LISTEN",
+        worker.api.url.trim_start_matches("http://"),
+    );
+    let _traffic = Daemon::spawn(traffic.stdout(Stdio::null()));
+    tokio::time::sleep(WATCHED_FOR).await;
 
     let mut terminal = Terminal::open(&shop, COLUMNS, ROWS, &[]);
-    terminal.press("", "all well").await;
-    terminal.press(&format!("{REQUEST}\r"), "km across").await;
-    terminal.press("", "still bookable?").await;
+    terminal.press("0", "demo-fan").await;
+    terminal.until_shown("confirmed").await;
+    terminal.until_shown("Sold a minute").await;
     terminal.parser().screen().clone()
 }
 
@@ -88,12 +108,8 @@ fn text_element(row: u16, run: &[Glyph]) -> String {
     let x = places.join(" ");
     let y = FIRST_BASELINE + row * CELL_HEIGHT;
 
-    let style = run[0].cell;
-    let fill = match style.fgcolor() {
-        Color::Default => PLAIN,
-        _ => ACCENT,
-    };
-    let weight = if style.bold() { "bold" } else { "normal" };
+    let fill = run[0].fill();
+    let weight = if run[0].cell.bold() { "bold" } else { "normal" };
 
     let text: String = run.iter().map(|glyph| glyph.cell.contents()).collect();
     let text = text.replace('&', "&amp;").replace('<', "&lt;");

@@ -165,6 +165,14 @@ pub enum Command {
             value_parser = clap::value_parser!(u32).range(10..=100_000)
         )]
         on_sale: Option<u32>,
+        /// About how long the concert takes to sell out
+        #[arg(
+            long,
+            requires = "on_sale",
+            default_value_t = 2,
+            value_parser = clap::value_parser!(u32).range(1..=600)
+        )]
+        minutes: u32,
     },
 }
 

@@ -135,8 +135,8 @@ async fn execute(cli: &Cli) -> Result<ExitCode> {
         Command::DropSlot { source, url } => {
             sources::drop_slot(&configure(cli)?, source, url.as_deref()).await?;
         }
-        Command::Traffic { on_sale } => match on_sale {
-            Some(seats) => traffic::on_sale(&configure(cli)?, *seats).await?,
+        Command::Traffic { on_sale, minutes } => match on_sale {
+            Some(seats) => traffic::on_sale(&configure(cli)?, *seats, *minutes).await?,
             None => traffic::shoppers(&configure(cli)?).await?,
         },
 

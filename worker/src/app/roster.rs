@@ -55,6 +55,7 @@ impl Roster {
         dependent.add("forget:audit", &worker.platform, Pruner::new);
         if worker.has(Role::Holds) {
             dependent.add_holds(&worker.jobs.holds);
+            dependent.add("watch:sales", &worker.control, Control::sales_task);
         }
         if worker.has(Role::Planning) {
             dependent.add(

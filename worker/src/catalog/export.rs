@@ -8,8 +8,9 @@ use std::{
 use futures_util::TryStreamExt;
 use serde_json::{Map, Value};
 use sqlx::FromRow;
+use waypost_shared::spreadsheet::Sheet;
 
-use super::{spreadsheet::Sheet, table::Table};
+use super::table::Table;
 use crate::platform::{
     Error, Result,
     postgres::{Db, Limits},

@@ -14,6 +14,7 @@ mod fill;
 mod hours;
 mod import;
 pub mod mirror;
+mod named;
 pub mod names;
 mod patterns;
 pub mod places;
@@ -21,7 +22,6 @@ mod product;
 mod record;
 pub mod sale;
 mod seed;
-mod spreadsheet;
 mod table;
 mod writer;
 
@@ -29,6 +29,7 @@ pub use export::export;
 pub use fill::fill;
 pub use hours::{Hours, Minute, Span};
 pub use import::{Options as ImportOptions, enrich, import};
+pub use named::products_named;
 pub use names::Position;
 pub use product::{
     COLUMNS, Described, Product, Sku, described_products, products, shed_overbooking,

@@ -5,7 +5,7 @@ use waypost_shared::{
     Instant, catalog,
     command::{Command, Receipt, Request},
     ids::{HoldId, JobName},
-    text::won,
+    text::{counted, won},
 };
 
 use super::{
@@ -72,6 +72,7 @@ impl Actions {
             Command::ReleaseLock { lock } => self.release_lock(lock).await,
 
             Command::ReleaseHold { hold_id } => self.release_hold(*hold_id, note).await,
+            Command::ReleaseHolder { holder } => self.release_holder(holder, note).await,
             Command::ExtendHold { hold_id, ttl_secs } => {
                 self.extend_hold(*hold_id, *ttl_secs, note).await
             }
@@ -148,6 +149,23 @@ impl Actions {
         Ok(Receipt::new(format!("Hold {id} is {}.", hold.state)))
     }
 
+    async fn release_holder(&self, holder: &str, note: &str) -> Result<Receipt> {
+        let holds = &self.jobs.holds;
+        let released = holds.release_holder(holder, note).await?;
+        let items = released.iter().flat_map(|hold| &hold.items);
+        let units = counted(items.map(|item| u64::from(item.quantity)).sum(), "unit");
+        let count = released.len() as u64;
+
+        let mut message = format!(
+            "Released {} of {holder}, with {units}.",
+            counted(count, "hold")
+        );
+        if let left @ 1.. = holds.of_holder(holder).await?.len() {
+            message += &format!(" The holder still has {left}, new or being paid for.");
+        }
+        Ok(Receipt::new(message).with_count(count))
+    }
+
     async fn extend_hold(&self, id: HoldId, ttl_secs: u32, note: &str) -> Result<Receipt> {
         let authority = Authority::Operator(note);
         let hold = self
@@ -194,7 +212,8 @@ impl Actions {
     async fn replay(&self, source: &str, from: Instant, to: Option<Instant>) -> Result<Receipt> {
         let source = self.jobs.sources.named(&source.into())?;
         let events = source.replay(from, to).await?;
-        Ok(Receipt::counted(events, "events will be sent again."))
+        let message = format!("{} will be sent again.", counted(events, "event"));
+        Ok(Receipt::new(message).with_count(events))
     }
 
     async fn audit(&self, repair: Repair) -> Result<Receipt> {

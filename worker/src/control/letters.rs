@@ -7,6 +7,7 @@ use waypost_shared::{
     command::Receipt,
     ids::JobName,
     queues::{DeadLetter, DeadLetters, LetterFilter},
+    text::counted,
 };
 
 use super::Jobs;
@@ -59,7 +60,7 @@ impl LetterQueues {
         let limit = limit.min(MOST_LISTED);
         let readings = queues
             .iter()
-            .map(|queue| read(queue, filter, limit, payloads));
+            .map(|queue| self.read(queue, filter, limit, payloads));
         let readings = join_all(readings).await;
 
         let mut all = DeadLetters::default();
@@ -97,10 +98,7 @@ impl LetterQueues {
 
     pub async fn dispose(&self, filter: &LetterFilter, disposal: Disposal) -> Result<Receipt> {
         let mut count = 0;
-        let mut message = String::from(match disposal {
-            Disposal::Retry => "dead letters will be tried again.",
-            Disposal::Discard => "dead letters were discarded.",
-        });
+        let mut failures = String::new();
         for queue in self.chosen_by(filter).await? {
             let taken = match disposal {
                 Disposal::Retry => queue.retry(filter).await,
@@ -110,10 +108,42 @@ impl LetterQueues {
                 Ok(taken) => count += taken,
                 Err(error) if filter.queue.is_some() => return Err(error),
                 // What the other queues have done must still reach the audit.
-                Err(error) => message += &format!(" {} was left as it is: {error}.", queue.name),
+                Err(error) => failures += &format!(" {} was left as it is: {error}.", queue.name),
             }
         }
-        Ok(Receipt::counted(count, &message))
+        let outcome = match disposal {
+            Disposal::Retry => "will be tried again",
+            Disposal::Discard if count == 1 => "was discarded",
+            Disposal::Discard => "were discarded",
+        };
+        let letters = counted(count, "dead letter");
+        Ok(Receipt::new(format!("{letters} {outcome}.{failures}")).with_count(count))
+    }
+
+    async fn read(
+        &self,
+        queue: &Queue,
+        filter: &LetterFilter,
+        limit: u32,
+        payloads: Payloads,
+    ) -> Result<DeadLetters> {
+        let mut found = DeadLetters {
+            causes: queue.causes(filter).await?,
+            ..DeadLetters::default()
+        };
+        // Listing also counts the events held back, which is costly, so an empty queue is spared it.
+        if found.causes.is_empty() {
+            return Ok(found);
+        }
+        found.letters = queue.list(filter, limit, payloads).await?;
+        if let Some(name) = queue.name.source() {
+            let source = self.sources.named(name)?;
+            source.add_types(&mut found.letters).await?;
+            if let (Payloads::Included, [letter]) = (payloads, &mut found.letters[..]) {
+                letter.behind = source.behind(letter).await?;
+            }
+        }
+        Ok(found)
     }
 
     /// The queue that the filter names, or else all of them.
@@ -145,21 +175,4 @@ impl LetterQueues {
         }
         Ok(queues)
     }
-}
-
-async fn read(
-    queue: &Queue,
-    filter: &LetterFilter,
-    limit: u32,
-    payloads: Payloads,
-) -> Result<DeadLetters> {
-    let mut found = DeadLetters {
-        causes: queue.causes(filter).await?,
-        ..DeadLetters::default()
-    };
-    // Listing also counts the events held back, which is costly, so an empty queue is spared it.
-    if !found.causes.is_empty() {
-        found.letters = queue.list(filter, limit, payloads).await?;
-    }
-    Ok(found)
 }

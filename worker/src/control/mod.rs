@@ -9,6 +9,7 @@ mod letters;
 mod monitor;
 mod pauses;
 mod queries;
+mod recent;
 mod rehearsals;
 mod responder;
 mod sales;
@@ -27,7 +28,7 @@ use self::{
     rehearsals::Rehearsal,
     responder::Responder,
     streams::CommandStreams,
-    summary::{HeartbeatTask, Summarizer},
+    summary::{HeartbeatTask, SalesWatch, Summarizer},
     watches::{DependencyWatch, Prober, SourceWatch},
 };
 pub use self::{monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace};
@@ -116,6 +117,10 @@ impl Control {
 
     pub fn heartbeat_task(&self) -> impl Task + use<> {
         HeartbeatTask::new(&self.platform, &self.summarizer)
+    }
+
+    pub fn sales_task(&self) -> impl Task + use<> {
+        SalesWatch::new(&self.platform, &self.jobs.holds)
     }
 
     pub fn commands_task(&self) -> impl Task + use<> {

@@ -4,9 +4,12 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 use waypost_shared::{
+    Instant,
     command::{Command, Request},
     holds::Trace,
     orders::Holdings,
+    past::{Events, Past},
+    topic::{Match, Matches, Topic},
 };
 
 use super::{Jobs, letters::LetterQueues, summary::Summarizer};
@@ -16,6 +19,8 @@ use crate::{
     platform::{
         Code, Error, Platform, Result, audit, label,
         letters::Payloads,
+        needle,
+        past::Figures,
         postgres::Db,
         work::{Job, Tallies},
     },
@@ -25,6 +30,7 @@ use crate::{
 pub struct Queries {
     db: Db,
     tallies: Tallies,
+    figures: Figures,
     jobs: Jobs,
     letters: LetterQueues,
     summarizer: Summarizer,
@@ -40,6 +46,7 @@ impl Queries {
         Self {
             db: platform.db.clone(),
             tallies: platform.tallies.clone(),
+            figures: platform.figures.clone(),
             jobs: jobs.clone(),
             letters: letters.clone(),
             summarizer: summarizer.clone(),
@@ -73,6 +80,49 @@ impl Queries {
         Ok(way.ending_in(in_index))
     }
 
+    async fn past(&self, sku_id: Option<&str>, minutes: u32) -> Result<Past> {
+        let skus = match sku_id {
+            Some(sku_id) => self.jobs.holds.showings().mates(sku_id).await?,
+            None => Vec::new(),
+        };
+        self.figures.past(&skus, minutes).await
+    }
+
+    /// An event has a SKU's id and not its name, so a name is looked for as those ids.
+    async fn events(&self, filter: &str, until: Option<Instant>, limit: u32) -> Result<Events> {
+        const MOST_SKUS: usize = 50;
+
+        let text = needle("filter", filter)?;
+        let mut any_of = Vec::new();
+        if !text.is_empty() {
+            let skus = self.jobs.holds.active_skus_titled(&text).await?;
+            let quoted = |sku: &String| json!(sku).to_string().to_lowercase();
+            any_of.extend(skus.iter().take(MOST_SKUS).map(quoted));
+            any_of.push(text);
+        }
+        Ok(self.jobs.sources.tail(&any_of, until, limit).await)
+    }
+
+    /// Events and plan runs have only random ids, so they are looked for last.
+    async fn find(&self, text: &str, with_customers: bool) -> Result<Matches> {
+        let mut found = self.jobs.holds.find(text, with_customers).await?;
+        if !found.matches.is_empty() || !with_customers {
+            return Ok(found);
+        }
+        let part = needle("text", text)?;
+        found.matches = self.jobs.planning.runs_like(&part).await?;
+        let any_of = std::slice::from_ref(&part);
+        for event in self.jobs.sources.tail(any_of, None, 30).await.events {
+            if event.id.to_lowercase().contains(&part) {
+                found.matches.push(Match {
+                    detail: format!("{} of {}", event.kind, event.aggregateid),
+                    topic: Topic::Event { id: event.id },
+                });
+            }
+        }
+        Ok(found)
+    }
+
     pub async fn answer(
         &self,
         request: &Request,
@@ -89,6 +139,41 @@ impl Queries {
         Ok(match command {
             Command::Status => json!(self.summarizer.fresh().await?),
             Command::Activity { limit } => json!(audit::recent(&self.db, limit).await?),
+            Command::Past { sku_id, minutes } => {
+                json!(self.past(sku_id.as_deref(), minutes).await?)
+            }
+            Command::Events {
+                filter,
+                until,
+                limit,
+            } => json!(self.events(&filter, until, limit).await?),
+            Command::Find { text, customers } => json!(self.find(&text, customers).await?),
+
+            Command::Sales => json!(holds.board().board().await?),
+            Command::Hall { sku_id } => json!(holds.board().hall(&sku_id).await?),
+            Command::SeatNames { sku_id } => json!(holds.board().seat_names(&sku_id).await?),
+            Command::Occupant { sku_id, seat } => {
+                json!(holds.holders().of_seat(&sku_id, &seat).await?)
+            }
+            Command::TopHolders { sku_id } => {
+                let skus = holds.showings().mates(&sku_id).await?;
+                json!(holds.holders().top(&skus).await?)
+            }
+            Command::Payments {
+                filter,
+                limit,
+                cursor,
+            } => {
+                json!(
+                    holds
+                        .payments()
+                        .page(&filter, limit, cursor.as_deref())
+                        .await?
+                )
+            }
+            Command::PaymentTotals { filter, by } => {
+                json!(holds.payments().totals(&filter, by).await?)
+            }
 
             Command::Holds {
                 filter,

@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use redis::AsyncCommands;
 use serde::Deserialize;
-use serde_json::Value;
 use tokio::sync::mpsc;
 use tracing::Instrument;
 use waypost_shared::{
@@ -13,7 +12,7 @@ use waypost_shared::{
     keys,
 };
 
-use super::{changes::Changes, queries::Queries};
+use super::{changes::Changes, queries::Queries, recent::RecentAnswers};
 use crate::{
     planning::Progress,
     platform::{Code, Error, Kind, Platform, Result},
@@ -45,6 +44,7 @@ pub struct Responder {
     platform: Platform,
     queries: Queries,
     changes: Changes,
+    recent: RecentAnswers,
 }
 
 impl Responder {
@@ -53,6 +53,7 @@ impl Responder {
             platform: platform.clone(),
             queries,
             changes,
+            recent: RecentAnswers::default(),
         }
     }
 
@@ -88,10 +89,8 @@ impl Responder {
             // A stage that finds the queue full is not worth waiting for.
             let _ = replies.try_send(Reply::Progress(stage.into()));
         };
-        let reply = match self.carry_out(request, origin, &progress).await {
-            Ok(value) => Reply::Done(value),
-            Err(error) => Reply::Failed(failure(&error)),
-        };
+        let reply = self.carry_out(request, origin, &progress).await;
+        let reply = reply.unwrap_or_else(|error| Reply::Failed(failure(&error)));
         let _ = replies.send(reply).await;
     }
 
@@ -100,12 +99,19 @@ impl Responder {
         request: &Request,
         origin: Origin,
         progress: Progress<'_>,
-    ) -> Result<Value> {
+    ) -> Result<Reply> {
         let command = admit(request, origin)?;
         if command.is_change() {
-            self.changes.make(request, &command).await
-        } else {
-            self.queries.answer(request, command, progress).await
+            return self.changes.make(request, &command).await.map(Reply::Done);
+        }
+        let answering = Box::pin(self.queries.answer(request, command, progress));
+        match request.max_age_ms.map(Duration::from_millis) {
+            Some(max_age) => {
+                self.recent
+                    .reply(&request.command, max_age, answering)
+                    .await
+            }
+            None => answering.await.map(Reply::Done),
         }
     }
 
@@ -182,6 +188,7 @@ mod tests {
             actor: "operator".into(),
             reason: None,
             command: json!({ "name": name }),
+            max_age_ms: None,
         };
         let origin = Origin {
             permission,

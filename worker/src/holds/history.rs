@@ -263,7 +263,7 @@ impl Task for HistoryPruner {
 }
 
 /// A hold's id begins with 48 bits of milliseconds, so the primary key finds the old ones.
-fn lowest_id_at(instant: Instant) -> Uuid {
+pub fn lowest_id_at(instant: Instant) -> Uuid {
     let millis = instant.timestamp_millis().max(0) as u128;
     Uuid::from_u128(millis << (128 - 48))
 }

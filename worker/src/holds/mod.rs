@@ -6,6 +6,7 @@
 
 mod checkout;
 mod desk;
+mod finder;
 mod gate;
 mod halls;
 mod history;
@@ -13,6 +14,7 @@ mod ids;
 mod journal;
 mod keeper;
 mod locking;
+mod names;
 mod orders;
 mod reconciler;
 mod record;
@@ -29,12 +31,15 @@ use waypost_shared::{
     Instant,
     holds::{Adjustment, Hold, HoldPage, Trace},
     ids::HoldId,
+    past::KEPT_MINUTES,
     status,
+    topic::Matches,
 };
 
 use self::{
     checkout::Checkout,
     desk::{Changes, Desk},
+    finder::Finder,
     halls::Halls,
     history::{History, HistoryPruner},
     journal::{Flusher, Journal},
@@ -52,16 +57,17 @@ pub use self::{
     desk::{Authority, HoldRequest, Taken, Wanted},
     halls::{Rendered, SeatLayout, SeatMap, Snapshot},
     ids::OrderNo,
-    orders::{Cancelled, Orders, Refunds},
-    showings::{ShowCanceller, Showings, Switches},
+    orders::{Cancelled, Orders, Payments, Refunds},
+    showings::{Holders, SalesBoard, ShowCanceller, Showings, Switches},
 };
-use crate::platform::{Platform, Result, label, letters::Queue, task::Task};
+use crate::platform::{Code, Platform, Result, label, letters::Queue, task::Task};
 
 /// Everything that other jobs and the doors may ask of holds.
 #[derive(Clone)]
 pub struct Holds(Arc<Parts>);
 
 struct Parts {
+    platform: Platform,
     desk: Desk,
     changes: Changes,
     checkout: Checkout,
@@ -69,7 +75,11 @@ struct Parts {
     halls: Halls,
     orders: Orders,
     refunds: Refunds,
+    payments: Payments,
     showings: Showings,
+    board: SalesBoard,
+    holders: Holders,
+    finder: Finder,
     switches: Switches,
     show_canceller: ShowCanceller,
     tracer: Tracer,
@@ -97,12 +107,17 @@ impl Holds {
         let canceller = Canceller::new(platform, &history, &loader);
         let buyers = Buyers::new(platform, &flusher, &loader, &view);
         let switches = Switches::new(platform, &loader, &halls);
+        let showings = Showings::new(platform, &halls);
         Self(Arc::new(Parts {
+            platform: platform.clone(),
             desk: Desk::new(platform, &keeper, &view, &halls),
             checkout: Checkout::new(platform, &keeper, &journal, &flusher, &history),
             orders: Orders::new(&platform.db, &canceller),
             refunds: Refunds::new(&platform.db),
-            showings: Showings::new(platform, &halls),
+            payments: Payments::new(platform, &showings),
+            board: SalesBoard::new(platform, &showings),
+            holders: Holders::new(platform, &halls, &view),
+            finder: Finder::new(platform, &flusher),
             show_canceller: ShowCanceller::new(platform, &buyers, &changes, &canceller, &switches),
             tracer: Tracer::new(platform, &flusher, &halls),
             sweeper: Sweeper::new(platform, &keeper, &loader),
@@ -112,6 +127,7 @@ impl Holds {
             periodic_check: PeriodicCheck::new(platform, &reconciler),
             history_pruner: HistoryPruner::new(platform),
             changes,
+            showings,
             switches,
             view,
             halls,
@@ -132,6 +148,28 @@ impl Holds {
     /// Releasing a hold that is already released or expired changes nothing, and is no error.
     pub async fn release(&self, id: HoldId, authority: Authority<'_>) -> Result<Hold> {
         self.0.changes.release(id, authority).await
+    }
+
+    /// Releases a holder's live holds, but for those that are being paid for. Returns them.
+    pub async fn release_holder(&self, holder: &str, note: &str) -> Result<Vec<Hold>> {
+        // One who takes holds as fast as they are released must not keep this going.
+        const MOST_ROUNDS: usize = 20;
+
+        let mut released = Vec::new();
+        for _ in 0..MOST_ROUNDS {
+            let before = released.len();
+            for hold in self.of_holder(holder).await? {
+                match self.release(hold.hold_id, Authority::Operator(note)).await {
+                    Ok(hold) => released.push(hold),
+                    Err(error) if matches!(error.code(), Code::AlreadySold | Code::BeingPaid) => {}
+                    Err(error) => return Err(error),
+                }
+            }
+            if released.len() == before {
+                break;
+            }
+        }
+        Ok(released)
     }
 
     /// Moves the deadline to `ttl_secs` from now, but never earlier than it is and never past the
@@ -167,6 +205,18 @@ impl Holds {
 
     pub fn refunds(&self) -> &Refunds {
         &self.0.refunds
+    }
+
+    pub fn payments(&self) -> &Payments {
+        &self.0.payments
+    }
+
+    pub fn board(&self) -> &SalesBoard {
+        &self.0.board
+    }
+
+    pub fn holders(&self) -> &Holders {
+        &self.0.holders
     }
 
     pub fn showings(&self) -> &Showings {
@@ -206,7 +256,7 @@ impl Holds {
         self.0.view.active().await
     }
 
-    /// The live holds whose id, holder, SKU or seat contains `filter`.
+    /// The live holds whose id, holder, SKU, seat or product's name contains `filter`.
     pub async fn page(&self, filter: &str, offset: u32, limit: u32) -> Result<HoldPage> {
         self.0.view.page(filter, offset, limit).await
     }
@@ -214,6 +264,18 @@ impl Holds {
     /// What happened to an order, a hold or a payment, or to a seat of the SKU `id`.
     pub async fn trace(&self, id: &str, seat: Option<&str>) -> Result<Trace> {
         self.0.tracer.trace(id, seat).await
+    }
+
+    /// What the text may mean: a showing or a product, and perhaps a customer or what is theirs.
+    pub async fn find(&self, text: &str, with_customers: bool) -> Result<Matches> {
+        self.0.finder.find(text, with_customers).await
+    }
+
+    /// The SKUs that buyers have lately come for, and whose showing has this in its name and time.
+    pub async fn active_skus_titled(&self, lowercase: &str) -> Result<Vec<String>> {
+        let Platform { db, figures, .. } = &self.0.platform;
+        let active = figures.active(KEPT_MINUTES, -1).await?;
+        names::skus_titled(db, &active, lowercase).await
     }
 
     /// How many changes are waiting to reach PostgreSQL.

@@ -11,6 +11,7 @@ use waypost_shared::{
     holds::{HeldItem, HoldState, SeatState, Step, Trace},
     orders::{Order, OrderState},
     text::{listed, span, won},
+    topic::Topic,
 };
 
 use super::{
@@ -94,6 +95,7 @@ impl Tracer {
         Ok(Trace {
             verdict,
             timeline: self.timeline(&holds, &payments).await?,
+            related: related(&holds, &payments),
         })
     }
 
@@ -249,6 +251,43 @@ impl Tracer {
             },
         })
     }
+}
+
+/// Everything that has an id in these holds and payments, each once.
+fn related(holds: &[Record], payments: &[Settled]) -> Vec<Topic> {
+    let mut all = Vec::new();
+    for hold in holds {
+        all.push(Topic::Holder {
+            id: hold.holder.clone(),
+        });
+        all.push(Topic::Hold {
+            id: hold.id.to_string(),
+        });
+    }
+    for Settled {
+        payment,
+        refund_reason,
+        ..
+    } in payments
+    {
+        if refund_reason.is_none() {
+            let id = payment.order_no.to_string();
+            all.push(Topic::Order { id });
+        }
+        let id = payment.payment_ref.to_string();
+        all.push(Topic::Payment { id });
+        all.extend(payment.payer.clone().map(|id| Topic::Payer { id }));
+    }
+    let items = holds.iter().flat_map(|hold| &hold.items);
+    all.extend(items.flat_map(HeldItem::topics));
+
+    let mut distinct = Vec::new();
+    for topic in all {
+        if !distinct.contains(&topic) {
+            distinct.push(topic);
+        }
+    }
+    distinct
 }
 
 fn step(hold: &Record, line: HistoryLine) -> Step {

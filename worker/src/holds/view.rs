@@ -13,6 +13,7 @@ use super::{
     gate::HeldRequest,
     journal::Flusher,
     keeper::Keeper,
+    names::Names,
     record::{Record, unknown_hold},
 };
 use crate::platform::{Platform, Result, label, nfc, postgres::Db};
@@ -98,37 +99,46 @@ impl View {
         let gate = self.keeper.gate().await?;
         let now = gate.now().await?;
 
-        if filter.is_empty() {
-            let page = gate.live(now, offset.into(), limit.into()).await?;
-            return Ok(HoldPage {
-                total: gate.count_live(now).await?,
-                holds: page.items.iter().map(|hold| hold.shown(now)).collect(),
-            });
-        }
+        let mut names = Names::new(&self.db);
 
-        let page_end = offset as usize + limit as usize;
-        let mut found = Vec::new();
-        let mut next = Some(0);
-        while let Some(start) = next
-            && found.len() <= page_end
-        {
-            let page = gate.live(now, start, BATCH as u64).await?;
-            next = page.next;
-            found.extend(
-                page.items
-                    .into_iter()
-                    .filter(|hold| mentions(hold, &filter)),
-            );
-        }
-        let page = found.iter().take(page_end).skip(offset as usize);
+        let (total, holds) = if filter.is_empty() {
+            let page = gate.live(now, offset.into(), limit.into()).await?;
+            (gate.count_live(now).await?, page.items)
+        } else {
+            let page_end = offset as usize + limit as usize;
+            let mut found = Vec::new();
+            let mut next = Some(0);
+            while let Some(start) = next
+                && found.len() <= page_end
+            {
+                let page = gate.live(now, start, BATCH as u64).await?;
+                next = page.next;
+                names.learn(skus_of(&page.items)).await;
+                let holds = page.items.into_iter();
+                found.extend(holds.filter(|hold| mentions(hold, &names, &filter)));
+            }
+            let total = found.len() as u64;
+            let page = found.into_iter().take(page_end).skip(offset as usize);
+            (total, page.collect())
+        };
+
+        let skus = skus_of(&holds);
+        names.learn(skus.clone()).await;
         Ok(HoldPage {
-            total: found.len() as u64,
-            holds: page.map(|hold| hold.shown(now)).collect(),
+            total,
+            holds: holds.iter().map(|hold| hold.shown(now)).collect(),
+            names: names.of(&skus),
         })
     }
 }
 
-fn mentions(hold: &Record, lowercase: &str) -> bool {
-    let text = format!("{} {} {}", hold.id, hold.holder, listed(&hold.items));
+fn skus_of(holds: &[Record]) -> Vec<String> {
+    holds.iter().flat_map(Record::sku_ids).collect()
+}
+
+fn mentions(hold: &Record, names: &Names, lowercase: &str) -> bool {
+    let titles = Vec::from_iter(hold.items.iter().map(|item| names.title(item)));
+    let items = listed(&hold.items);
+    let text = format!("{} {} {items} {}", hold.id, hold.holder, listed(&titles));
     text.to_lowercase().contains(lowercase)
 }

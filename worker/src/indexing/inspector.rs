@@ -10,6 +10,7 @@ use super::{
     writer::Writer,
 };
 use crate::{
+    catalog::products_named,
     platform::{Code, Error, Platform, Result, label, postgres::Db},
     search::{Engine, Entry},
 };
@@ -53,24 +54,23 @@ impl Inspector {
     /// `product` is an id, or else part of a name. Of several names, the shortest is taken.
     pub async fn compare_named(&self, product: &str) -> Result<Comparison> {
         let product = label("product_id", product)?;
-        let named: Option<(String, String)> = self
-            .db
-            .rows(
-                "SELECT id, name
-                 FROM @product
-                 WHERE strpos(name, $1) > 0
-                   AND NOT EXISTS (SELECT FROM @product_version WHERE product_id = $1)
-                 ORDER BY length(name), id
-                 LIMIT 1",
-            )
-            .bind(&product)
-            .fetch_optional(&self.db.pool)
-            .await?;
-        let Some((id, name)) = named else {
-            return self.compare(&product).await;
+        // A product that has been deleted is still known by its id.
+        let by_id = self.compare(&product).await;
+        if !by_id
+            .as_ref()
+            .is_err_and(|error| error.code() == Code::UnknownProduct)
+        {
+            return by_id;
+        }
+        let matches = products_named(&self.db, &product, &[], None).await?;
+        let Some((id, named)) = matches.first().and_then(|it| Some((it.topic.id()?, it))) else {
+            return by_id;
         };
-        let mut comparison = self.compare(&id).await?;
-        comparison.verdict = format!("{name} ({id}). {}", comparison.verdict);
+        let mut comparison = self.compare(id).await?;
+        comparison.verdict = format!("{} ({id}). {}", named.detail, comparison.verdict);
+        if matches.len() > 1 {
+            comparison.matches = matches;
+        }
         Ok(comparison)
     }
 
@@ -135,6 +135,7 @@ fn comparison(
         document_version,
         has_vector,
         differences,
+        matches: Vec::new(),
     }
 }
 

@@ -170,7 +170,7 @@ impl Ledger {
                      mark.aggregateid AS key, mark.aggregatetype AS family,
                      cause, detail, parked_at, event.payload
                  FROM {parked} AS mark
-                 LEFT JOIN (SELECT seq, {id} AS id, {payload} AS payload FROM {outbox} WHERE {ours})
+                 JOIN (SELECT seq, {id} AS id, {payload} AS payload FROM {outbox} WHERE {ours})
                      AS event USING (seq)
                  WHERE {ours}",
             ),

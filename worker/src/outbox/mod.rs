@@ -30,6 +30,7 @@ mod source;
 mod spec;
 mod status;
 mod tables;
+mod tail;
 mod trace;
 
 pub use self::{

@@ -57,6 +57,7 @@ impl Sources {
         Some(Trace {
             verdict,
             timeline: latest.iter().map(step).collect(),
+            related: Vec::new(),
         })
     }
 }

@@ -5,6 +5,7 @@ use uuid::Uuid;
 use waypost_shared::{
     Instant,
     plan::{PlanEntry, PlanReply, PlanRun, PlanTrace},
+    topic::{Match, Topic},
 };
 
 use crate::platform::{
@@ -99,6 +100,24 @@ impl History {
             refusal: row.refusal,
         });
         Ok(entries.collect())
+    }
+
+    pub async fn like(&self, part: &str) -> Result<Vec<Match>> {
+        let runs: Vec<(String, String)> = self
+            .db
+            .rows(
+                "SELECT id::text, left(text, 100) FROM @plan_run
+                 WHERE strpos(id::text, $1) > 0
+                 ORDER BY at DESC LIMIT 30",
+            )
+            .bind(part)
+            .fetch_all(&self.db.pool)
+            .await?;
+        let matches = runs.into_iter().map(|(id, detail)| Match {
+            topic: Topic::PlanRun { id },
+            detail,
+        });
+        Ok(matches.collect())
     }
 
     pub async fn get(&self, id: Uuid) -> Result<PlanRun> {

@@ -47,7 +47,10 @@ use std::sync::Arc;
 
 use chrono::{NaiveDate, Utc};
 use uuid::Uuid;
-use waypost_shared::plan::{Finding, FollowUp, PlanEntry, PlanReply, PlanRun, PlanTrace};
+use waypost_shared::{
+    plan::{Finding, FollowUp, PlanEntry, PlanReply, PlanRun, PlanTrace},
+    topic::Match,
+};
 
 pub use self::recorder::Progress;
 use self::{
@@ -230,6 +233,11 @@ impl Planning {
     pub async fn why(&self, id: Uuid, product: &str) -> Result<Finding> {
         let run = self.history.get(id).await?;
         self.support.why(&run, product, self.now()).await
+    }
+
+    /// The runs that have this in their id.
+    pub async fn runs_like(&self, part: &str) -> Result<Vec<Match>> {
+        self.history.like(part).await
     }
 
     /// Checks a run's plans against today's stock and prices.

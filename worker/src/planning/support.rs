@@ -15,7 +15,7 @@ use super::{
     window::Window,
 };
 use crate::{
-    catalog::sale::Moment,
+    catalog::{products_named, sale::Moment},
     holds::{HoldRequest, Holds, Taken, Wanted},
     platform::{Code, Error, Result, label, postgres::Db},
 };
@@ -42,36 +42,26 @@ impl Support {
         let product = label("product", product)?;
 
         // Of several that match, the one meant is most likely in a plan, or else in the region.
-        let ids: Vec<String> = self
-            .db
-            .value(
-                "SELECT id FROM @product
-                 WHERE id = $1 OR strpos(name, $1) > 0
-                 ORDER BY id = $1 DESC, id = ANY ($2) DESC, region = $3 DESC, id
-                 LIMIT 1",
-            )
-            .bind(&product)
-            .bind(planned_products(run))
-            .bind(&run.reply.conditions.region)
-            .fetch_all(&self.db.pool)
-            .await?;
+        let region = run.reply.conditions.region.as_deref();
+        let matches = products_named(&self.db, &product, &planned_products(run), region).await?;
+        let Some(id) = matches.first().and_then(|it| it.topic.id()) else {
+            let why = format!("no product has the id or name {product:?}");
+            return Err(Error::new(Code::UnknownProduct, why));
+        };
 
         let trip = self.shelf.trip(&run.reply.conditions).await?;
-        match self.places_now(run, &ids, now).await?.first() {
-            Some(place) => Ok(account_for(place, run, &trip)),
-            None if !ids.is_empty() => Ok(Finding {
-                ok: false,
-                verdict: format!(
-                    "Product {} is off sale now, so no plan can have it.",
-                    ids[0]
-                ),
-                details: vec![format!("`waypost trace {}` says why.", ids[0])],
-            }),
-            None => {
-                let why = format!("no product has the id or name {product:?}");
-                Err(Error::new(Code::UnknownProduct, why))
-            }
+        let mut finding = match self.places_now(run, &[id.into()], now).await?.first() {
+            Some(place) => account_for(place, run, &trip),
+            None => Finding {
+                verdict: format!("Product {id} is off sale now, so no plan can have it."),
+                details: vec![format!("`waypost trace {id}` says why.")],
+                ..Finding::default()
+            },
+        };
+        if matches.len() > 1 {
+            finding.matches = matches;
         }
+        Ok(finding)
     }
 
     pub async fn recheck(&self, run: &PlanRun, now: Moment) -> Result<Finding> {
@@ -104,6 +94,7 @@ impl Support {
             ok: bookable > 0 && bookable == all,
             verdict: format!("{bookable} of {all} plans can still be booked as shown."),
             details,
+            matches: Vec::new(),
         })
     }
 
@@ -199,6 +190,7 @@ fn account_for(place: &Place, run: &PlanRun, trip: &Trip) -> Finding {
         ok: !in_plans.is_empty(),
         verdict,
         details: details(place, candidate, run),
+        matches: Vec::new(),
     }
 }
 

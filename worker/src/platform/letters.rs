@@ -47,6 +47,7 @@ pub enum Payloads {
 struct LetterRow {
     id: String,
     key: String,
+    family: String,
     cause: String,
     detail: String,
     parked_at: Instant,
@@ -88,7 +89,7 @@ impl Queue {
             Payloads::LeftOut => "NULL::text",
         };
         let sql = format!(
-            "SELECT id, key, cause, detail, parked_at,
+            "SELECT id, key, family, cause, detail, parked_at,
                     coalesce(held_back, 0) AS held_back,
                     {payload} AS payload
              FROM ({letters}) AS letter
@@ -102,11 +103,13 @@ impl Queue {
             queue: self.name.to_string(),
             id: row.id,
             key: row.key,
+            family: row.family,
             cause: row.cause,
             detail: row.detail,
             parked_at: row.parked_at,
             held_back: row.held_back as u64,
             payload: row.payload,
+            ..DeadLetter::default()
         });
         Ok(letters.collect())
     }

@@ -11,6 +11,7 @@ pub mod lease;
 pub mod letters;
 pub mod lock;
 
+pub mod past;
 pub mod postgres;
 pub mod redis;
 pub mod schedule;
@@ -26,9 +27,9 @@ use std::{fmt, sync::Arc};
 
 pub use self::{
     error::{Code, Dependency, Error, Kind, Result, SqlState},
-    text::{is_plain, label, nfc, sha256},
+    text::{is_plain, label, needle, nfc, sha256},
 };
-use self::{postgres::Db, redis::Redis, settings::Settings, work::Tallies};
+use self::{past::Figures, postgres::Db, redis::Redis, settings::Settings, work::Tallies};
 
 /// What one worker process shares among its jobs. Nothing connects until it is first used.
 #[derive(Clone)]
@@ -38,14 +39,18 @@ pub struct Platform {
     pub db: Db,
     pub redis: Redis,
     pub tallies: Tallies,
+    pub figures: Figures,
 }
 
 impl Platform {
     pub fn new(settings: Settings) -> Result<Self> {
+        let db = Db::own(&settings)?;
+        let redis = Redis::new(&settings)?;
         Ok(Self {
             worker_id: WorkerId::generate(),
-            db: Db::own(&settings)?,
-            redis: Redis::new(&settings)?,
+            db,
+            figures: Figures::new(&redis),
+            redis,
             tallies: Tallies::default(),
             settings: Arc::new(settings),
         })

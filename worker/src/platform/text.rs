@@ -34,3 +34,11 @@ pub fn label(field: &str, text: &str) -> Result<String> {
     }
     Ok(text)
 }
+
+/// Checks a text that is to be looked for in any case, and returns it in lower case. It may be empty.
+pub fn needle(field: &str, text: &str) -> Result<String> {
+    match text.trim() {
+        "" => Ok(String::new()),
+        text => Ok(label(field, text)?.to_lowercase()),
+    }
+}

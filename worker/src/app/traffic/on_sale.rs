@@ -22,11 +22,11 @@ const HOLD_SECS: u32 = 30;
 const LONGEST_THOUGHT: Duration = Duration::from_secs(12);
 const TICK: Duration = Duration::from_millis(100);
 const TICKS_TO_A_REPORT: u32 = 100;
-/// One buyer arrives each tick for this many seats, so a sale lasts about two minutes.
-const SEATS_TO_A_BUYER: u32 = 2000;
+/// What a buyer keeps on average, counting those who buy nothing.
+const SEATS_TO_A_BUYER: f64 = 1.9;
 
 /// Adds a showing of `seats` seats, and plays its buyers until it is sold out or called off.
-pub async fn play(settings: &Settings, seats: u32) -> Result<()> {
+pub async fn play(settings: &Settings, seats: u32, minutes: u32) -> Result<()> {
     let db = Db::own(settings)?;
     db.probe().await?;
     let opens = Utc::now() + TIME_TO_OPENING;
@@ -36,6 +36,9 @@ pub async fn play(settings: &Settings, seats: u32) -> Result<()> {
 
     let storefront = Storefront::new(settings)?;
     let look = format!("skus/{sku}/showing");
+    let ticks = (Duration::from_secs(60) * minutes).div_duration_f64(TICK);
+    let buyers_to_a_tick = f64::from(seats) / SEATS_TO_A_BUYER / ticks;
+    let mut arriving = 0.0;
     let mut buyers = JoinSet::new();
     for tick in 1.. {
         let Some(showing) = storefront.get::<Showing>(&look).await else {
@@ -62,7 +65,9 @@ pub async fn play(settings: &Settings, seats: u32) -> Result<()> {
         }
 
         let offered = Vec::from_iter(showing.grades.iter().filter(|it| it.left > 0));
-        for _ in 0..seats.div_ceil(SEATS_TO_A_BUYER) {
+        arriving += buyers_to_a_tick;
+        while arriving >= 1.0 {
+            arriving -= 1.0;
             if let Some(grade) = fastrand::choice(&offered) {
                 buyers.spawn(buy(storefront.clone(), (*grade).clone()));
             }
@@ -107,6 +112,11 @@ async fn buy(storefront: Storefront, grade: Availability) -> Option<()> {
             let one_seat = json!({"items": [{"sku_id": grade.sku_id, "quantity": 1}]});
             let path = format!("orders/{order_no}/cancel");
             storefront.post::<Value>(&path, &one_seat).await;
+        }
+        // This one pays twice, and is owed the second payment.
+        7 if fastrand::u8(..4) == 0 => {
+            storefront.pay(&cart).await;
+            storefront.pay(&cart).await;
         }
         _ => drop(storefront.pay(&cart).await),
     }

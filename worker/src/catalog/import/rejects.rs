@@ -10,6 +10,7 @@ use std::{
 
 use indicatif::ProgressBar;
 use serde_json::Value;
+use waypost_shared::spreadsheet::Sheet;
 
 use super::{
     Options,
@@ -17,7 +18,6 @@ use super::{
     mapping::Mappings,
     source::{Event, Outcome, REJECTS_COLUMN, Source},
 };
-use crate::catalog::spreadsheet::Sheet;
 
 /// Reads the files again, as only PostgreSQL knew that some rows were bad.
 pub fn write(path: &Path, options: &Options, mappings: &Mappings, findings: &Findings) -> Outcome {

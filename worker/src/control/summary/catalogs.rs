@@ -5,6 +5,7 @@ use waypost_shared::{
     catalog::{CatalogStatus, Part, job_of},
     status::{Lock, Problem, Summary},
     text::counted,
+    topic::Topic,
 };
 
 /// A source's backlog is a problem once its oldest change has waited this long.
@@ -51,6 +52,7 @@ fn unfollowed(source: &CatalogStatus, summary: &Summary) -> Option<Problem> {
     let name = &source.name;
     let seen_at = source.seen_at.max(source.lease_since)?;
     (source.holder.is_none() && summary.at - seen_at > HANDOVER).then(|| Problem {
+        about: Some(Topic::Queues),
         critical: true,
         what: format!("No worker follows catalog source {name}"),
         since: Some(seen_at),
@@ -84,6 +86,7 @@ fn failing(source: &CatalogStatus) -> Option<Problem> {
         advice += &format!(" `waypost-worker preview --source {name}` tries its queries.");
     }
     Some(Problem {
+        about: Some(Topic::Queues),
         critical: is_critical(trouble.part),
         what: format!("Catalog source {name} {what}: {}", trouble.error),
         since: Some(trouble.since),
@@ -94,6 +97,7 @@ fn failing(source: &CatalogStatus) -> Option<Problem> {
 fn late(source: &CatalogStatus, summary: &Summary) -> Option<Problem> {
     let waiting = counted(source.waiting, "product");
     (source.lag_secs > LATE_SECS).then(|| Problem {
+        about: Some(Topic::Queues),
         critical: source.per_sec == 0.0,
         what: format!("Catalog source {} is {waiting} behind", source.name),
         since: Some(summary.at - TimeDelta::seconds(source.lag_secs as i64)),
@@ -106,6 +110,7 @@ fn withheld(source: &CatalogStatus) -> Option<Problem> {
     let report = source.last_comparison.as_ref()?;
     let removals = report.withheld?;
     Some(Problem {
+        about: Some(Topic::Queues),
         critical: true,
         what: format!(
             "A comparison of catalog source {name} would take {removals} off sale, and has stopped"
@@ -125,6 +130,9 @@ fn overbooked(source: &CatalogStatus) -> Option<Problem> {
         count => format!("{}, such as {example}, have", counted(count, "SKU")),
     };
     Some(Problem {
+        about: Some(Topic::Showing {
+            id: example.clone(),
+        }),
         critical: false,
         what: format!(
             "{skus} more sold than catalog source {} has capacity for",

@@ -3,13 +3,14 @@
 use waypost_shared::{
     ids::JobName,
     status::{Problem, Refunds, Summary, WORK_WINDOW_SECS, Work},
+    topic::Topic,
 };
 
 use super::problems::is_down;
 
 /// Refunds are a problem from this many, if they are also one in [`REFUNDS_ONE_IN`] of the latest
 /// payments.
-const FEWEST_REFUNDS: u64 = 5;
+pub const FEWEST_REFUNDS: u64 = 5;
 const REFUNDS_ONE_IN: u64 = 5;
 
 pub fn of_work(work: &Work, summary: &Summary) -> Option<Problem> {
@@ -28,6 +29,10 @@ pub fn of_work(work: &Work, summary: &Summary) -> Option<Problem> {
         (None, "indexing") => "Indexing is failing".into(),
         (None, other) => format!("{other} is failing"),
     };
+    let about = match JobName::from(work.job.as_str()) {
+        JobName::Relay(_) => Topic::Queues,
+        JobName::Other(_) => Topic::Workers,
+    };
     let place = if setback.workers.len() < summary.workers.len() {
         format!(" on {}", setback.workers.join(", "))
     } else {
@@ -42,6 +47,7 @@ pub fn of_work(work: &Work, summary: &Summary) -> Option<Problem> {
         ),
     };
     Some(Problem {
+        about: Some(about),
         critical: true,
         what: format!("{headline}{place} ({share}): {}", setback.error),
         since: Some(setback.since),
@@ -49,29 +55,37 @@ pub fn of_work(work: &Work, summary: &Summary) -> Option<Problem> {
     })
 }
 
-pub fn of_refunds(refunds: &Refunds) -> Option<Problem> {
-    let count = refunds.count();
-    let payments = refunds.payments;
-    if count < FEWEST_REFUNDS || count * REFUNDS_ONE_IN < payments {
-        return None;
-    }
-    let (reason, _) = refunds.by_reason.iter().max_by_key(|(_, count)| **count)?;
-    let advice = match reason.as_str() {
+pub fn are_many_refunds(count: u64, payments: u64) -> bool {
+    count >= FEWEST_REFUNDS && count * REFUNDS_ONE_IN >= payments
+}
+
+pub fn refund_advice(reason: &str) -> &'static str {
+    match reason {
         "wrong_amount" => "Check that the storefront charges the hold's total.",
         "sold_out" | "released" => {
             "Payments arrive after their holds end. Check the gateway's delay."
         }
         "duplicate" => "Check that the storefront starts one payment for each hold and order.",
         _ => "Check the hold ids that callbacks carry, and whether Redis has lost data.",
-    };
+    }
+}
+
+pub fn of_refunds(refunds: &Refunds) -> Option<Problem> {
+    let count = refunds.count();
+    let payments = refunds.payments;
+    if !are_many_refunds(count, payments) {
+        return None;
+    }
+    let (reason, _) = refunds.by_reason.iter().max_by_key(|(_, count)| **count)?;
     Some(Problem {
+        about: Some(Topic::Refunds),
         critical: false,
         what: format!(
             "{}% of the latest payments need a refund ({count} of {payments}), most for {reason}",
             percent(count, payments)
         ),
         since: None,
-        advice: advice.into(),
+        advice: refund_advice(reason).into(),
     })
 }
 

@@ -1,8 +1,9 @@
-//! The metrics that are read off a heartbeat or a summary.
+//! The metrics and the graphs' levels that are read off a heartbeat or a summary.
 
 use waypost_shared::{
     catalog::CatalogStatus,
     index::Phase,
+    past::Measure,
     status::{State, Summary},
 };
 
@@ -40,6 +41,20 @@ pub fn set_shared(summary: Option<&Summary>) {
     for source in summary.iter().flat_map(|it| &it.catalog_sources) {
         set_of_catalog_source(source);
     }
+}
+
+/// Those of the graphs' levels that the summary knows.
+pub fn levels(summary: &Summary) -> Vec<(Measure, u64)> {
+    let sources = || summary.sources.iter();
+    let mut levels = vec![(Measure::LiveHolds, summary.holds.active)];
+    if summary.queues.outbox.is_some() {
+        let rate: f64 = sources().map(|source| source.out_per_sec).sum();
+        let lag = sources().filter_map(|source| source.waiting_secs);
+        levels.push((Measure::Events, rate.round() as u64));
+        levels.push((Measure::OutboxLag, lag.fold(0.0, f64::max) as u64));
+    }
+    levels.extend(seconds_behind(summary).map(|lag| (Measure::IndexLag, lag)));
+    levels
 }
 
 fn set_of_catalog_source(source: &CatalogStatus) {

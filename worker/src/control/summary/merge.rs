@@ -4,6 +4,7 @@ use waypost_shared::{
     ids::JobName,
     queues::SourceStatus,
     status::{Health, Lock, State, Summary, Work, Worker},
+    text::counted,
 };
 
 use super::heartbeats::{Heartbeat, Roll};
@@ -154,7 +155,7 @@ fn lease_as_lock(source: &SourceStatus) -> Option<Lock> {
         since: source.lease_since?,
         expires_at: source.lease_until?,
         progress,
-        waiting: format!("{} events", source.backlog),
+        waiting: counted(source.backlog, "event"),
     })
 }
 

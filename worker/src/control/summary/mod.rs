@@ -6,6 +6,7 @@ mod gauges;
 mod heartbeats;
 mod merge;
 mod problems;
+mod sales;
 mod stranded;
 mod task;
 
@@ -17,7 +18,7 @@ use redis::AsyncCommands;
 use waypost_shared::{PROTOCOL, catalog::CatalogStatus, index::IndexStatus, keys, status::Summary};
 
 use self::heartbeats::{Heartbeat, Heartbeats};
-pub use self::task::HeartbeatTask;
+pub use self::{sales::SalesWatch, task::HeartbeatTask};
 use super::{Jobs, Monitor, pauses::Pauses};
 use crate::{
     indexing::Backlog,
@@ -92,12 +93,22 @@ impl Summarizer {
 
     async fn publish(&self) -> Result<()> {
         let name = keys::summary(&self.platform.settings.namespace);
-        let summary = serde_json::to_string(&self.compose(&[]).await?)?;
+        let summary = self.compose(&[]).await?;
+        let json = serde_json::to_string(&summary)?;
         let mut link = self.platform.redis.link().await?;
         let () = link
-            .write_even_if_full(&["SET", &name, &summary, "EX", KEEP_SECS])
+            .write_even_if_full(&["SET", &name, &json, "EX", KEEP_SECS])
             .await?;
-        Ok(link.publish(&name, &summary).await?)
+        let () = link.publish(&name, &json).await?;
+
+        // A full Redis takes no figures, and the summary says that it is full.
+        let levels = gauges::levels(&summary);
+        let _ = self
+            .platform
+            .figures
+            .store_levels(summary.at, &levels)
+            .await;
+        Ok(())
     }
 
     /// It also sets the gauges that come from a summary. `unread_logs` names the catalog sources
@@ -132,6 +143,9 @@ impl Summarizer {
         catalogs::add(&mut summary, stored.catalog_sources, unread_logs);
         summary.holds.active = self.jobs.holds.active().await?;
         summary.queues.journal = Some(self.jobs.holds.journal_length().await?);
+        let found = sales::latest(&self.platform.redis).await?;
+        summary.hoards = found.hoards;
+        summary.refunding = found.refunding;
         summary.problems = problems::find(&summary);
 
         gauges::set_shared(Some(&summary));

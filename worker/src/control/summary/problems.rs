@@ -6,10 +6,11 @@ use waypost_shared::{
     index::Phase,
     queues::SourceStatus,
     status::{Health, Problem, Role, State, Summary, Work, Worker},
-    text::span,
+    text::{counted, span},
+    topic::Topic,
 };
 
-use super::{catalogs, failing};
+use super::{catalogs, failing, sales};
 use crate::{
     indexing::Indexing,
     models,
@@ -30,6 +31,8 @@ pub fn find(summary: &Summary) -> Vec<Problem> {
     let work = summary.work.iter();
     problems.extend(work.filter_map(|work| failing::of_work(work, summary)));
     problems.extend(failing::of_refunds(&summary.refunds));
+    problems.extend(summary.refunding.iter().map(sales::of_refunding));
+    problems.extend(summary.hoards.iter().map(sales::of_hoard));
     problems.extend(summary.silent_workers.iter().map(silent));
     problems.extend(
         Role::ALL
@@ -94,6 +97,7 @@ fn of_dependency(health: &Health) -> Option<Problem> {
         _ => "Bring it back; the jobs resume by themselves.",
     };
     Some(Problem {
+        about: Some(Topic::Workers),
         critical: is_down,
         what: health.detail.clone(),
         since: Some(health.since),
@@ -107,6 +111,7 @@ fn missing_role(role: Role, workers: &[Worker]) -> Option<Problem> {
         return None;
     }
     Some(Problem {
+        about: Some(Topic::Workers),
         critical: false,
         what: format!("No worker has the {role} role"),
         since: None,
@@ -116,6 +121,7 @@ fn missing_role(role: Role, workers: &[Worker]) -> Option<Problem> {
 
 fn silent(worker: &Worker) -> Problem {
     Problem {
+        about: Some(Topic::Workers),
         critical: false,
         what: format!("Worker {} has fallen silent", worker.id),
         since: Some(worker.seen_at),
@@ -133,6 +139,7 @@ fn of_task(worker: &Worker, task: &Health, summary: &Summary) -> Option<Problem>
     };
     match task.state {
         State::Stuck => Some(Problem {
+            about: Some(Topic::Job { id: name.into() }),
             critical: true,
             what: format!("{name} is stuck on {}", worker.id),
             since: Some(task.since),
@@ -140,6 +147,7 @@ fn of_task(worker: &Worker, task: &Health, summary: &Summary) -> Option<Problem>
         }),
         State::Failing if !is_told_already && !is_down(task.server.as_deref(), summary) => {
             Some(Problem {
+                about: Some(Topic::Job { id: name.into() }),
                 critical: !is_chore(name),
                 what: format!("{name} is failing: {}", task.detail),
                 since: Some(task.since),
@@ -177,6 +185,7 @@ fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
         let is_own = SourceName::from(name.as_str()) == SourceName::own();
         let repeats_outage = is_own && is_down(Some(Dependency::Postgres.as_str()), summary);
         return (!repeats_outage).then(|| Problem {
+            about: Some(Topic::Queues),
             critical: true,
             what,
             since: source.error_since,
@@ -198,10 +207,11 @@ fn of_source(source: &SourceStatus, summary: &Summary) -> Option<Problem> {
         None => "Start a worker that has the relay role, and this source in its settings.",
     };
     Some(Problem {
+        about: Some(Topic::Queues),
         critical: source.drain_secs.is_none(),
         what: format!(
-            "Outbox {name} is {} events behind, and {outlook}",
-            source.backlog
+            "Outbox {name} is {} behind, and {outlook}",
+            counted(source.backlog, "event")
         ),
         since: Some(summary.at - TimeDelta::seconds(age_secs)),
         advice: advice.into(),
@@ -216,6 +226,7 @@ fn late_index(summary: &Summary) -> Option<Problem> {
     let is_idle = work_of(&Job::Indexing, summary).is_some_and(|work| work.done == 0);
     let is_stalled = age_secs > STALLED_SECS && is_idle && !is_paused;
     (age_secs > LATE_SECS || is_stalled).then(|| Problem {
+        about: Some(Topic::Queues),
         critical: is_stalled,
         what: format!("{changes} catalog changes are not searchable yet"),
         since: Some(since),
@@ -227,6 +238,7 @@ fn failed_rebuild(summary: &Summary) -> Option<Problem> {
     let run = summary.index.rebuild.as_ref()?;
     let error = run.error.as_deref().unwrap_or_default();
     (run.phase == Phase::Failed).then(|| Problem {
+        about: Some(Topic::Index),
         critical: false,
         what: format!("Rebuild {} failed: {error}", run.id),
         since: run.finished_at,
@@ -237,6 +249,7 @@ fn failed_rebuild(summary: &Summary) -> Option<Problem> {
 fn dead_letters(summary: &Summary) -> Option<Problem> {
     let count = summary.queues.dead_letters?;
     (count > 0).then(|| Problem {
+        about: Some(Topic::Letters),
         critical: false,
         what: match count {
             1 => "1 dead letter is parked".into(),
@@ -249,6 +262,7 @@ fn dead_letters(summary: &Summary) -> Option<Problem> {
 
 fn paused(job: &str) -> Problem {
     Problem {
+        about: Some(Topic::Job { id: job.into() }),
         critical: false,
         what: format!("{job} is paused"),
         since: None,

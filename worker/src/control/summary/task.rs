@@ -33,6 +33,8 @@ impl HeartbeatTask {
     }
 
     async fn beat(&mut self) -> Result<()> {
+        // This comes first, so that the counts are dropped even while nothing can be stored.
+        let _ = self.summarizer.platform.figures.store_counts().await;
         self.summarizer.heartbeats.send().await?;
         if self.redis.take_turn("summary:turn", TURN).await? {
             self.summarizer.publish().await?;

@@ -6,7 +6,7 @@
 use chrono::Utc;
 use serde::Serialize;
 use sqlx::FromRow;
-use waypost_shared::holds::HeldItem;
+use waypost_shared::{holds::HeldItem, past::Measure};
 
 use super::{
     ledger::{Attempt, Ledger, LockedHold, Verdict},
@@ -22,7 +22,8 @@ use crate::{
         recoveries::{self, Recoveries},
     },
     platform::{
-        Result, crash,
+        Platform, Result, crash,
+        past::{Figures, SHOP},
         postgres::{Db, Tx, column},
     },
 };
@@ -31,6 +32,7 @@ use crate::{
 pub struct Books {
     db: Db,
     history: History,
+    figures: Figures,
     pub latest: LatestPayments,
 }
 
@@ -81,9 +83,10 @@ struct SoldItem<'a> {
 }
 
 impl Books {
-    pub fn new(db: &Db, history: &History) -> Self {
+    pub fn new(platform: &Platform, history: &History) -> Self {
         Self {
-            db: db.clone(),
+            db: platform.db.clone(),
+            figures: platform.figures.clone(),
             history: history.clone(),
             latest: LatestPayments::default(),
         }
@@ -122,12 +125,25 @@ impl Books {
         crash::point("confirm:before-commit");
         tx.commit().await?;
 
-        for refund in settled.iter().map(|it| it.refund_reason.map(<&str>::from)) {
-            self.latest.add(refund);
-            let outcome = refund.unwrap_or("confirmed");
-            metrics::counter!("waypost_payments_total", "outcome" => outcome).increment(1);
-        }
+        settled.iter().for_each(|it| self.count(it));
         Ok(Booked { verdicts, sales })
+    }
+
+    fn count(&self, settled: &Settled) {
+        let refund = settled.refund_reason.map(<&str>::from);
+        self.latest.add(refund);
+        let outcome = refund.unwrap_or("confirmed");
+        metrics::counter!("waypost_payments_total", "outcome" => outcome).increment(1);
+
+        let items = settled.hold.map_or(&[][..], |hold| &hold.items);
+        if refund.is_some() {
+            let subject = items.first().map_or(SHOP, |item| &item.sku_id);
+            return self.figures.count(subject, Measure::Refunds, 1);
+        }
+        for item in items {
+            let units = item.quantity.into();
+            self.figures.count(&item.sku_id, Measure::Sold, units);
+        }
     }
 
     /// Locks the holds, and reads what the attempts must be judged by.

@@ -55,7 +55,7 @@ impl Checkout {
         flusher: &Flusher,
         history: &History,
     ) -> Self {
-        let books = Books::new(&platform.db, history);
+        let books = Books::new(platform, history);
         Self {
             platform: platform.clone(),
             lookup: Lookup::new(&platform.db),

@@ -13,7 +13,7 @@ use chrono::Utc;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use utoipa::ToSchema;
-use waypost_shared::{holds::Hold, ids::HoldId};
+use waypost_shared::{holds::Hold, ids::HoldId, past::Measure};
 
 pub use self::{
     changes::{Authority, Changes},
@@ -24,7 +24,7 @@ use self::{
     usher::{Seating, Usher},
 };
 use super::{
-    gate::{Gate, Guarded, ObstacleKind, Take, TakeReply, TakeRequest},
+    gate::{Gate, Guarded, Obstacle, ObstacleKind, Take, TakeReply, TakeRequest},
     halls::{Halls, Promise},
     keeper::Keeper,
     record::Record,
@@ -92,6 +92,10 @@ impl Desk {
                 TakeReply::Held(held) => {
                     promises.into_iter().for_each(Promise::fulfil);
                     metrics::counter!("waypost_holds_taken_total").increment(1);
+                    for item in &held.items {
+                        let figures = &self.platform.figures;
+                        figures.count(&item.sku_id, Measure::Held, item.quantity.into());
+                    }
                     return Ok(taken(*held));
                 }
                 TakeReply::Replay(id) => return self.replayed(id, &hold).await.map(taken),
@@ -118,7 +122,7 @@ impl Desk {
                 !(is_ours && obstacle.kind == ObstacleKind::Taken)
             });
             if !obstacles.is_empty() {
-                return Err(refusal(obstacles, &self.platform.settings));
+                return Err(self.refuse(obstacles));
             }
 
             let mut usher = Usher {
@@ -129,12 +133,19 @@ impl Desk {
             };
             promises = match usher.seat(&unseated).await? {
                 Seating::Seated(promises) => promises,
-                Seating::Short(obstacle) => {
-                    return Err(refusal(vec![obstacle], &self.platform.settings));
-                }
+                Seating::Short(obstacle) => return Err(self.refuse(vec![obstacle])),
             };
         }
         Err(usher::outrun())
+    }
+
+    /// A request counts as one refusal, against the first SKU that stood in its way.
+    fn refuse(&self, obstacles: Vec<Obstacle>) -> Error {
+        if let Some(first) = obstacles.first() {
+            let figures = &self.platform.figures;
+            figures.count(&first.sku_id, Measure::Refused, 1);
+        }
+        refusal(obstacles, &self.platform.settings)
     }
 
     async fn ask_gate(&self, hold: &Record, life_ms: u64) -> Result<TakeReply> {

@@ -37,7 +37,7 @@ pub struct Page<T> {
 }
 
 impl Gate {
-    fn key(&self, name: &str) -> String {
+    pub(super) fn key(&self, name: &str) -> String {
         format!("{}{name}", self.prefix)
     }
 
@@ -139,7 +139,12 @@ impl Gate {
         self.scan("SSCAN", LOADED_SKUS, cursor).await
     }
 
-    async fn scan(&self, command: &str, name: &str, cursor: u64) -> Result<Page<String>> {
+    pub(super) async fn scan(
+        &self,
+        command: &str,
+        name: &str,
+        cursor: u64,
+    ) -> Result<Page<String>> {
         let (next, items): (u64, Vec<String>) = redis::cmd(command)
             .arg(self.key(name))
             .arg(cursor)

@@ -4,6 +4,7 @@
 //! `lua/prelude.lua` describes the keys. Nothing in this folder queries PostgreSQL.
 
 mod entry;
+mod holders;
 mod keys;
 mod protocol;
 mod stock;
@@ -15,6 +16,7 @@ use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
 pub use self::{
     entry::{JournalEntry, RawEntry},
+    holders::Holding,
     keys::RecoveryMarker,
     protocol::*,
     stock::*,

@@ -11,6 +11,7 @@ use utoipa::ToSchema;
 use waypost_shared::{
     Instant,
     holds::{Availability, Sale, Seat, SeatState},
+    sales::{SeatNames, SeatStates, Stock},
 };
 
 use super::layout::Layout;
@@ -188,8 +189,59 @@ impl Snapshot {
         self.whole.get_or_init(render).clone()
     }
 
-    /// A [`SeatMap`] as JSON.
-    pub fn compact(&self) -> Rendered {
+    /// Its part of a showing's stock: all that the `earlier` SKUs of the showing do not cover.
+    pub fn stock_besides(&self, earlier: &[Arc<Self>]) -> Stock {
+        let own = &self.summary;
+        let is_a_peer = |other: &&Arc<Self>| own.shared_with.contains(&other.summary.sku_id);
+        let peers = Vec::from_iter(earlier.iter().filter(is_a_peer));
+        if peers.is_empty() || self.marks.is_empty() {
+            let covered = peers.iter().map(|peer| peer.summary.left).max();
+            return Stock {
+                sold: own.sold.into(),
+                held: own.held.into(),
+                free: own.left.saturating_sub(covered.unwrap_or(0)).into(),
+                withheld: own.withheld.into(),
+            };
+        }
+
+        let mut stock = Stock::default();
+        if peers
+            .iter()
+            .any(|it| it.layout.digest == self.layout.digest)
+        {
+            return stock;
+        }
+        for (name, mark) in self.layout.list.seats.iter().zip(&self.marks) {
+            match Use::of(*mark, self.now) {
+                _ if peers.iter().any(|it| it.layout.index_of(name).is_some()) => {}
+                Use::Free => stock.free += 1,
+                Use::Held => stock.held += 1,
+                Use::Sold => stock.sold += 1,
+                Use::Withheld => stock.withheld += 1,
+            }
+        }
+        stock
+    }
+
+    /// `None` for counted stock.
+    pub fn states(&self) -> Option<SeatStates> {
+        (!self.marks.is_empty()).then(|| SeatStates {
+            sku_id: self.summary.sku_id.clone(),
+            layout: self.layout.digest.clone(),
+            states: self.packed_states(),
+        })
+    }
+
+    /// `None` for counted stock.
+    pub fn names(&self) -> Option<SeatNames> {
+        (!self.marks.is_empty()).then(|| SeatNames {
+            layout: self.layout.digest.clone(),
+            seats: self.layout.list.seats.clone(),
+            aisles: self.layout.list.aisles.clone(),
+        })
+    }
+
+    fn packed_states(&self) -> String {
         let byte = |four: &[Mark]| {
             let codes = four.iter().map(|mark| Use::of(*mark, self.now) as u8);
             codes
@@ -197,14 +249,19 @@ impl Snapshot {
                 .map(|(code, shift)| code << shift)
                 .sum()
         };
+        let states: Vec<u8> = self.marks.chunks(4).map(byte).collect();
+        BASE64_STANDARD.encode(states)
+    }
+
+    /// A [`SeatMap`] as JSON.
+    pub fn compact(&self) -> Rendered {
         let render = || {
-            let states: Vec<u8> = self.marks.chunks(4).map(byte).collect();
             Rendered::of(&SeatMap {
                 sku_id: &self.summary.sku_id,
                 sale: self.summary.sale,
                 free: self.summary.free,
                 layout: &self.layout.digest,
-                states: BASE64_STANDARD.encode(states),
+                states: self.packed_states(),
             })
         };
         self.compact.get_or_init(render).clone()

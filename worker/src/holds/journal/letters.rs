@@ -61,10 +61,11 @@ impl Letters {
             let is_new = self
                 .db
                 .value(
-                    "INSERT INTO @hold_dead_letter (entry_id, hold_id, fields, detail, retry_at)
+                    "INSERT INTO @hold_dead_letter AS letter (entry_id, hold_id, fields, detail, retry_at)
                      VALUES ($1, $2, $3, $4, now() + interval '10 seconds')
                      ON CONFLICT (entry_id) DO UPDATE
-                     SET detail = excluded.detail, retry_at = excluded.retry_at
+                     SET detail = excluded.detail, retry_at = excluded.retry_at,
+                         parked_at = CASE letter.retry_at WHEN 'epoch' THEN now() ELSE letter.parked_at END
                      RETURNING parked_at = now()",
                 )
                 .bind(&entry.id)
@@ -104,9 +105,10 @@ impl Letters {
                 .into(),
             // A hold's later changes are letters themselves.
             held_back: "SELECT '' AS family, '' AS key, 0::bigint AS held_back".into(),
+            // It is due at once, and counts as parked anew if it fails again.
             on_retry: "
-                INSERT INTO @hold_dead_letter (entry_id, hold_id, fields, detail, retry_at)
-                SELECT entry_id, hold_id, fields, detail, now() FROM taken
+                INSERT INTO @hold_dead_letter (entry_id, hold_id, fields, detail, parked_at, retry_at)
+                SELECT entry_id, hold_id, fields, detail, parked_at, 'epoch' FROM taken
                 RETURNING entry_id"
                 .into(),
             on_discard: "SELECT".into(),

@@ -4,6 +4,7 @@
 //! what was paid.
 
 mod canceller;
+mod payments;
 mod refunds;
 mod share;
 mod stored;
@@ -18,6 +19,7 @@ use waypost_shared::{
 use self::stored::unknown_order;
 pub use self::{
     canceller::{Cancel, Cancelled, Canceller, Scope},
+    payments::Payments,
     refunds::Refunds,
     stored::StoredOrder,
 };

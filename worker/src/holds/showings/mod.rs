@@ -1,19 +1,26 @@
 //! A showing is a product's SKUs at one date and time. This reads showings, and carries out what
 //! an operator or an edit of the catalog does to one.
 
+mod board;
 mod buyers;
 mod cancellation;
+mod holders;
 mod moves;
 mod switches;
 mod target;
 
+use std::sync::Arc;
+
 use chrono::NaiveDate;
 use futures_util::future::try_join_all;
-use sqlx::FromRow;
+use sqlx::{FromRow, Postgres, postgres::PgArguments, query::QueryAs};
 use waypost_shared::holds::Showing;
 
-pub use self::{buyers::Buyers, cancellation::ShowCanceller, moves::Mover, switches::Switches};
-use super::halls::Halls;
+pub use self::{
+    board::SalesBoard, buyers::Buyers, cancellation::ShowCanceller, holders::Holders, moves::Mover,
+    switches::Switches,
+};
+use super::halls::{Halls, Snapshot};
 use crate::platform::{Code, Error, Platform, Result, label, postgres::Db, together::Together};
 
 #[derive(Clone)]
@@ -58,44 +65,43 @@ impl Showings {
     }
 
     pub async fn of_sku(&self, sku_id: &str) -> Result<Showing> {
+        let listed = self.listing(sku_id).await?;
+        Ok(listed.with(&self.snapshots(&listed).await?))
+    }
+
+    /// The SKUs of a SKU's showing.
+    pub async fn mates(&self, sku_id: &str) -> Result<Vec<String>> {
+        Ok(self.listing(sku_id).await?.sku_ids)
+    }
+
+    pub async fn of_product(&self, id: &str, date: Option<NaiveDate>) -> Result<Vec<Showing>> {
+        let question = Question::OfProduct(label("id", id)?, date);
+        let mut showings = Vec::new();
+        for listed in self.listings.ask(question, ()).await? {
+            showings.push(listed.with(&self.snapshots(&listed).await?));
+        }
+        Ok(showings)
+    }
+
+    async fn listing(&self, sku_id: &str) -> Result<Listed> {
         let sku_id = label("sku_id", sku_id)?;
-        let mut found = self.answer(Question::OfSku(sku_id.clone())).await?;
-        match found.pop() {
-            Some(showing) => Ok(showing),
+        let question = Question::OfSku(sku_id.clone());
+        match self.listings.ask(question, ()).await?.pop() {
+            Some(listed) => Ok(listed),
             None => Err(target::no_showing(&self.db, &sku_id).await?),
         }
     }
 
-    pub async fn of_product(&self, id: &str, date: Option<NaiveDate>) -> Result<Vec<Showing>> {
-        self.answer(Question::OfProduct(label("id", id)?, date))
-            .await
-    }
-
-    async fn answer(&self, question: Question) -> Result<Vec<Showing>> {
-        let mut showings = Vec::new();
-        for listed in self.listings.ask(question, ()).await? {
-            let halls =
-                try_join_all(listed.sku_ids.iter().map(|sku| self.halls.fresh(sku))).await?;
-            showings.push(Showing {
-                product_id: listed.product_id,
-                name: listed.name,
-                date: listed.date,
-                start: listed.start,
-                holder_limit: listed.holder_limit.map(|limit| limit as u32),
-                grades: halls
-                    .iter()
-                    .map(|it| it.snapshot().summary.clone())
-                    .collect(),
-            });
-        }
-        Ok(showings)
+    async fn snapshots(&self, listed: &Listed) -> Result<Vec<Arc<Snapshot>>> {
+        let halls = try_join_all(listed.sku_ids.iter().map(|sku| self.halls.fresh(sku))).await?;
+        Ok(halls.iter().map(|hall| hall.snapshot()).collect())
     }
 }
 
-async fn list(platform: &Platform, question: Question) -> Result<Vec<Listed>> {
-    let db = &platform.db;
-    let select = |condition: &str| {
-        db.rows::<Listed>(&format!(
+impl Listed {
+    /// The showings of the SKUs `s` that meet the condition.
+    fn select(db: &Db, condition: &str) -> QueryAs<'static, Postgres, Self, PgArguments> {
+        db.rows(&format!(
             "SELECT p.id AS product_id, p.name, p.holder_limit, date, to_char(start, 'HH24:MI') AS start,
                     array_agg(s.id ORDER BY price DESC, s.id) AS sku_ids
              FROM @sku AS s JOIN @product AS p ON p.id = s.product_id
@@ -103,7 +109,23 @@ async fn list(platform: &Platform, question: Question) -> Result<Vec<Listed>> {
              GROUP BY p.id, date, s.start
              ORDER BY date, s.start"
         ))
-    };
+    }
+
+    fn with(&self, snapshots: &[Arc<Snapshot>]) -> Showing {
+        Showing {
+            product_id: self.product_id.clone(),
+            name: self.name.clone(),
+            date: self.date,
+            start: self.start.clone(),
+            holder_limit: self.holder_limit.map(|limit| limit as u32),
+            grades: snapshots.iter().map(|it| it.summary.clone()).collect(),
+        }
+    }
+}
+
+async fn list(platform: &Platform, question: Question) -> Result<Vec<Listed>> {
+    let db = &platform.db;
+    let select = |condition: &str| Listed::select(db, condition);
     let (id, date) = match question {
         Question::OfProduct(id, date) => (id, date),
         Question::OfSku(sku) => {

@@ -73,9 +73,7 @@ async fn product(db: &Db, id: &str) -> Result<Option<Target>> {
 async fn showing(db: &Db, sku_id: &str) -> Result<Option<Target>> {
     let target = db.rows(&format!(
         "SELECT product_id, named.id AS sku_id, cancelled AS is_cancelled,
-                format('%s (%s)', name, concat_ws(' ', to_char(date, 'YYYY-MM-DD'), to_char(start, 'HH24:MI')))
-                    AS title,
-                {SKUS_OF_SHOWING} AS sku_ids
+                @showing_title(name, date, start) AS title, {SKUS_OF_SHOWING} AS sku_ids
          FROM @sku AS named JOIN @product AS product ON product.id = product_id
          WHERE named.id = $1"
     ));

@@ -23,9 +23,13 @@ async fn on_a_real_terminal_it_plans_shows_holds_and_reindexes() {
     // A sentence can be typed from the first view. The stock is in 2099, so it is asked again.
     let sentence = "8월에 부산, 아이랑 느긋하게, 회는 빼고\r";
     terminal.press(sentence, "Understood: 부산").await;
-    let with_year = "6\r부산 2099년 8월, 아이랑 느긋하게, 회는 빼고";
+    let with_year = "\u{15}부산 2099년 8월, 아이랑 느긋하게, 회는 빼고";
     terminal.press(with_year, "2099년").await;
     terminal.press("\r", "3. 가장 저렴한").await;
+
+    // The first item is swapped.
+    terminal.press("\u{1b}[B\u{1b}[B", "s swap").await;
+    terminal.press("s", "1. 수정한 일정").await;
 
     // A new hold counts down from fifteen minutes.
     let sku = shop.value("SELECT max(id) FROM sku").await;
@@ -75,4 +79,30 @@ async fn it_restores_the_terminal_after_a_signal() {
         signal(terminal.pid(), "TERM");
         until_restored(&terminal).await;
     }
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
+async fn a_letter_is_read_fails_again_and_clears_once_its_row_is_mended() {
+    let shop = Shop::new().await;
+    let _worker = shop.worker("relay").await;
+    let bad =
+        r#"(gen_random_uuid(), 'no topic!', '주문-9', 'OrderPaid', '{"deep": {"needle": 7}}')"#;
+    let columns = "id, aggregatetype, aggregateid, type, payload";
+    shop.sql(&format!(
+        "INSERT INTO outbox ({columns}) VALUES {bad}, {bad}"
+    ))
+    .await;
+
+    let mut terminal = Terminal::open(&shop, 120, 45, &[]);
+    terminal.until_shown("1 dead letter is parked").await;
+    terminal.press("4", "OrderPaid").await;
+    terminal.press("jjj\r", r#""needle": 7"#).await;
+    terminal.press("/needle\r", "is in 1 line").await;
+    terminal.press("r", "Retry 1 dead letter?").await;
+    terminal.press("y", "failed again: illegal_topic").await;
+
+    shop.sql("UPDATE outbox SET aggregatetype = 'order'").await;
+    terminal.until_shown("None are parked").await;
+    assert_eq!(shop.ask(&["letters"]).await["total"], 0);
 }

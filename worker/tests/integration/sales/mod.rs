@@ -5,6 +5,7 @@ mod crowds;
 mod money;
 mod moving;
 mod sharing;
+mod watching;
 mod windows;
 
 use rig::{Api, DATE, Reply, Shop, until};

@@ -3,11 +3,9 @@
 use std::{borrow::Cow, ops::RangeInclusive};
 
 use serde_json::Value;
+use waypost_shared::spreadsheet;
 
-use crate::{
-    catalog::{import::values::Read, spreadsheet},
-    platform::nfc,
-};
+use crate::{catalog::import::values::Read, platform::nfc};
 
 /// PostgreSQL cannot store one.
 pub const HOLDS_NUL: &str = "holds a NUL character";
