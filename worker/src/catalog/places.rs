@@ -1,7 +1,7 @@
 //! Korea's provinces and cities, their other spellings, and their best-known districts and
 //! landmarks.
 
-use std::sync::LazyLock;
+use std::{borrow::Cow, sync::LazyLock};
 
 use regex::Regex;
 
@@ -88,6 +88,15 @@ pub fn usual_name(spelling: &str) -> &str {
     region(spelling).map_or(spelling.trim(), |region| region.name)
 }
 
+/// The Korean name of a listed region or landmark, by any of its spellings.
+pub fn korean_name(spelling: &str) -> Option<&'static str> {
+    let mut landmarks = regions().iter().flat_map(|region| &region.landmarks);
+    let landmark = landmarks.find(|spellings| spellings.contains(&spelling));
+    landmark
+        .map(|spellings| spellings[0])
+        .or_else(|| Some(region(spelling)?.name))
+}
+
 /// Every way that plain SQL may have written this region.
 pub fn spellings(name: &str) -> Vec<String> {
     let mut spellings = Vec::new();
@@ -134,6 +143,65 @@ pub fn locate(address: &str) -> Option<Location<'_>> {
         region: outer.name,
         district,
     })
+}
+
+/// The region and district that a row's columns point to. A stated region wins over the address, but
+/// if it is a province, a listed city inside it wins in turn.
+pub fn pinpoint(
+    stated: Option<&str>,
+    district: &str,
+    address: &str,
+) -> Option<(&'static str, String)> {
+    let located = |text: &str| {
+        let text = with_listed_name(text);
+        locate(&text).map(|found| (found.region, found.district.to_owned()))
+    };
+    let Some(stated) = stated else {
+        return located(address);
+    };
+    let alone = located(stated)?;
+    if !region(alone.0).is_some_and(Region::is_province) {
+        return Some(alone);
+    }
+
+    let listed = with_listed_name(address);
+    let is_in_it = split_region(&listed).is_some_and(|(outer, _)| outer.name == alone.0);
+    let in_full = match is_in_it || address.starts_with(stated) {
+        true => address.to_owned(),
+        false => format!("{stated} {address}"),
+    };
+    // A city may be written without its 시.
+    let fuller = [
+        format!("{stated} {district}"),
+        format!("{stated} {district}시"),
+        in_full,
+    ];
+    let mut cities = fuller.iter().filter_map(|text| located(text));
+    Some(
+        cities
+            .find(|(region, _)| *region != alone.0)
+            .unwrap_or(alone),
+    )
+}
+
+/// The address, with a listed name in place of a short official one such as 강원자치도, or of the city
+/// that 전남 and 광주 have merged into. Of that city, only what was 광주 is divided into 구.
+fn with_listed_name(address: &str) -> Cow<'_, str> {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        let merged = "(?:전남 ?광주|광주 ?전남)(?: ?통합)?(?: ?특별시|시)?|광주(?:통합)?특별시";
+        let short = "(강원|전북|제주|세종)(?:도|시)? ?(?:특별 ?자치|자치|특자)[도시]";
+        Regex::new(&format!(r"^\s*(?:{merged}|{short})")).expect("tested")
+    });
+    let Some(found) = NAME.captures(address) else {
+        return address.into();
+    };
+    let rest = &address[found[0].len()..];
+    let name = match found.get(1) {
+        Some(name) => name.as_str(),
+        None if leading_district(rest).ends_with('구') => "광주",
+        None => "전남",
+    };
+    format!("{name} {}", rest.trim_start()).into()
 }
 
 /// The region that an address begins with, and the rest of the address.
@@ -187,5 +255,31 @@ mod tests {
             assert_eq!(locate(address), Some(Location { region, district }));
         }
         assert_eq!(locate("부산진구 중앙대로 1"), None);
+    }
+
+    #[test]
+    fn a_city_is_found_in_any_column_and_under_any_name_of_its_province() {
+        const MERGED: &str = "전남광주통합특별시";
+
+        for (stated, district, address, region) in [
+            (Some("전라남도"), "여수시", "", "여수"),
+            (Some("전라남도"), "여수", "", "여수"),
+            (Some("전라남도"), "", "전남 여수시 돌산로 1", "여수"),
+            (Some("전남"), "", "여수시 돌산로 1", "여수"),
+            (Some("전남"), "곡성군", "", "전남"),
+            (Some("전남"), "", "강원도 강릉시 경포로 1", "전남"),
+            (Some("부산"), "", "경상남도 양산시 중앙로 1", "부산"),
+            (Some("경기도"), "광주시", "", "경기"),
+            (Some(MERGED), "광산구", "", "광주"),
+            (Some(MERGED), "", "전남광주통합특별시 북구 용봉로 1", "광주"),
+            (None, "", "전남광주통합특별시 여수시 돌산로 1", "여수"),
+            (None, "", "전남광주 여수시 돌산로 1", "여수"),
+            (None, "", "전남광주통합특별시 광산구 상무대로 1", "광주"),
+            (None, "", "강원자치도 강릉시 경포로 1", "강릉"),
+            (None, "", "전북자치도 전주시 완산구 기린대로 1", "전주"),
+        ] {
+            let found = pinpoint(stated, district, address).map(|(region, _)| region);
+            assert_eq!(found, Some(region), "{stated:?} {district} {address}");
+        }
     }
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::{mapping::Field, row::Doubts, source::Outcome};
+use crate::catalog::table::Table;
 use crate::catalog::writer::{Conflict, MOST_REFUSALS, Omission, Origin, Refusal};
 
 /// How many characters are kept of the reason why a row cannot be read.
@@ -39,6 +40,8 @@ pub struct Part {
     pub label: String,
     /// The fields that a table has no column for. They keep their stored values.
     pub absent: Vec<Field>,
+    /// Its rows only change stored rows of this table.
+    pub amends: Option<Table>,
 }
 
 /// All that an import has to say, beside its counts.
@@ -131,6 +134,7 @@ impl Findings {
             omissions.push(Omission {
                 origins: origin(0)..=origin(u32::MAX),
                 columns: part.absent.iter().map(|field| field.as_str()).collect(),
+                amends: part.amends,
             });
         }
         omissions
@@ -167,6 +171,11 @@ impl Findings {
 /// A conflict in the words of a file, with the column that is to blame.
 fn reason(conflict: &Conflict) -> String {
     match conflict {
+        Conflict::NotStored { table, id, lacking } => format!(
+            "column id: {table} \"{id}\" is not in the catalog, and cannot be added, as no column \
+             holds the {}",
+            lacking.join(" or ")
+        ),
         Conflict::Repeated { table, id, first } => {
             let row = Place::from(*first).row;
             format!("column id: {table} \"{id}\" is also in row {row}, with other values")
@@ -197,6 +206,9 @@ fn reason(conflict: &Conflict) -> String {
         ),
         Conflict::OutsideValidity { sku, last } => {
             format!("column date: SKU \"{sku}\" is valid until {last}; give its valid_until too")
+        }
+        Conflict::ClosesBeforeOpening { sku } => {
+            format!("column sale_until: the sale of SKU \"{sku}\" would close before it opens")
         }
         Conflict::SeatSoldTwice { skus, seat } => format!(
             "column seats: \"{seat}\" is sold under each of SKUs {}, so they cannot share a \

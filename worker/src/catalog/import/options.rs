@@ -30,7 +30,7 @@ pub struct Options {
     pub rejects: Option<PathBuf>,
     /// Delete the products and SKUs that the files leave out, unless they have sales
     #[arg(long, conflicts_with = "rejects")]
-    delete_missing: bool,
+    pub(super) delete_missing: bool,
     /// Add no product: match each row to one by name and distance, and add the row's facts to it
     #[arg(long, conflicts_with_all = ["rejects", "delete_missing"])]
     pub enrich: bool,

@@ -11,7 +11,7 @@ use super::{
     findings::{Findings, Part, Place},
     mapping::{Layout, Mappings},
     row::Row,
-    source::{Event, Outcome, Source},
+    source::{Event, Outcome, Source, damage},
     values::Read,
 };
 use crate::catalog::writer::Batch;
@@ -29,7 +29,7 @@ pub fn scan(
     progress: &ProgressBar,
     batches: Sender<Batch>,
 ) -> Outcome<Findings> {
-    let mut scanner = Scanner::new(mappings, batches);
+    let mut scanner = Scanner::new(mappings, options.delete_missing, batches);
     for path in &options.files {
         let file = path.display().to_string();
         let mut source = Source {
@@ -47,6 +47,7 @@ pub fn scan(
 
 struct Scanner<'a> {
     mappings: &'a Mappings,
+    deletes_missing: bool,
     batches: Sender<Batch>,
     batch: Batch,
     findings: Findings,
@@ -58,9 +59,10 @@ struct Scanner<'a> {
 }
 
 impl<'a> Scanner<'a> {
-    fn new(mappings: &'a Mappings, batches: Sender<Batch>) -> Self {
+    fn new(mappings: &'a Mappings, deletes_missing: bool, batches: Sender<Batch>) -> Self {
         Self {
             mappings,
+            deletes_missing,
             batches,
             batch: Batch::default(),
             findings: Findings::default(),
@@ -105,6 +107,7 @@ impl<'a> Scanner<'a> {
         self.findings.begin_part(Part {
             label: format!("{file} {unit}"),
             absent: Vec::new(),
+            amends: None,
         });
     }
 
@@ -113,15 +116,20 @@ impl<'a> Scanner<'a> {
             Some(name) => format!("sheet {name:?} "),
             None => String::new(),
         };
-        let layout = self
-            .lay_out(header)
-            .map_err(|why| format!("{sheet}{why}"))?;
-        if let Some(lack) = layout.lacks() {
-            return Err(format!("{sheet}{lack}"));
+        let layout = self.mappings.layout(header);
+        let mut layout = layout.map_err(|why| format!("{sheet}{why}"))?;
+        match (layout.amend_if_partial(), layout.amends) {
+            (Some(lack), None) => return Err(format!("{sheet}{lack}")),
+            (Some(_), Some(_)) if self.deletes_missing => {
+                let why = "it has only some columns, so it cannot be used with --delete-missing";
+                return Err(format!("{sheet}{why}"));
+            }
+            _ => self.note(&layout),
         }
         self.findings.begin_part(Part {
             label: format!("{file} {sheet}row"),
             absent: layout.absent_fields(),
+            amends: layout.amends,
         });
         self.layout = Some(layout);
         Ok(())
@@ -129,10 +137,14 @@ impl<'a> Scanner<'a> {
 
     /// Adds all that the row describes to the batch, or nothing. An error is why the row is bad.
     fn add_row(&mut self, place: Place, keys: Option<Vec<String>>, cells: &[Value]) -> Read<()> {
+        let is_of_a_table = keys.is_none();
         if let Some(keys) = keys {
             self.follow_keys(keys)?;
         }
         let layout = self.layout.as_ref().ok_or("it has no header")?;
+        if is_of_a_table && let Some(why) = damage::find(layout, place.row, cells) {
+            return Err(why);
+        }
         // Doubts are counted on a copy, so that those of a bad row are forgotten.
         let mut doubts = self.findings.doubts;
         let records = Row { layout, cells }.read(self.mappings, &mut doubts)?;
@@ -158,7 +170,8 @@ impl<'a> Scanner<'a> {
         {
             return Ok(());
         }
-        let layout = self.lay_out(keys)?;
+        let layout = self.mappings.layout(keys)?;
+        self.note(&layout);
         // Another publisher's record cannot be whole, or it would wipe what the shop has added.
         if !layout.mapping.name.is_empty() {
             self.findings.set_absent(layout.absent_fields());
@@ -167,14 +180,10 @@ impl<'a> Scanner<'a> {
         Ok(())
     }
 
-    fn lay_out(&mut self, header: Vec<String>) -> Outcome<Layout<'a>> {
-        let layout = self.mappings.layout(header)?;
-        if self.remarks.len() < MOST_REMARKS
-            && let Some(remark) = remark_on(&layout)
-        {
-            self.remarks.insert(remark);
+    fn note(&mut self, layout: &Layout) {
+        if self.remarks.len() < MOST_REMARKS {
+            self.remarks.extend(remark_on(layout));
         }
-        Ok(layout)
     }
 
     fn end_file(&mut self, file: &str) {

@@ -30,6 +30,12 @@ pub struct Refusal {
 #[derive(Debug, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Conflict {
+    /// The record can only change a stored row, for lack of these columns, and there is none.
+    NotStored {
+        table: Table,
+        id: String,
+        lacking: Vec<String>,
+    },
     /// The record from `first` has the same id and other values.
     Repeated {
         table: Table,
@@ -43,7 +49,10 @@ pub enum Conflict {
         source: String,
     },
     /// The SKU is stored under another product, its `owner`.
-    OtherProduct { sku: String, owner: String },
+    OtherProduct {
+        sku: String,
+        owner: String,
+    },
     /// More is sold than the new capacity.
     BelowSold {
         sku: String,
@@ -51,15 +60,32 @@ pub enum Conflict {
         sold: i64,
     },
     /// A SKU with sales would change from named seats to a count, or back.
-    SeatingSwitched { sku: String },
+    SeatingSwitched {
+        sku: String,
+    },
     /// A seat that is sold is not among the new ones.
-    SoldSeatRemoved { sku: String, seat: String },
+    SoldSeatRemoved {
+        sku: String,
+        seat: String,
+    },
     /// The capacity is not the number of the seats, which the SKU may have kept from before.
-    CapacityNotSeats { sku: String, capacity: i64 },
+    CapacityNotSeats {
+        sku: String,
+        capacity: i64,
+    },
     /// The last day of a pass, which it has kept from before, is not within a year from its date.
-    OutsideValidity { sku: String, last: String },
+    OutsideValidity {
+        sku: String,
+        last: String,
+    },
+    ClosesBeforeOpening {
+        sku: String,
+    },
     /// SKUs that would share their seats have each sold this one.
-    SeatSoldTwice { skus: Vec<String>, seat: String },
+    SeatSoldTwice {
+        skus: Vec<String>,
+        seat: String,
+    },
     /// SKUs that would share one capacity have sold more than it between them.
     SectionOversold {
         skus: Vec<String>,
@@ -67,7 +93,9 @@ pub enum Conflict {
         sold: i64,
     },
     /// The SKU's product is neither stored nor staged.
-    NoProduct { product: String },
+    NoProduct {
+        product: String,
+    },
 }
 
 /// How the checks ended.
@@ -78,8 +106,9 @@ pub enum Checked {
     GivenUp { first: Refusal },
 }
 
-#[derive(Clone, Copy)]
 enum Check {
+    /// A change to a stored row must have one to change. It holds the query.
+    Stored(String),
     /// Records that share an id must agree.
     Repeats(Table),
     /// A record must not replace a row of a catalog source.
@@ -111,7 +140,8 @@ pub async fn run(stage: &mut Stage, omissions: &[Omission]) -> Result<Checked> {
     restore_omitted(stage, omissions).await?;
 
     let mut refusals = Vec::new();
-    for check in CHECKS {
+    let amendments = omissions.iter().filter_map(Omission::not_stored_sql);
+    for check in Vec::from_iter(amendments.map(Check::Stored).chain(CHECKS)) {
         let mut found = check.find(stage).await?;
         if found.len() > MOST_REFUSALS {
             let first = found.swap_remove(0);
@@ -144,6 +174,7 @@ impl Check {
     /// What it refuses, in the order of their origins, up to one more than [`MOST_REFUSALS`].
     async fn find(self, stage: &mut Stage) -> Result<Vec<Refusal>> {
         let query = match self {
+            Self::Stored(query) => query,
             Self::Repeats(table) => {
                 note_repeats(stage, table).await?;
                 differing_repeats_sql(table)
@@ -180,6 +211,8 @@ async fn note_repeats(stage: &mut Stage, table: Table) -> Result<()> {
          FROM (
              SELECT id, min(ctid) AS first_ctid
              FROM pg_temp.new_{table}
+             -- Counting costs far less than grouping, and most files repeat nothing.
+             WHERE (SELECT count(DISTINCT id COLLATE \"C\") < count(*) FROM pg_temp.new_{table})
              GROUP BY id
              HAVING count(*) > 1
          ) AS repeated

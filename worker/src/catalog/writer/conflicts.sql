@@ -49,3 +49,12 @@ SELECT
     json_build_object('kind', 'outside_validity', 'sku', n.id, 'last', n.valid_until)
 FROM pg_temp.new_sku AS n
 WHERE n.valid_until NOT BETWEEN n.date AND n.date + 366
+
+UNION ALL
+
+-- One end of its sale may be the stored one too.
+SELECT
+    n.origin,
+    json_build_object('kind', 'closes_before_opening', 'sku', n.id)
+FROM pg_temp.new_sku AS n
+WHERE n.sale_until <= n.sale_from

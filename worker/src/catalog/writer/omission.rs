@@ -10,9 +10,32 @@ pub struct Omission {
     pub origins: RangeInclusive<Origin>,
     /// A name is ignored unless it is that of a column which may be omitted.
     pub columns: Vec<&'static str>,
+    /// The records only change stored rows of this table, so any column may be omitted.
+    pub amends: Option<Table>,
 }
 
 impl Omission {
+    /// The query for the records that would change a row which is not there, as refusals.
+    pub(super) fn not_stored_sql(&self) -> Option<String> {
+        let table = self.amends?;
+        let needed = table.columns().into_iter();
+        let needed = needed.filter(|it| it.if_omitted == IfOmitted::Never);
+        let lacking = needed.filter(|it| self.columns.contains(&it.name));
+        let lacking = Vec::from_iter(lacking.map(|it| format!("'{}'", it.name))).join(", ");
+        let Origin(first) = self.origins.start();
+        let Origin(last) = self.origins.end();
+        Some(format!(
+            "SELECT origin,
+                    json_build_object(
+                        'kind', 'not_stored', 'table', '{table}', 'id', id,
+                        'lacking', json_build_array({lacking})
+                    ) AS conflict
+             FROM pg_temp.new_{table} AS n
+             WHERE origin BETWEEN {first} AND {last}
+               AND NOT EXISTS (SELECT FROM @{table} WHERE id = n.id)"
+        ))
+    }
+
     /// The statement that copies the stored values into the staged rows, if any of the omitted
     /// columns is in this table.
     pub(super) fn restoring_sql(&self, table: Table) -> Option<String> {
@@ -24,8 +47,8 @@ impl Omission {
                 continue;
             }
             let value = match column.if_omitted {
-                IfOmitted::Never => continue,
-                IfOmitted::Keep => format!("t.{name}"),
+                IfOmitted::Never if self.amends.is_none() => continue,
+                IfOmitted::Never | IfOmitted::Keep => format!("t.{name}"),
                 IfOmitted::FillIn => format!("coalesce(n.{name}, t.{name})"),
                 IfOmitted::Guess => format!("coalesce(t.{name}, n.{name})"),
             };
@@ -59,6 +82,7 @@ mod tests {
         Omission {
             origins: Origin(0)..=Origin(9),
             columns: columns.to_vec(),
+            amends: None,
         }
     }
 

@@ -1,5 +1,7 @@
 //! Catalog files in and out.
 
+mod amending;
+mod damage;
 mod enriching;
 mod formats;
 mod refusals;

@@ -95,6 +95,7 @@ impl<'a> Reader<'a> {
         self.findings.begin_part(Part {
             label,
             absent: Vec::new(),
+            amends: None,
         });
     }
 

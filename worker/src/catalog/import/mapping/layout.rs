@@ -7,7 +7,10 @@ use super::{
     file::{Part, Template},
     usual::{self, key},
 };
-use crate::catalog::import::values::{folded, pattern};
+use crate::catalog::{
+    import::values::{folded, pattern},
+    table::Table,
+};
 
 /// A part of a field's text.
 #[derive(Clone)]
@@ -41,6 +44,8 @@ pub struct Layout<'a> {
     pub identity: Vec<usize>,
     /// Where a time without an offset is meant.
     pub zone: Tz,
+    /// Its rows change some columns of this table's stored rows, and can add none.
+    pub amends: Option<Table>,
 }
 
 impl<'a> Layout<'a> {
@@ -70,6 +75,7 @@ impl<'a> Layout<'a> {
             sources,
             identity,
             zone,
+            amends: None,
         };
         // A plain `holder_limit` is the SKU's in a row that has one, and else the product's.
         if !layout.describes_skus() && !layout.has(Field::ProductHolderLimit) {
@@ -77,6 +83,44 @@ impl<'a> Layout<'a> {
             layout.sources[Field::ProductHolderLimit as usize] = plain;
         }
         Ok(layout)
+    }
+
+    /// If it lacks something that a new row needs, but has ids and something to change, its rows
+    /// are taken for changes. Returns what it lacks.
+    pub fn amend_if_partial(&mut self) -> Option<String> {
+        let lack = self.lacks()?;
+        let has_any_of = |is_of_kind: fn(&&Field) -> bool| {
+            Field::ALL.iter().filter(is_of_kind).any(|it| self.has(*it))
+        };
+        let has_sku_fields = has_any_of(|it| **it > Field::SkuId);
+        let has_product_fields = has_any_of(|it| (Field::Category..Field::SkuId).contains(it));
+        let is_a_products_id = self.has_any(&[Field::ProductId, Field::Id]);
+        let is_a_skus_id = self.has(Field::SkuId)
+            || self.has(Field::ProductId) && self.has_any(&[Field::Id, Field::Date])
+            || self.has(Field::Id) && !has_product_fields;
+
+        // A table of whole products and partial SKUs is more likely a mistake than a change.
+        let has_whole_products = self.has(Field::Name) && self.has(Field::Category);
+        if has_sku_fields && is_a_skus_id && !has_whole_products {
+            self.amends = Some(Table::Sku);
+        } else if has_product_fields && is_a_products_id && !self.describes_skus() {
+            self.amends = Some(Table::Product);
+        }
+        Some(lack)
+    }
+
+    /// Whether the stored value stands, though a whole row would have to give this field.
+    pub fn keeps(&self, field: Field) -> bool {
+        self.amends.is_some() && !self.gives(field)
+    }
+
+    /// Whether the field has a column, or follows from another that has.
+    fn gives(&self, field: Field) -> bool {
+        match field {
+            Field::Region | Field::District => self.has_any(&[field, Field::Address]),
+            Field::Capacity => self.has_any(&[field, Field::Seats]),
+            _ => self.has(field),
+        }
     }
 
     /// The ways to get a field's text. A row uses the first that is not empty in it.
@@ -95,7 +139,8 @@ impl<'a> Layout<'a> {
 
     /// Whether a row can describe a SKU in columns of its own.
     pub fn describes_skus(&self) -> bool {
-        self.has(Field::Date) && self.has_any(&[Field::Price, Field::Capacity, Field::Seats])
+        let has_stock = self.has_any(&[Field::Price, Field::Capacity, Field::Seats]);
+        self.amends == Some(Table::Sku) || self.has(Field::Date) && has_stock
     }
 
     /// Whether each row describes a product. A header that suits neither kind counts as one of
@@ -106,16 +151,12 @@ impl<'a> Layout<'a> {
 
     /// The fields that nothing in this header gives.
     pub fn absent_fields(&self) -> Vec<Field> {
-        let is_given = |field: Field| match field {
-            Field::District => self.has_any(&[Field::District, Field::Address]),
-            _ => self.has(field),
-        };
         let fields = Field::ALL.iter().copied();
-        fields.filter(|field| !is_given(*field)).collect()
+        fields.filter(|field| !self.gives(*field)).collect()
     }
 
     /// The first thing that a table must have and this one does not.
-    pub fn lacks(&self) -> Option<String> {
+    fn lacks(&self) -> Option<String> {
         // Any one of its fields meets a need.
         let mut needs: Vec<&[Field]> = Vec::new();
         if self.describes_products() {
@@ -162,16 +203,25 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// The named columns that feed no field which is read.
+    /// Those that hold the id of a product or a SKU, or a part of one.
+    pub fn id_columns(&self) -> impl Iterator<Item = usize> {
+        let fields = [Field::Id, Field::ProductId, Field::SkuId].into_iter();
+        fields.flat_map(|field| self.columns(field))
+    }
+
+    /// Whether the column feeds a field that is read.
+    pub fn uses(&self, column: usize) -> bool {
+        let read = Field::ALL.iter().filter(|field| self.reads(**field));
+        self.identity.contains(&column)
+            || read
+                .flat_map(|field| self.columns(*field))
+                .any(|it| it == column)
+    }
+
+    /// The named columns that feed none.
     pub fn unused(&self) -> impl Iterator<Item = &str> {
-        let mut used = self.identity.clone();
-        for field in Field::ALL {
-            if self.reads(*field) {
-                used.extend(self.columns(*field));
-            }
-        }
         (0..self.header.len())
-            .filter(move |index| !used.contains(index))
+            .filter(|index| !self.uses(*index))
             .map(|index| self.header[index].trim())
             .filter(|name| !name.is_empty())
     }

@@ -6,6 +6,7 @@
 mod addition;
 mod cell;
 mod facts;
+mod place;
 mod product;
 mod sku;
 
@@ -55,7 +56,7 @@ impl Row<'_> {
     /// Checks every field. An error names the column and quotes its value.
     pub fn read(&self, mappings: &Mappings, doubts: &mut Doubts) -> Read<Records> {
         if !self.layout.describes_products() {
-            let product_id = self.required(Field::ProductId, cell::label)?;
+            let product_id = self.required_or_kept(Field::ProductId, cell::label, String::new())?;
             return Ok(Records {
                 product: None,
                 skus: vec![self.sku_of(product_id)?],
@@ -92,6 +93,19 @@ impl Row<'_> {
     fn required<T>(&self, field: Field, read: impl Fn(&str) -> Read<T>) -> Read<T> {
         self.optional(field, read)?
             .ok_or_else(|| self.blame(field, MISSING))
+    }
+
+    /// The writer puts the stored value in the place of `stand_in`.
+    fn required_or_kept<T>(
+        &self,
+        field: Field,
+        read: impl Fn(&str) -> Read<T>,
+        stand_in: T,
+    ) -> Read<T> {
+        match self.layout.keeps(field) {
+            true => Ok(stand_in),
+            false => self.required(field, read),
+        }
     }
 
     fn optional<T>(&self, field: Field, read: impl Fn(&str) -> Read<T>) -> Read<Option<T>> {

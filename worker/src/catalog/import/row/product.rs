@@ -2,10 +2,13 @@
 
 use std::{fmt::Write, ops::RangeInclusive};
 
+use waypost_shared::search::Category;
+
 use super::{
     Doubts, MISSING, Row,
     cell::{label, list, within},
     facts,
+    place::Written,
     sku::HOLDER_LIMITS,
 };
 use crate::{
@@ -17,7 +20,6 @@ use crate::{
             opening,
             values::{self, Read},
         },
-        places::{self, Location},
         record::NewProduct,
     },
     platform::sha256,
@@ -26,8 +28,6 @@ use crate::{
 const DURATIONS: RangeInclusive<i64> = 1..=1440;
 const AGES: RangeInclusive<i64> = 0..=120;
 
-/// In characters. With its region, a longer one might not fit in PostgreSQL's index.
-const LONGEST_DISTRICT: usize = 400;
 /// How many bytes of a hash go into an id that is made up.
 const ID_BYTES: usize = 8;
 
@@ -38,26 +38,19 @@ const NOWHERE_RADIUS: f64 = 1e-3;
 
 /// Reads the product's fields, and counts in `doubts` those that it keeps as unknown.
 pub fn read(row: &Row, doubts: &mut Doubts) -> Read<NewProduct> {
-    let category = row.required(Field::Category, mapping::category)?;
-    let name = row.required(Field::Name, |name| Ok(name.to_owned()))?;
+    let category = row.required_or_kept(Field::Category, mapping::category, Category::Activity)?;
+    let name = row.required_or_kept(Field::Name, |name| Ok(name.to_owned()), String::new())?;
 
-    let stated_region = row.optional(Field::Region, label)?;
-    let address = row.text(Field::Address)?;
-    // A region column wins over the address. It may hold a district as well.
-    let location = places::locate(stated_region.as_deref().unwrap_or(&address));
-    let region = region(row, location, stated_region.as_deref(), &address)?;
-    let district = district(row, location, &address)?;
-    if district.chars().count() > LONGEST_DISTRICT {
-        let why = format!("is longer than {LONGEST_DISTRICT} characters");
-        return Err(row.blame(Field::District, &why));
-    }
-
+    let written = Written::of(row)?;
+    let (region, district) = written.place(row)?;
     let id = match row.optional(id_field(row), label)? {
         Some(id) => id,
-        None => made_up_id(
-            row,
-            [category.as_str(), &name, &region, &district, &address],
-        ),
+        None if row.layout.amends.is_some() => return Err(row.blame(id_field(row), MISSING)),
+        None => {
+            let (region, district) = written.for_an_id().unwrap_or((&region, &district));
+            let identity = [category.as_str(), &name, region, district, &written.address];
+            made_up_id(row, identity)
+        }
     };
 
     let description = row.text(Field::Description)?.into_owned();
@@ -117,49 +110,6 @@ fn usual_length(row: &Row, text: &Text, stated: &Stated) -> Option<i64> {
         return None;
     }
     Facts::new(text, stated).kind.minutes
-}
-
-/// A listed region gets its usual name, and any other that the row states is kept as written.
-fn region(
-    row: &Row,
-    location: Option<Location>,
-    stated: Option<&str>,
-    address: &str,
-) -> Read<String> {
-    if let Some(location) = location {
-        return Ok(location.region.to_owned());
-    }
-    if let Some(stated) = stated {
-        return Ok(stated.to_owned());
-    }
-    if address.is_empty() {
-        let is_stated = row.layout.has(Field::Region) || !row.layout.has(Field::Address);
-        let field = if is_stated {
-            Field::Region
-        } else {
-            Field::Address
-        };
-        return Err(row.blame(field, MISSING));
-    }
-    let why = "does not begin with a province or city; add one, or a region column";
-    Err(row.blame(Field::Address, why))
-}
-
-/// From its own column, or else from where the region was found, or else from the address.
-fn district(row: &Row, location: Option<Location>, address: &str) -> Read<String> {
-    let stated = row.text(Field::District)?;
-    if !stated.is_empty() {
-        return Ok(stated.into_owned());
-    }
-    if let Some(location) = location
-        && !location.district.is_empty()
-    {
-        return Ok(location.district.to_owned());
-    }
-    match places::locate(address) {
-        Some(location) => Ok(location.district.to_owned()),
-        None => Ok(String::new()),
-    }
 }
 
 /// Beside a `product_id` column, a plain `id` is the SKU's.

@@ -6,7 +6,7 @@ use chrono::NaiveDate;
 use serde_json::{Map, Value};
 
 use super::{
-    Row,
+    MISSING, Row,
     cell::{label, list, within},
 };
 use crate::catalog::{
@@ -46,7 +46,8 @@ pub fn is_filled_in(row: &Row) -> bool {
 
 /// The SKU in the row's own columns.
 pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
-    let (date, time_in_date) = row.required(Field::Date, values::date)?;
+    let (date, time_in_date) =
+        row.required_or_kept(Field::Date, values::date, Default::default())?;
     let start = row.optional(Field::Start, values::time)?.or(time_in_date);
     let seats = row.optional(Field::Seats, seats)?;
     let capacity = capacity(row, seats.as_deref())?;
@@ -59,10 +60,13 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
     let section = row.optional(Field::Section, label)?;
     let id = match row.optional(id_field, label)? {
         Some(id) => id,
+        None if row.layout.keeps(Field::Date) || row.layout.keeps(Field::ProductId) => {
+            return Err(row.blame(id_field, MISSING));
+        }
         None => made_up_id(row, &product_id, date, start)?,
     };
 
-    let price = row.required(Field::Price, within(PRICES, values::price))?;
+    let price = row.required_or_kept(Field::Price, within(PRICES, values::price), 0)?;
     let guests = row.optional(Field::Guests, within(GUESTS, values::whole))?;
     let holder_limit = row.optional(Field::HolderLimit, within(HOLDER_LIMITS, values::whole))?;
     let aisles = row.optional(Field::Aisles, |text| aisles(text, seats.as_deref()))?;
@@ -74,7 +78,9 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
     if sale_from.is_some() && sale_until.is_some() && sale_until <= sale_from {
         return Err(row.blame(Field::SaleUntil, "is not after the sale's opening"));
     }
-    let valid_until = row.optional(Field::ValidUntil, |text| last_day(text, date))?;
+    let valid_until = row.optional(Field::ValidUntil, |text| {
+        last_day(text, Some(date).filter(|_| !row.layout.keeps(Field::Date)))
+    })?;
     Ok(NewSku {
         id,
         product_id,
@@ -94,9 +100,12 @@ pub fn read(row: &Row, product_id: String, plain_id: PlainId) -> Read<NewSku> {
     })
 }
 
-fn last_day(text: &str, first: NaiveDate) -> Read<NaiveDate> {
+/// With no `first`, the writer checks it against the stored date.
+fn last_day(text: &str, first: Option<NaiveDate>) -> Read<NaiveDate> {
     let (last, _) = values::date(text)?;
-    if !PASS_DAYS.contains(&(last - first).num_days()) {
+    if let Some(first) = first
+        && !PASS_DAYS.contains(&(last - first).num_days())
+    {
         return Err(format!("is not within a year from the SKU's date, {first}"));
     }
     Ok(last)
@@ -173,6 +182,7 @@ fn capacity(row: &Row, seats: Option<&[String]>) -> Read<i64> {
     }
     stated
         .or(seat_count)
+        .or(row.layout.keeps(Field::Capacity).then_some(0))
         .ok_or_else(|| row.blame(Field::Capacity, "is missing; give capacity or seats"))
 }
 

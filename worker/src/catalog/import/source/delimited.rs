@@ -7,6 +7,7 @@ use csv::{Reader, ReaderBuilder, StringRecord, Terminator};
 use super::{
     Event, Outcome, REJECTS_COLUMN, Source,
     header::{self, Header, MOST_TITLE_ROWS, NO_HEADER},
+    stray_quote,
     text::{Ration, Text},
 };
 use crate::catalog::import::mapping::Mappings;
@@ -55,7 +56,7 @@ pub fn read(source: &mut Source, text: Text<impl Read>) -> Outcome {
                 .iter()
                 .map(|cell| cell.trim_end_matches('\r').into())
                 .collect(),
-            fault: misalignment(record, &header),
+            fault: swallowing(record, &header, dialect).or_else(|| misalignment(record, &header)),
         })?;
     }
     Ok(())
@@ -166,6 +167,15 @@ impl<R: Read> Rows<R> {
         }
         Ok(true)
     }
+}
+
+fn swallowing(record: &StringRecord, header: &StringRecord, dialect: Dialect) -> Option<String> {
+    let column = stray_quote::swallowing_column(record, header.len(), dialect.delimiter.into())?;
+    Some(format!(
+        "column {}: it begins with a quote that takes in the rows below; \
+         remove that quote, or double it and put the cell in quotes",
+        header.get(column)?.trim()
+    ))
 }
 
 /// Why the cells seem to have slipped from under their names, if they do. Empty cells that are

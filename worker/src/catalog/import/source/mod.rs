@@ -3,9 +3,11 @@
 //! A file's content says more about its format than its name does. The same file always gives the
 //! same events, which lets the rejected rows be found again by reading it a second time.
 
+pub mod damage;
 mod delimited;
 mod header;
 mod json;
+mod stray_quote;
 mod text;
 mod workbook;
 

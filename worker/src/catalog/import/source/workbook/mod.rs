@@ -1,7 +1,9 @@
 //! xlsx: every visible sheet that has a header, cell by cell.
 
+mod ids;
 mod rows;
 mod size;
+mod survey;
 
 use std::{
     fs::File,
@@ -13,8 +15,10 @@ use calamine::{Reader, SheetType, SheetVisible, Xlsx};
 use self::rows::{Rows, SheetRow};
 use super::{
     Event, Outcome, Source,
+    damage::{self, SAVE_IDS_AS_TEXT},
     header::{self, MOST_TITLE_ROWS, NO_HEADER},
 };
+use crate::catalog::import::mapping::Layout;
 
 /// What became of a sheet.
 #[derive(PartialEq)]
@@ -27,6 +31,7 @@ enum Sheet {
 pub fn read(source: &mut Source, mut file: File) -> Outcome {
     // First, since opening the workbook already loads its shared texts.
     size::check(&mut file)?;
+    let awaits_calculation = survey::awaits_calculation(&mut file)?;
     let file = BufReader::new(source.progress.wrap_read(file));
     let mut book = Xlsx::new(file).map_err(explain)?;
 
@@ -34,7 +39,10 @@ pub fn read(source: &mut Source, mut file: File) -> Outcome {
     for sheet in book.sheets_metadata().to_vec() {
         let name = &sheet.name;
         let is_shown = sheet.visible == SheetVisible::Visible && sheet.typ == SheetType::WorkSheet;
-        if is_shown && read_sheet(source, &mut book, name)? == Sheet::Read {
+        let rows = is_shown.then(|| Rows::open(&mut book, name, awaits_calculation));
+        if let Some(rows) = rows
+            && read_sheet(source, rows?, name)? == Sheet::Read
+        {
             has_table = true;
         } else {
             let note =
@@ -48,12 +56,7 @@ pub fn read(source: &mut Source, mut file: File) -> Outcome {
     Ok(())
 }
 
-fn read_sheet(
-    source: &mut Source,
-    book: &mut Xlsx<impl Read + Seek>,
-    name: &str,
-) -> Outcome<Sheet> {
-    let mut rows = Rows::open(book, name)?;
+fn read_sheet(source: &mut Source, mut rows: Rows<impl Read + Seek>, name: &str) -> Outcome<Sheet> {
     let mut first_rows = Vec::new();
     while first_rows.len() < MOST_TITLE_ROWS
         && let Some(row) = rows.next_filled()?
@@ -72,26 +75,39 @@ fn read_sheet(
         header: header.texts(),
     })?;
 
-    for row in below_header {
-        emit_row(source, row, header)?;
-    }
-    while let Some(row) = rows.next_filled()? {
-        emit_row(source, row, header)?;
+    let layout = source.mappings.layout(header.texts())?;
+    let mut below_header = below_header.into_iter();
+    while let Some(mut row) = match below_header.next() {
+        None => rows.next_filled()?,
+        early => early,
+    } {
+        // A header that is repeated further down, as for a printed page, is no row.
+        if row.cells != header.cells {
+            let fault = show_ids(&mut row, &layout, &rows).err();
+            source.emit(Event::Row {
+                number: row.number,
+                keys: None,
+                cells: row.cells,
+                fault,
+            })?;
+        }
     }
     Ok(Sheet::Read)
 }
 
-/// A header that is repeated further down, as for a printed page, is no row.
-fn emit_row(source: &mut Source, row: SheetRow, header: &SheetRow) -> Outcome {
-    if row.cells == header.cells {
-        return Ok(());
+/// Replaces each id that is kept as a number with the text that the sheet shows.
+fn show_ids(row: &mut SheetRow, layout: &Layout, rows: &Rows<impl Read + Seek>) -> Outcome {
+    for column in layout.id_columns() {
+        if let Some(style) = row.styles.remove(&column) {
+            let shown =
+                ids::as_shown(&row.cells[column], rows.format_of(style)).map_err(|why| {
+                    let why = format!("{why}; {SAVE_IDS_AS_TEXT}");
+                    damage::blame(&layout.header, row.number, column, &why)
+                })?;
+            row.cells[column] = shown.into();
+        }
     }
-    source.emit(Event::Row {
-        number: row.number,
-        keys: None,
-        cells: row.cells,
-        fault: None,
-    })
+    Ok(())
 }
 
 fn explain(error: impl std::fmt::Display) -> String {
