@@ -105,7 +105,7 @@ pub async fn run(link: Link, view: View) -> io::Result<()> {
                     let courier = courier.clone();
                     tokio::spawn(async move { courier.report(Event::Saved(saved)).await });
                 }
-                Effect::Ask(ticket, ask) => drop(tokio::spawn(courier.clone().ask(ticket, ask))),
+                Effect::Ask(ticket, ask) => drop(tokio::spawn(courier.clone().ask(ticket, *ask))),
             }
         }
     }

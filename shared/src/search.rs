@@ -22,6 +22,7 @@ named_enum! {
     Sort {
         Relevance = "relevance",
         Date = "date",
+        Price = "price",
     }
 }
 
@@ -46,7 +47,12 @@ pub struct SearchQuery {
     pub tag: Option<String>,
     pub region: Option<String>,
     pub district: Option<String>,
-    /// The date and price filters must all hold for one and the same SKU.
+    /// A position such as `35.158,129.160`, or the name of a place.
+    pub near: Option<String>,
+    /// Metres around `near`; 2,000 if not given.
+    pub radius: Option<u32>,
+    /// The date and price filters must all hold for one and the same SKU. With no dates, they look
+    /// at today and later.
     pub from: Option<NaiveDate>,
     pub to: Option<NaiveDate>,
     pub min_price: Option<i64>,
@@ -65,9 +71,36 @@ pub struct Hits {
     pub hits: Vec<Hit>,
     #[serde(default)]
     pub next: Option<String>,
-    /// Set when the ranking had to do without vectors.
+    /// The hits of all pages.
+    #[serde(default)]
+    pub total: u64,
+    #[serde(default)]
+    pub facets: Facets,
+    /// What was searched for in place of a text that found nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected: Option<String>,
+    /// The place that the text was taken to name.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub area: Option<String>,
+    /// Set when nothing matches, when the hits match only in part, or when the search had to do
+    /// without something.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub note: Option<String>,
+}
+
+/// How the hits of all pages divide. The largest group is first.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Facets {
+    pub category: Vec<Facet>,
+    pub district: Vec<Facet>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Facet {
+    pub value: String,
+    pub count: u64,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -82,6 +115,15 @@ pub struct Hit {
     /// The earliest date on offer, when sorting by date.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub date: Option<NaiveDate>,
+    /// Of the SKUs to come that pass the filters; null if there are none.
+    #[serde(default)]
+    pub lowest_price: Option<i64>,
+    /// Of the same SKUs.
+    #[serde(default)]
+    pub next_date: Option<NaiveDate>,
+    /// In a straight line from `near`, or from the area that the text names.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub distance_m: Option<u32>,
     /// The shop's own facts about the product.
     #[serde(default)]
     #[cfg_attr(feature = "openapi", schema(value_type = Object))]
@@ -92,4 +134,7 @@ pub struct Hit {
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 pub struct Suggestions {
     pub suggestions: Vec<String>,
+    /// What was completed in place of a text that completes nothing.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub corrected: Option<String>,
 }

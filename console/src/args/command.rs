@@ -49,6 +49,8 @@ impl From<SearchArgs> for SearchQuery {
             tag: args.tag,
             region: args.region,
             district: args.district,
+            near: args.near,
+            radius: args.radius,
             from: args.from,
             to: args.to,
             min_price: args.min_price,

@@ -495,6 +495,12 @@ pub struct SearchArgs {
     region: Option<String>,
     #[arg(long)]
     district: Option<String>,
+    /// A position such as 35.158,129.160, or the name of a place
+    #[arg(long)]
+    near: Option<String>,
+    /// Around --near [default: 2000]
+    #[arg(long, value_name = "METRES")]
+    radius: Option<u32>,
     #[arg(long, value_name = "YYYY-MM-DD")]
     from: Option<NaiveDate>,
     #[arg(long, value_name = "YYYY-MM-DD")]
@@ -503,7 +509,7 @@ pub struct SearchArgs {
     min_price: Option<i64>,
     #[arg(long)]
     max_price: Option<i64>,
-    /// relevance or date
+    /// relevance, date or price
     #[arg(long)]
     sort: Option<Sort>,
     /// hybrid, words or vectors

@@ -3,7 +3,7 @@
 use waypost_shared::{
     index::{Comparison, IndexStatus, Rebuild},
     search::{Hits, Suggestions},
-    text::{grouped, span},
+    text::{counted, grouped, span, won},
     topic::Topic,
 };
 
@@ -126,38 +126,63 @@ pub fn comparison(page: &mut Page, comparison: &Comparison) {
     page.namesakes(&comparison.matches);
 }
 
+/// Such as `12 hits for 해운대 맛집, around 해운대`.
+pub fn headline(hits: &Hits) -> String {
+    let mut line = counted(hits.total.max(hits.hits.len() as u64), "hit");
+    if let Some(corrected) = &hits.corrected {
+        line += &format!(" for {corrected} instead");
+    }
+    if let Some(area) = &hits.area {
+        line += &format!(", around {area}");
+    }
+    line
+}
+
 pub fn hits(page: &mut Page, hits: &Hits) {
-    hits.note
-        .iter()
-        .for_each(|note| page.say(Tone::Warning, note));
+    page.say(Tone::Heading, headline(hits));
+    if let Some(note) = &hits.note {
+        page.say(Tone::Warning, note);
+    }
+    if hits.hits.is_empty() {
+        return;
+    }
     let rows = hits.hits.iter().map(|hit| {
-        let rank = hit
-            .date
-            .map_or(format!("{:.3}", hit.score), |date| date.to_string());
+        let distance = hit
+            .distance_m
+            .map(|it| format!(", {} m", grouped(it.into())));
         let cells = [
             hit.name.clone(),
             hit.category.to_string(),
-            format!("{} {}", hit.region, hit.district),
+            format!(
+                "{} {}{}",
+                hit.region,
+                hit.district,
+                distance.unwrap_or_default()
+            ),
+            hit.lowest_price.map(won).unwrap_or_default(),
+            hit.date
+                .or(hit.next_date)
+                .map(|it| it.to_string())
+                .unwrap_or_default(),
             hit.product_id.clone(),
-            rank,
         ];
         Row::new(cells).about(Topic::Product {
             id: hit.product_id.clone(),
         })
     });
-    let by_date = hits.hits.iter().any(|hit| hit.date.is_some());
-    page.table(
-        if by_date {
-            "NAME|CATEGORY|PLACE|ID|FROM"
-        } else {
-            "NAME|CATEGORY|PLACE|ID|SCORE"
-        },
-        rows,
-        "Nothing was found.",
-    );
+    page.table("NAME|CATEGORY|PLACE|PRICE|FROM|ID", rows, "");
+    for facets in [&hits.facets.category, &hits.facets.district] {
+        let counts = facets.iter().map(|it| format!("{} {}", it.value, it.count));
+        if facets.len() > 1 {
+            page.say(Tone::Quiet, Vec::from_iter(counts).join(" · "));
+        }
+    }
 }
 
 pub fn suggestions(page: &mut Page, found: &Suggestions) {
+    if let Some(corrected) = &found.corrected {
+        page.say(Tone::Warning, format!("For {corrected} instead:"));
+    }
     found
         .suggestions
         .iter()

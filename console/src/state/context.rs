@@ -117,7 +117,7 @@ impl Context {
         let ticket = Ticket(self.tickets);
         let slot = Rc::default();
         self.awaited.insert(ticket, Rc::downgrade(&slot));
-        self.effects.push(Effect::Ask(ticket, ask.into()));
+        self.effects.push(Effect::Ask(ticket, Box::new(ask.into())));
         Pending {
             slot,
             reply: PhantomData,

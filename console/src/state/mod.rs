@@ -58,7 +58,7 @@ pub enum Event {
 
 #[derive(Debug, PartialEq)]
 pub enum Effect {
-    Ask(Ticket, Ask),
+    Ask(Ticket, Box<Ask>),
     Copy(String),
     /// Writes a new file in the current folder.
     Save {

@@ -15,7 +15,7 @@ use waypost_shared::{
 
 use super::{Screen, opening_of_row};
 use crate::{
-    report::{self, Tone},
+    report::{self, Tone, index::headline},
     state::{Action, Context, Deed, Feed},
     widgets::{
         field::Field,
@@ -96,8 +96,9 @@ impl Index {
         };
         self.hits.watch(context, Command::Search { query }, 10);
         let hits = self.hits.data();
-        self.panes[HITS].title = match hits.and_then(|hits| hits.note.as_ref()) {
-            Some(note) => format!("Hits. {note}"),
+        self.panes[HITS].title = match hits.map(|hits| (headline(hits), &hits.note)) {
+            Some((headline, Some(note))) => format!("{headline}: {note}"),
+            Some((headline, None)) => headline,
             None => "Hits".into(),
         };
         let rows = hits.into_iter().flat_map(|hits| &hits.hits).map(hit_row);

@@ -105,8 +105,8 @@ impl Console {
     pub fn feed(&mut self, event: Event) {
         for effect in self.state.update(event) {
             match (effect, &mut self.delayed) {
-                (Effect::Ask(ticket, ask), Some(delayed)) => delayed.push((ticket, ask)),
-                (Effect::Ask(ticket, ask), None) => self.serve(ticket, ask),
+                (Effect::Ask(ticket, ask), Some(delayed)) => delayed.push((ticket, *ask)),
+                (Effect::Ask(ticket, ask), None) => self.serve(ticket, *ask),
                 (other, _) => self.effects.push(other),
             }
         }

@@ -21,6 +21,7 @@ mod reading;
 mod rebuild;
 mod relay;
 mod relevance;
+mod search;
 mod seeding;
 
 use std::process::ExitCode;
@@ -60,6 +61,7 @@ async fn main() -> ExitCode {
         "reading" => reading::run(&mut figures).await,
         "console" => console::run(&mut figures, number_or(100_000)).await,
         "import" => import::run(&mut figures, number_or(1_000_000)).await,
+        "search" => search::run(&mut figures, number_or(100_000)).await,
         "relevance" => relevance::run(&mut figures).await,
         "chaos" | "unguarded" => {
             let guard = match name.as_str() {

@@ -13,11 +13,16 @@ const BEST_GAIN: f64 = 3.0;
 const GOOD_GAIN: f64 = 1.0;
 const INDEXING_POLL: Duration = Duration::from_secs(1);
 
-/// A line of `relevance.jsonl`. `best` and `good` are product ids.
+/// Those that the ranking was tuned on.
+const TUNED: &str = include_str!("relevance.jsonl");
+/// The ranking is not to be fitted to these, or their score would say nothing of other queries.
+pub const UNSEEN: &str = include_str!("relevance-unseen.jsonl");
+
+/// `best` and `good` are product ids. Nonsense has none.
 #[derive(Deserialize)]
-struct Query {
+pub struct Query {
     #[serde(rename = "q")]
-    text: String,
+    pub text: String,
     kind: String,
     best: Vec<String>,
     good: Vec<String>,
@@ -29,21 +34,30 @@ struct Scores {
     by_kind: BTreeMap<String, Vec<f64>>,
 }
 
-/// Scores words alone, vectors alone and the two fused.
+pub fn queries(lines: &str) -> Vec<Query> {
+    let queries = lines.lines().map(serde_json::from_str);
+    queries.map(Result::unwrap).collect()
+}
+
+/// Scores words alone, vectors alone and the two together.
 pub async fn run(figures: &mut Figures) {
     let folder = public_data().expect("PUBLIC_DATA names the folder with the Busan files");
     let shop = Shop::with(&[("embedder.provider", "local")]).await;
     shop.import_busan(&folder).await;
+    shop.enrich_busan(&folder).await;
     let _worker = shop.worker("relay,indexing,search").await;
     watch(INDEXING_POLL, async || {
         shop.status().await["queues"]["indexing"] == 0
     })
     .await;
 
-    let queries: Vec<Query> = include_str!("relevance.jsonl")
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect();
+    for ranking in ["words", "vectors", "hybrid"] {
+        let scores = score(&shop, ranking, &queries(UNSEEN)).await;
+        let meaning = format!("% on unseen queries, {ranking}: {}", scores.means_by_kind());
+        figures.add(&format!("unseen_{ranking}"), scores.mean(), &meaning);
+    }
+
+    let queries = queries(TUNED);
     let mut report = async |name: &str, ranking: &str| {
         let scores = score(&shop, ranking, &queries).await;
         let meaning = format!("% nDCG@{DEPTH}, {ranking}: {}", scores.means_by_kind());
@@ -78,6 +92,9 @@ async fn score(shop: &Shop, ranking: &str, queries: &[Query]) -> Scores {
 impl Query {
     fn ndcg(&self, found: &[String]) -> f64 {
         let ideal = [self.best.as_slice(), self.good.as_slice()].concat();
+        if ideal.is_empty() {
+            return f64::from(found.is_empty());
+        }
         self.dcg(found) / self.dcg(&ideal)
     }
 

@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use chrono::{Datelike, NaiveDate};
 use regex::Regex;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use waypost_shared::{named_enum, search::Category};
 
@@ -65,7 +65,7 @@ impl Season {
 }
 
 /// The facts as the columns of `product` hold them. `None` is not stated.
-#[derive(Debug, Clone, Default, PartialEq, FromRow)]
+#[derive(Debug, Clone, Default, PartialEq, FromRow, Serialize, Deserialize)]
 pub struct Stated {
     /// On any scale. Higher is better known.
     pub popularity: Option<f64>,

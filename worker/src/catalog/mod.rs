@@ -16,7 +16,7 @@ mod import;
 pub mod mirror;
 mod named;
 pub mod names;
-mod patterns;
+pub mod patterns;
 pub mod places;
 mod product;
 mod record;
@@ -32,6 +32,6 @@ pub use import::{Options as ImportOptions, enrich, import};
 pub use named::products_named;
 pub use names::Position;
 pub use product::{
-    COLUMNS, Described, Product, Sku, described_products, products, shed_overbooking,
+    COLUMNS, Described, FACT_COLUMNS, Product, Sku, described_products, products, shed_overbooking,
 };
 pub use seed::{SeedSize, seed, seed_concert};

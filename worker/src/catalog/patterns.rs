@@ -30,3 +30,9 @@ pub fn any<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error
 pub fn optional<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Regex>, D::Error> {
     any(deserializer).map(Some)
 }
+
+/// As [`any`], where an entry must match the whole text.
+pub fn whole<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Regex, D::Error> {
+    let any = any(deserializer)?;
+    Regex::new(&format!("^(?:{})$", any.as_str())).map_err(serde::de::Error::custom)
+}

@@ -30,7 +30,7 @@ pub const COLUMNS: &str = "
     p.hours::text";
 
 /// What it must select as well to read the product's [`Stated`] facts.
-const FACT_COLUMNS: &str = "
+pub const FACT_COLUMNS: &str = "
     p.popularity, p.plannable, p.place_kind, p.indoors, p.effort,
     p.seasons, p.times_of_day, p.suits";
 

@@ -313,6 +313,7 @@ mod tests {
                 version: 1,
                 product: None,
                 attributes: None,
+                stated: Default::default(),
                 offers: Vec::new(),
             };
             let document = Encoded {

@@ -52,6 +52,7 @@ impl Stored {
         let expected = json!(Document::new(entry, self.has_vector()));
         let fields = expected.as_object().into_iter().flatten();
         fields
+            .filter(|(field, _)| Document::is_comparable(&self.source, field))
             .filter(|(field, row)| self.source[*field] != **row)
             .map(|(field, row)| Difference {
                 field: field.clone(),

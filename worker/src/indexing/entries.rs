@@ -2,7 +2,7 @@
 
 use super::version::DocumentVersion;
 use crate::{
-    catalog::COLUMNS,
+    catalog::{COLUMNS, FACT_COLUMNS},
     platform::{
         Platform, Result,
         postgres::{Db, column},
@@ -34,7 +34,7 @@ impl Entries {
     pub fn sql(condition: &str) -> String {
         // `OFFSET 0` keeps the planner to one index lookup for each product.
         format!(
-            "SELECT v.product_id, v.version, {COLUMNS},
+            "SELECT v.product_id, v.version, {COLUMNS}, {FACT_COLUMNS},
                     nullif(p.attributes, '{{}}')::text AS attributes,
                     ARRAY(SELECT DISTINCT
                                  (date - '1970-01-01'

@@ -174,6 +174,7 @@ mod tests {
             version: 4,
             product: None,
             attributes: None,
+            stated: Default::default(),
             offers: Vec::new(),
         }
     }

@@ -4,7 +4,7 @@ use base64::{Engine as _, prelude::BASE64_STANDARD};
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Engine;
+use super::{Engine, document::FORMAT};
 use crate::{
     models::ModelSpec,
     platform::{Error, Result, settings::Settings, sha256},
@@ -45,6 +45,9 @@ pub struct Layout {
     pub dialect: Dialect,
     /// `None` for an index without vectors.
     pub model: Option<ModelSpec>,
+    /// Of its documents. An index of the first format does not say.
+    #[serde(default)]
+    pub format: u32,
 }
 
 impl Dialect {
@@ -106,6 +109,7 @@ impl Engine {
         Ok(Layout {
             dialect,
             model: ModelSpec::configured(settings),
+            format: FORMAT,
         })
     }
 
@@ -131,6 +135,11 @@ fn first_member(object: &Value) -> &Value {
 }
 
 impl Layout {
+    /// An older index has no positions, facts or order of terms, and counts nothing.
+    pub fn is_current(&self) -> bool {
+        self.format >= FORMAT
+    }
+
     /// What an operator should know about an index of this layout, if anything.
     pub fn warning(&self) -> Option<String> {
         let is_slow = self.dialect == Dialect::Script && self.model.is_some();
@@ -153,6 +162,8 @@ impl Layout {
             "number_of_shards": shards,
             "number_of_replicas": 0,
             "refresh_interval": "-1",
+            // A product has one for each of its prices, however many those are.
+            "mapping.nested_objects.limit": i32::MAX,
         });
         let mut properties = common_properties();
         if let Some(model) = &self.model {
@@ -247,18 +258,19 @@ impl Layout {
 
 /// The mapping of every field but the vector.
 fn common_properties() -> Value {
-    // Only `id` is sorted by, so the other keywords and the lists of numbers need no doc values.
-    let keyword = json!({ "type": "keyword", "doc_values": false });
+    // Doc values are only for what is sorted by or counted.
     let numbers = json!({ "type": "long", "doc_values": false });
+    let keyword = json!({ "type": "keyword", "doc_values": false });
+    let counted = json!({ "type": "keyword" });
     // Text arrives already split into terms, so no analysis module is needed.
-    let terms = json!({ "type": "text", "analyzer": "whitespace", "index_options": "freqs" });
+    let terms = json!({ "type": "text", "analyzer": "whitespace" });
     json!({
         "id": { "type": "keyword" },
         "deleted": { "type": "boolean" },
         "has_vector": { "type": "boolean" },
-        "category": keyword,
+        "category": counted,
         "region": keyword,
-        "district": keyword,
+        "district": counted,
         "tags": keyword,
         "concepts": keyword,
         "starts": keyword,
@@ -266,7 +278,17 @@ fn common_properties() -> Value {
         "has_position": { "type": "boolean" },
         "title": terms,
         "body": terms,
+        "keys": keyword,
+        "spelled": terms,
+        "family": { "type": "keyword", "index": false },
+        "facts": keyword,
+        "appeal": { "type": "float", "index": false },
+        "position": { "type": "geo_point" },
         "offers": numbers,
         "prices": numbers,
+        "fares": {
+            "type": "nested",
+            "properties": { "price": { "type": "long" }, "days": numbers },
+        },
     })
 }

@@ -126,14 +126,20 @@ impl Engine {
 
     /// The hits. Results from only some shards are an outage, never a short answer.
     pub async fn search(&self, index: &str, body: &Value) -> Result<Vec<Value>> {
-        let path =
-            format!("{index}/_search?allow_partial_search_results=false&filter_path=hits.hits");
-        let mut reply = self.call(Method::Post, &path, body).await?;
+        let mut reply = self.search_in_full(index, body).await?;
         match reply.pointer_mut("/hits/hits").map(Value::take) {
             Some(Value::Array(hits)) => Ok(hits),
             // `filter_path` drops an empty list.
             _ => Ok(Vec::new()),
         }
+    }
+
+    /// The same, as the engine's `hits` and `aggregations`.
+    pub async fn search_in_full(&self, index: &str, body: &Value) -> Result<Value> {
+        const OPTIONS: &str = "allow_partial_search_results=false\
+                               &filter_path=hits.hits,hits.total,aggregations";
+        let path = format!("{index}/_search?{OPTIONS}");
+        self.call(Method::Post, &path, body).await
     }
 
     /// Sends the lines of a bulk request. The reply may still report items that failed.

@@ -20,8 +20,6 @@ pub struct Ranked {
     pub category: Category,
     pub region: String,
     pub district: String,
-    /// A JSON object.
-    pub attributes: Option<String>,
     #[serde(skip)]
     pub word_rank: Option<u32>,
     #[serde(skip)]
@@ -60,7 +58,6 @@ mod tests {
             category: Category::Food,
             region: String::new(),
             district: String::new(),
-            attributes: None,
             word_rank: None,
             vector_rank: None,
             score: 0.0,

@@ -34,6 +34,14 @@ const FINAL_LATIN: [&str; 28] = [
     "t", "ng", "t", "t", "k", "t", "p", "t",
 ];
 
+/// Lone letters that a keyboard makes of two keys.
+#[rustfmt::skip]
+const JOINED: [(char, &str); 18] = [
+    ('ㄳ', "ㄱㅅ"), ('ㄵ', "ㄴㅈ"), ('ㄶ', "ㄴㅎ"), ('ㄺ', "ㄹㄱ"), ('ㄻ', "ㄹㅁ"), ('ㄼ', "ㄹㅂ"),
+    ('ㄽ', "ㄹㅅ"), ('ㄾ', "ㄹㅌ"), ('ㄿ', "ㄹㅍ"), ('ㅀ', "ㄹㅎ"), ('ㅄ', "ㅂㅅ"), ('ㅘ', "ㅗㅏ"),
+    ('ㅙ', "ㅗㅐ"), ('ㅚ', "ㅗㅣ"), ('ㅝ', "ㅜㅓ"), ('ㅞ', "ㅜㅔ"), ('ㅟ', "ㅜㅣ"), ('ㅢ', "ㅡㅣ"),
+];
+
 /// A syllable's three letters, as places in the tables.
 #[derive(Clone, Copy)]
 struct Syllable {
@@ -60,6 +68,11 @@ impl Syllable {
         })
     }
 
+    fn char(self) -> char {
+        let number = (self.initial * VOWEL_KEYS.len() + self.vowel) * FINAL_KEYS.len() + self.last;
+        char::from_u32('가' as u32 + number as u32).expect("the places are in the tables")
+    }
+
     fn latin(self) -> [&'static str; 3] {
         [
             INITIAL_LATIN[self.initial],
@@ -74,6 +87,40 @@ pub fn is_syllable(c: char) -> bool {
     ('가'..='힣').contains(&c)
 }
 
+/// Whether it is a consonant or a vowel that is in no syllable.
+pub fn is_lone_letter(c: char) -> bool {
+    ('ㄱ'..='ㅣ').contains(&c)
+}
+
+/// The syllable that these keys make, in the form of [`keystrokes`].
+pub fn syllable_of(keys: &[char]) -> Option<char> {
+    let (first, rest) = keys.split_first()?;
+    let vowels = rest.iter().take_while(|key| **key >= 'ㅏ').count();
+    let place = |table: &[&str], keys: &[char]| {
+        table
+            .iter()
+            .position(|it| it.chars().eq(keys.iter().copied()))
+    };
+    let syllable = Syllable {
+        initial: INITIAL_KEYS.iter().position(|key| key == first)?,
+        vowel: place(&VOWEL_KEYS, &rest[..vowels])?,
+        last: place(&FINAL_KEYS, &rest[vowels..])?,
+    };
+    Some(syllable.char())
+}
+
+/// The syllables that differ from this one in one letter. A final consonant may come or go.
+pub fn neighbours(c: char) -> Vec<char> {
+    let Some(own) = Syllable::of(c) else {
+        return Vec::new();
+    };
+    let initials = (0..INITIAL_KEYS.len()).map(|initial| Syllable { initial, ..own });
+    let vowels = (0..VOWEL_KEYS.len()).map(|vowel| Syllable { vowel, ..own });
+    let finals = (0..FINAL_KEYS.len()).map(|last| Syllable { last, ..own });
+    let all = initials.chain(vowels).chain(finals).map(Syllable::char);
+    all.filter(|other| *other != c).collect()
+}
+
 /// The keys pressed to type it, so that a half-composed syllable is a prefix of the finished word.
 pub fn keystrokes(text: &str) -> String {
     // Most syllables are two or three keys, each as many bytes as the syllable.
@@ -85,7 +132,10 @@ pub fn keystrokes(text: &str) -> String {
                 keys.push_str(VOWEL_KEYS[syllable.vowel]);
                 keys.push_str(FINAL_KEYS[syllable.last]);
             }
-            None => keys.push(c),
+            None => match JOINED.iter().find(|(joined, _)| *joined == c) {
+                Some((_, parts)) => keys.push_str(parts),
+                None => keys.push(c),
+            },
         }
     }
     keys
@@ -148,6 +198,7 @@ mod tests {
             );
         }
         assert_eq!(initials("해운대 2호"), "ㅎㅇㄷ 2ㅎ");
+        assert_eq!(keystrokes("ㅄ"), initials("부산"));
     }
 
     #[test]

@@ -10,45 +10,20 @@ const WORD_POINTS: f64 = 25.0;
 /// Words after this many earn no points.
 const MOST_WORDS: usize = 8;
 
-/// How many of a text's own terms a product must have.
-#[derive(Clone, Copy)]
-pub enum Enough {
-    /// For a ranking, in which weak matches sink by themselves.
-    AnyTerm,
-    /// For a list in some other order: all of up to two terms, and 60% of more.
-    MostOfQuery,
-    /// For a single word to count as present: all of up to two terms, and 70% of more.
-    MostOfWord,
-}
+/// How many of its terms make a word count as present: all of up to two, and 70% of more.
+pub const MOST_OF_A_WORD: &str = "2<70%";
 
-impl Enough {
-    fn minimum_should_match(self) -> &'static str {
-        match self {
-            Self::AnyTerm => "1",
-            Self::MostOfQuery => "2<60%",
-            Self::MostOfWord => "2<70%",
-        }
-    }
-}
-
-/// Matches a product that has enough of the text's own terms, or any term that the text means.
-pub fn words_clause(text: &str, enough: Enough) -> Value {
+/// Matches a product that has any of the text's own terms, or any that the text means. Weak matches
+/// sink by themselves.
+pub fn words_clause(text: &str) -> Value {
     let terms = terms::of_query(text);
     let own = terms.own.join(" ");
     let meant = terms.meant.join(" ");
-    let enough = enough.minimum_should_match();
-
-    let own_in_body = json!({ "query": own, "minimum_should_match": enough });
-    let own_in_title = json!({
-        "query": own,
-        "minimum_should_match": enough,
-        "boost": TITLE_BOOST,
-    });
     json!({
         "bool": {
             "should": [
-                { "match": { "body": own_in_body } },
-                { "match": { "title": own_in_title } },
+                { "match": { "body": own } },
+                { "match": { "title": { "query": own, "boost": TITLE_BOOST } } },
                 { "match": { "body": { "query": meant } } },
                 { "match": { "title": { "query": meant } } },
             ],
@@ -74,7 +49,7 @@ pub fn coverage_clauses(text: &str) -> Vec<Value> {
 fn points_for_having(word: &QueryTerms) -> Value {
     let own = json!({
         "query": word.own.join(" "),
-        "minimum_should_match": Enough::MostOfWord.minimum_should_match(),
+        "minimum_should_match": MOST_OF_A_WORD,
     });
     let either = json!([
         { "match": { "body": own } },

@@ -10,8 +10,10 @@ mod engine;
 mod filter;
 mod fusion;
 mod hangul;
+mod keyboard;
 mod matching;
 mod ranking;
+mod reading;
 mod shop;
 mod terms;
 
@@ -21,7 +23,7 @@ use std::{
 };
 
 use parking_lot::Mutex;
-use serde::Deserialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 pub use self::{
@@ -47,18 +49,13 @@ pub struct Search {
     engine: Engine,
     models: Models,
     live: Arc<Mutex<Option<SeenLayout>>>,
+    vocabulary: Arc<reading::Vocabulary>,
+    areas: shop::KnownAreas,
 }
 
 struct SeenLayout {
     layout: Arc<Layout>,
     at: Instant,
-}
-
-/// A hit as the engine gave it.
-struct Fetched {
-    /// Its ranks and its score are not filled in.
-    product: Ranked,
-    engine_score: f64,
 }
 
 impl Search {
@@ -68,13 +65,15 @@ impl Search {
             engine: engine.clone(),
             models: models.clone(),
             live: Arc::default(),
+            vocabulary: Arc::new(reading::Vocabulary::new(&platform.settings.search)),
+            areas: shop::KnownAreas::default(),
         }
     }
 
     /// Fails if the engine would not answer a search.
     pub async fn rehearse(&self) -> Result<()> {
         self.layout().await?;
-        self.fetch(json!({ "query": { "match_none": {} } }), 0)
+        self.fetch_in_order(json!({ "query": { "match_none": {} } }), 0)
             .await?;
         Ok(())
     }
@@ -103,27 +102,27 @@ impl Search {
         Ok(layout)
     }
 
-    /// The first `size` hits of a search body, in the engine's order.
-    async fn fetch(&self, mut body: Value, size: usize) -> Result<Vec<Fetched>> {
+    /// The `fields` of the first `size` hits of a search body, in the engine's order.
+    async fn fetch<T: DeserializeOwned>(
+        &self,
+        mut body: Value,
+        size: usize,
+        fields: &[&str],
+    ) -> Result<Vec<T>> {
         body["size"] = size.into();
         body["track_total_hits"] = false.into();
-        body["_source"] = json!(["id", "name", "category", "region", "district", "attributes"]);
+        body["_source"] = json!(fields);
         let hits = self.engine.search(&self.engine.alias, &body).await?;
-        hits.iter().map(Fetched::read).collect()
+        let read = |hit: &Value| Ok(T::deserialize(&hit["_source"])?);
+        hits.iter().map(read).collect()
     }
 
-    /// As [`Self::fetch`], where only the order matters.
     async fn fetch_in_order(&self, body: Value, size: usize) -> Result<Vec<Ranked>> {
-        let hits = self.fetch(body, size).await?;
-        Ok(hits.into_iter().map(|hit| hit.product).collect())
-    }
-}
-
-impl Fetched {
-    fn read(hit: &Value) -> Result<Self> {
-        Ok(Self {
-            product: Ranked::deserialize(&hit["_source"])?,
-            engine_score: hit["_score"].as_f64().unwrap_or(0.0),
-        })
+        self.fetch(
+            body,
+            size,
+            &["id", "name", "category", "region", "district"],
+        )
+        .await
     }
 }

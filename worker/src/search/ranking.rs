@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{
     Filter, Search,
     fusion::{Ranked, fuse},
-    matching::{Enough, coverage_clauses, words_clause},
+    matching::{coverage_clauses, words_clause},
 };
 use crate::platform::{Kind, Result};
 
@@ -51,7 +51,7 @@ impl Search {
         };
         let mut must = Vec::new();
         let mut should = coverage_clauses(text);
-        let words = words_clause(text, Enough::AnyTerm);
+        let words = words_clause(text);
         if fill {
             should.push(words);
         } else {
@@ -64,7 +64,7 @@ impl Search {
         self.fetch_in_order(body, depth).await
     }
 
-    async fn rank_by_vector(
+    pub(super) async fn rank_by_vector(
         &self,
         vector: Option<&[f32]>,
         filters: &[Value],

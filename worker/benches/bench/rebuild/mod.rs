@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rig::{Shop, Worker};
 
-use self::replay::Replay;
+pub use self::replay::Replay;
 use crate::{
     figures::Figures,
     freshness,
@@ -65,7 +65,7 @@ pub async fn fill_catalog(shop: &Shop, count: usize) {
 
          CREATE TEMP TABLE kinds ON COMMIT DROP AS
          SELECT row_number() OVER () - 1 AS kind, * FROM product;
-         TRUNCATE product, sku, product_version, outbox, index_backlog;
+         TRUNCATE product, sku, product_version, outbox, index_backlog CASCADE;
 
          INSERT INTO product (
              id, category, name, description, region, district, lat, lng,

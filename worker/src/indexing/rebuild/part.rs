@@ -5,7 +5,7 @@ use waypost_shared::search::Category;
 
 use super::ids::PartId;
 use crate::{
-    catalog::Product,
+    catalog::{Product, facts::Stated},
     platform::{Error, Result},
     search::Entry,
 };
@@ -29,6 +29,8 @@ struct Line {
     offers: String,
     /// A JSON object. A part that release 0.1 wrote has no such column.
     attributes: Option<String>,
+    /// A JSON object, if any facts are stated.
+    stated: Option<String>,
 }
 
 impl Line {
@@ -40,7 +42,9 @@ impl Line {
                 ..Self::default()
             });
         };
+        let stated = Some(&entry.stated).filter(|stated| **stated != Stated::default());
         Ok(Self {
+            stated: stated.map(serde_json::to_string).transpose()?,
             id: entry.id,
             version: entry.version,
             category: Some(product.category),
@@ -62,9 +66,7 @@ impl Line {
             return Ok(Entry {
                 id: self.id,
                 version: self.version,
-                product: None,
-                attributes: None,
-                offers: Vec::new(),
+                ..Entry::default()
             });
         };
         let product = Product {
@@ -86,6 +88,9 @@ impl Line {
             id: self.id,
             version: self.version,
             product: Some(product),
+            stated: self
+                .stated
+                .map_or(Ok(Stated::default()), |it| serde_json::from_str(&it))?,
             attributes: self.attributes,
             offers: serde_json::from_str(&self.offers)?,
         })
@@ -168,14 +173,17 @@ mod tests {
                 version: 2,
                 product: Some(product),
                 attributes: Some(r#"{"venue": "a, b"}"#.into()),
+                stated: Stated {
+                    popularity: Some(7.5),
+                    indoors: Some(true),
+                    ..Stated::default()
+                },
                 offers: vec![1, 20],
             },
             Entry {
                 id: "p2".into(),
                 version: 9,
-                product: None,
-                attributes: None,
-                offers: Vec::new(),
+                ..Entry::default()
             },
         ]
     }

@@ -8,6 +8,8 @@ use super::Settings;
 use crate::platform::{Error, Result};
 
 const HOURS: RangeInclusive<f64> = 0.0..=100_000.0;
+/// In metres.
+pub const RADII: RangeInclusive<u32> = 10..=100_000;
 const MOST_DAYS: u32 = 36_500;
 const DAY_SECS: u32 = 86_400;
 
@@ -63,6 +65,16 @@ impl Settings {
         )?;
         parse_cron("indexing.rebuild_cron", &indexing.rebuild_cron)?;
         parse_cron("indexing.audit_cron", &indexing.audit_cron)?;
+
+        for (name, place) in &self.search.places {
+            if place.near.trim().is_empty() {
+                let why = "it is not set; expected a position such as 35.158,129.160, or a name";
+                return Err(Error::setting(&format!("search.places.{name}.near"), why));
+            }
+            if let Some(radius) = place.radius {
+                within(&format!("search.places.{name}.radius"), radius, RADII)?;
+            }
+        }
 
         let planning = &self.planning;
         within("planning.max_concurrent", planning.max_concurrent, 1..=256)?;

@@ -1,7 +1,10 @@
 //! Reads settings from flags, the environment, credential files and a TOML file, in that order of
 //! precedence.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use figment::{
     Figment,
@@ -100,20 +103,34 @@ fn explain(error: figment::Error) -> Error {
 }
 
 /// A list in the file, and comma-separated elsewhere.
-pub fn roles<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Role>, D::Error> {
-    #[derive(Deserialize)]
-    #[serde(untagged, expecting = "a list of roles")]
-    enum Spelling {
-        List(Vec<String>),
-        Text(String),
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "a list of texts")]
+enum List {
+    Items(Vec<String>),
+    Text(String),
+}
+
+impl List {
+    fn items(self) -> Vec<String> {
+        let text = match self {
+            Self::Items(items) => items.join(","),
+            Self::Text(text) => text,
+        };
+        text.split(',').map(|item| item.trim().into()).collect()
     }
-    let text = match Spelling::deserialize(deserializer)? {
-        Spelling::List(names) => names.join(","),
-        Spelling::Text(text) => text,
-    };
-    text.split(',')
-        .map(|name| name.trim().parse().map_err(D::Error::custom))
-        .collect()
+}
+
+pub fn roles<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Role>, D::Error> {
+    let names = List::deserialize(deserializer)?.items();
+    let roles = names.iter().map(|name| name.parse());
+    roles.map(|role| role.map_err(D::Error::custom)).collect()
+}
+
+pub fn lists<'de, D: Deserializer<'de>>(
+    deserializer: D,
+) -> Result<BTreeMap<String, Vec<String>>, D::Error> {
+    let lists = BTreeMap::<String, List>::deserialize(deserializer)?.into_iter();
+    Ok(lists.map(|(name, list)| (name, list.items())).collect())
 }
 
 pub fn default_state_dir() -> PathBuf {

@@ -13,7 +13,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::Deserialize;
 use waypost_shared::{Instant, ids::Namespace, named_enum, status::Role};
 
-pub use self::check::parse_cron;
+pub use self::check::{RADII, parse_cron};
 use super::{Error, Result};
 
 /// Declares a table of settings, each with its default, that refuses names it does not know.
@@ -54,6 +54,7 @@ table!(Settings {
     outbox: Outbox = Outbox::default(),
     catalog: Catalog = Catalog::default(),
     indexing: Indexing = Indexing::default(),
+    search: Search = Search::default(),
     embedder: Embedder = Embedder::default(),
     planning: Planning = Planning::default(),
     providers: Providers = Providers::default(),
@@ -162,6 +163,17 @@ table!(S3 {
     access_key_id: Option<SecretString> = None,
     secret_access_key: Option<SecretString> = None,
     instance_credentials: bool = false,
+});
+
+table!(Search {
+    #[serde(deserialize_with = "load::lists")]
+    synonyms: BTreeMap<String, Vec<String>> = BTreeMap::new(),
+    places: BTreeMap<String, Place> = BTreeMap::new(),
+});
+
+table!(Place {
+    near: String = String::new(),
+    radius: Option<u32> = None,
 });
 
 named_enum!(EmbedProvider {

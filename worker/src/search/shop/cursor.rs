@@ -1,30 +1,24 @@
 //! Where a page of results ended.
 
 use base64::{Engine as _, prelude::BASE64_URL_SAFE_NO_PAD};
-use serde_json::json;
+use serde_json::{Value, json};
 
-use crate::{
-    platform::{Error, Result},
-    search::Ranked,
-};
+use crate::platform::{Error, Result};
 
 /// The last hit of a page.
 pub struct Cursor {
+    /// What it was sorted by.
     pub score: f64,
     pub id: String,
 }
 
 impl Cursor {
-    pub fn at(product: &Ranked) -> Self {
-        Self {
-            score: product.score,
-            id: product.id.clone(),
-        }
-    }
-
-    /// Whether a product belongs on a later page. Results go by falling score, and then by id.
-    pub fn is_before(&self, product: &Ranked) -> bool {
-        product.score < self.score || (product.score == self.score && product.id > self.id)
+    /// At a hit as the engine gave it.
+    pub fn at(hit: &Value) -> Option<Self> {
+        Some(Self {
+            score: hit["sort"][0].as_f64()?,
+            id: hit["sort"][1].as_str()?.into(),
+        })
     }
 
     /// The score travels as its bits, since it must come back exactly.

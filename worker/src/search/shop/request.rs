@@ -11,13 +11,15 @@ use waypost_shared::{
 use super::cursor::Cursor;
 use crate::{
     catalog::places,
-    platform::{Error, Result, nfc},
-    search::{Filter, document::HIGHEST_PRICE},
+    platform::{Error, Result, nfc, settings::RADII},
+    search::{Filter, document::HIGHEST_PRICE, filter::Stretch},
 };
 
 const LONGEST_QUERY: usize = 200;
 const USUAL_PAGE: u32 = 20;
 const LARGEST_PAGE: u32 = 100;
+/// In metres.
+const USUAL_RADIUS: u32 = 2000;
 const YEARS: RangeInclusive<i32> = 2000..=2199;
 /// Where a range of dates with no `to` ends.
 const LAST_DATE: NaiveDate = NaiveDate::from_ymd_opt(*YEARS.end(), 12, 31).unwrap();
@@ -27,20 +29,24 @@ pub struct Request {
     /// Trimmed and in NFC. It may be empty.
     pub text: String,
     pub filter: Filter,
+    /// The SKUs that a hit's price and date are taken from.
+    pub stretch: Stretch,
+    /// A position or a name, and the metres around it.
+    pub near: Option<(String, u32)>,
+    pub ranking: Ranking,
     pub order: Order,
     pub limit: usize,
     pub after: Option<Cursor>,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Order {
-    Relevance(Ranking),
-    /// By each product's earliest date on offer, counting from `first`.
-    Date {
-        first: NaiveDate,
-    },
-    /// For a query with no words to rank by.
-    Id,
+    Relevance,
+    /// By one measure, which popularity does not bend: distance, likeness, or with neither, id.
+    Exactly,
+    /// By each product's earliest date on offer.
+    Date,
+    Price,
 }
 
 impl Request {
@@ -48,19 +54,41 @@ impl Request {
         let text = checked_text(&query.q)?;
         let limit = checked_limit(query.limit)?;
         let filter = checked_filter(query, today)?;
-        let after = query.cursor.as_deref().map(Cursor::decode).transpose()?;
-        let order = match filter.dates {
-            Some((first, _)) if query.sort == Some(Sort::Date) => Order::Date { first },
-            _ if text.is_empty() => Order::Id,
-            _ => Order::Relevance(query.ranking.unwrap_or(Ranking::Hybrid)),
+        let ranking = query.ranking.unwrap_or(Ranking::Hybrid);
+        let order = match query.sort {
+            Some(Sort::Date) => Order::Date,
+            Some(Sort::Price) => Order::Price,
+            _ if text.is_empty() || ranking == Ranking::Vectors => Order::Exactly,
+            _ => Order::Relevance,
         };
         Ok(Self {
+            stretch: Stretch {
+                dates: filter.dates.unwrap_or((today, LAST_DATE)),
+                prices: filter.prices.unwrap_or((0, HIGHEST_PRICE)),
+            },
+            near: checked_near(query)?,
+            after: query.cursor.as_deref().map(Cursor::decode).transpose()?,
             text,
             filter,
+            ranking,
             order,
             limit,
-            after,
         })
+    }
+}
+
+fn checked_near(query: &SearchQuery) -> Result<Option<(String, u32)>> {
+    let radius = query.radius.unwrap_or(USUAL_RADIUS);
+    if !RADII.contains(&radius) {
+        let why = format!("expected metres, from {} to {}", RADII.start(), RADII.end());
+        return Err(Error::invalid("radius", why));
+    }
+    match query.near.as_deref().map(tidied) {
+        Some(near) if near.chars().count() > LONGEST_QUERY => {
+            Err(Error::invalid("near", "it is too long"))
+        }
+        None if query.radius.is_some() => Err(Error::invalid("radius", "it needs `near`")),
+        near => Ok(near.map(|near| (near, radius))),
     }
 }
 
@@ -160,7 +188,10 @@ mod tests {
     #[test]
     fn sorting_by_date_counts_from_today() {
         let request = check(json!({ "sort": "date" })).unwrap();
-        assert!(matches!(request.order, Order::Date { first: TODAY }));
+        assert_eq!(
+            (request.order, request.stretch.dates.0),
+            (Order::Date, TODAY)
+        );
     }
 
     #[test]
@@ -171,6 +202,7 @@ mod tests {
             (json!({ "min_price": -1 }), "min_price"),
             (json!({ "max_price": -1 }), "max_price"),
             (json!({ "limit": 0 }), "limit"),
+            (json!({ "near": "서면", "radius": 2 }), "radius"),
         ] {
             let error = check(query).err().unwrap();
             assert_eq!(error.members(), Some(&json!({ "field": field })));

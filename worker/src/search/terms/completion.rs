@@ -2,8 +2,8 @@
 
 use unicode_normalization::UnicodeNormalization;
 
-use super::words::words;
-use crate::search::hangul::{initials, keystrokes};
+use super::words::{folded, words};
+use crate::search::hangul::{initials, is_lone_letter, keystrokes};
 
 /// Later words of a name are left out.
 const MOST_WORDS: usize = 8;
@@ -27,13 +27,16 @@ pub fn starts(name: &str) -> Vec<String> {
     starts
 }
 
-/// What was typed, in the form of [`starts`].
-pub fn prefix(typed: &str) -> String {
-    let letters: String = typed
-        .nfc()
-        .flat_map(char::to_lowercase)
-        .filter(|c| c.is_alphanumeric())
-        .take(LONGEST_START)
-        .collect();
-    keystrokes(&letters)
+/// What was typed, in the form of [`starts`]. The first format of the index has kept its accents.
+pub fn prefixes(typed: &str) -> [String; 2] {
+    let written = String::from_iter(typed.nfc().flat_map(char::to_lowercase));
+    // Folding would join lone Korean letters into syllables.
+    let plain = written.chars().map(|c| match is_lone_letter(c) {
+        true => c.to_string(),
+        false => folded(&c.to_string()),
+    });
+    [&plain.collect(), &written].map(|text: &String| {
+        let letters = text.chars().filter(|c| c.is_alphanumeric());
+        keystrokes(&String::from_iter(letters.take(LONGEST_START)))
+    })
 }

@@ -2,18 +2,20 @@
 
 use std::{collections::HashMap, sync::LazyLock};
 
-use super::{of_concept, only_char, split, words::words};
-use crate::catalog::{concepts, places};
+use super::of_concept;
+use crate::catalog::{concepts, dishes, places};
 
 static MEANINGS: LazyLock<Meanings> = LazyLock::new(|| {
     let mut meanings = Meanings::default();
     meanings.add_synonyms();
     meanings.add_concepts();
+    meanings.add_dishes();
     meanings.add_places();
     meanings
 });
 
-/// The terms that a lower-case word means. A phrase has `_` between its words.
+/// The words and the terms of concepts that a lower-case word means. A phrase has `_` between its
+/// words.
 pub fn of(said: &str) -> &'static [String] {
     MEANINGS.terms.get(said).map_or(&[], Vec::as_slice)
 }
@@ -35,9 +37,8 @@ impl Meanings {
             let Some((said, meant)) = line.split_once(" = ") else {
                 continue;
             };
-            let terms = of_korean_words(meant);
             for word in said.split(' ') {
-                self.add(word, &terms);
+                self.add(word, meant);
             }
         }
     }
@@ -47,6 +48,16 @@ impl Meanings {
             let term = of_concept(&concept.name);
             for word in concept.said.split_whitespace() {
                 self.add(word, &term);
+            }
+        }
+    }
+
+    fn add_dishes(&mut self) {
+        for dish in dishes::all() {
+            let korean = dish.spellings.iter().copied().filter(|it| !it.is_ascii());
+            let korean = Vec::from_iter(korean).join(" ");
+            for spelling in &dish.spellings {
+                self.add(spelling, &korean);
             }
         }
     }
@@ -61,14 +72,8 @@ impl Meanings {
     }
 
     fn add_place(&mut self, korean_name: &str, other_spellings: &[&str]) {
-        let terms = of_korean_words(korean_name);
         for spelling in other_spellings {
-            self.add(spelling, &terms);
+            self.add(spelling, korean_name);
         }
     }
-}
-
-/// The words are alternatives, so commas go between them to keep pairs from running across.
-fn of_korean_words(text: &str) -> String {
-    split(&words(&text.replace(' ', ",")), only_char)
 }

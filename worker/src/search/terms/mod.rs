@@ -6,12 +6,17 @@
 
 mod completion;
 mod meanings;
+mod names;
 mod words;
 
 use std::{collections::HashSet, ops::RangeInclusive};
 
-pub use self::completion::{prefix, starts};
-use self::words::{is_korean, is_stop_word, stem, words};
+pub use self::{
+    completion::{prefixes, starts},
+    meanings::of as meanings,
+    names::{family, key, keys, spelled},
+    words::{accented, folded, is_korean, is_stop_word, stem, words},
+};
 use super::hangul::{romanised, sound};
 
 /// Keeps a query within the engine's limit on clauses.
@@ -62,13 +67,28 @@ pub fn of_concept(name: &str) -> String {
     format!("#{name}")
 }
 
+/// The terms that stand in a row in any text which has this word.
+pub fn of_word(word: &str) -> String {
+    match word.starts_with('#') {
+        true => word.into(),
+        false => split(&words(&word.replace('_', " ")), only_char),
+    }
+}
+
+/// The term for how a Latin word sounds, if it may be a romanised Korean one.
+pub fn of_sound(word: &str) -> Option<String> {
+    may_be_romanised(word).then(|| format!("{SOUND_MARK}{}", sound(word.bytes())))
+}
+
 pub fn of_query(text: &str) -> QueryTerms {
     let words = words(text);
     let own = split(&words, |word| only_char(stem(word)));
     let own = own.split_whitespace().map(String::from).collect();
+    let mut meant = meant_by(&words);
+    meant.extend(accented(text));
     QueryTerms {
         own: first_distinct(own),
-        meant: first_distinct(meant_by(&words)),
+        meant: first_distinct(meant),
     }
 }
 
@@ -78,15 +98,15 @@ fn meant_by(words: &[String]) -> Vec<String> {
         if word.is_empty() {
             continue;
         }
-        if may_be_romanised(word) {
-            terms.push(format!("{SOUND_MARK}{}", sound(word.bytes())));
+        terms.extend(of_sound(word));
+        let phrase = words
+            .get(index + 1)
+            .map(|next| format!("{word}_{}", stem(next)));
+        for said in [phrase.as_deref().unwrap_or_default(), word, stem(word)] {
+            for meant in meanings::of(said) {
+                terms.extend(of_word(meant).split(' ').map(String::from));
+            }
         }
-        if let Some(next) = words.get(index + 1) {
-            let phrase = format!("{word}_{}", stem(next));
-            terms.extend_from_slice(meanings::of(&phrase));
-        }
-        terms.extend_from_slice(meanings::of(word));
-        terms.extend_from_slice(meanings::of(stem(word)));
     }
     terms
 }
@@ -110,8 +130,10 @@ fn only_char(word: &str) -> Option<char> {
 }
 
 /// Terms separated by spaces. `single` gives the one-syllable term of a Korean word, if it has one.
+/// Those come last, so that the pairs of a phrase stand in a row.
 fn split(words: &[String], single: impl Fn(&str) -> Option<char>) -> String {
     let mut terms = String::with_capacity(words.len() * ROOM_PER_WORD);
+    let mut singles = String::new();
     // It outlives its word, which is how a pair runs across a space.
     let mut previous_syllable = None;
     for word in words {
@@ -129,9 +151,10 @@ fn split(words: &[String], single: impl Fn(&str) -> Option<char>) -> String {
             previous_syllable = Some(syllable);
         }
         if let Some(syllable) = single(word) {
-            terms.extend([syllable, ' ']);
+            singles.extend([syllable, ' ']);
         }
     }
+    terms += &singles;
     // The last space separates nothing.
     terms.pop();
     terms

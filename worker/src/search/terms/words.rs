@@ -1,5 +1,6 @@
 //! Cuts text into words, and words down to their stems.
 
+use deunicode::deunicode_char;
 use unicode_normalization::UnicodeNormalization;
 
 use crate::search::hangul::is_syllable;
@@ -57,16 +58,37 @@ pub fn words(text: &str) -> Vec<String> {
     words
 }
 
-/// In NFKC and lower case.
-fn folded(text: &str) -> String {
+/// In NFKC and lower case, with Latin letters plain and without what cannot be seen.
+pub fn folded(text: &str) -> String {
     // Most text is only these, which normalising leaves alone. Unicode's tables are most of the
     // work otherwise.
     let is_plain = |c: char| c.is_ascii() || is_syllable(c);
     if text.chars().all(is_plain) {
-        text.to_ascii_lowercase()
-    } else {
-        text.nfkc().flat_map(char::to_lowercase).collect()
+        return text.to_ascii_lowercase();
     }
+    let mut plain = String::with_capacity(text.len());
+    for c in text.nfkc().flat_map(char::to_lowercase) {
+        match c {
+            '\u{ad}'
+            | '\u{300}'..='\u{36f}'
+            | '\u{200b}'..='\u{200d}'
+            | '\u{2060}'
+            | '\u{feff}' => {}
+            'ß'..='\u{24f}' | '\u{1e00}'..='\u{1eff}' if c.is_alphabetic() => {
+                plain.extend(deunicode_char(c).map(str::to_ascii_lowercase))
+            }
+            _ => plain.push(c),
+        }
+    }
+    plain
+}
+
+/// The words that [`folded`] would change, as the first format of the index has them.
+pub fn accented(text: &str) -> Vec<String> {
+    let text = String::from_iter(text.nfkc().flat_map(char::to_lowercase));
+    let words = text.split(|c| Class::of(c) != Class::OtherLetterOrDigit);
+    let accented = words.filter(|word| folded(word) != *word);
+    accented.map(|word| stem(word).into()).collect()
 }
 
 pub fn is_korean(word: &str) -> bool {

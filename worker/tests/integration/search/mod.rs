@@ -1,5 +1,8 @@
 //! Search and suggestions over five products, by words and by meaning.
 
+mod shoppers;
+mod upgrading;
+
 use rig::{Api, Json, Reply, Servers, Shop, Worker, needs};
 use serde_json::{Value, json};
 use unicode_normalization::UnicodeNormalization;
@@ -116,6 +119,9 @@ async fn assert_filters_sorting_and_cursors_agree(api: &Api) {
         ("from=2099-08-04&sort=date", "ride fish stay soup"),
         ("q=해운대&from=2099-08-01&sort=date", "soup stay"),
         ("q=해운대", "stay soup"),
+        ("sort=price", "ride soup stay fish jazz"),
+        ("from=2099-08-10&sort=price", "stay soup fish"),
+        ("q=해운대&min_price=10000&sort=price", "soup stay"),
     ] {
         assert_eq!(page_through(api, query).await, expected, "{query}");
     }
