@@ -75,6 +75,13 @@ impl Search {
         };
         let body = self.layout().await?.nearest(vector, filters, depth);
         match self.fetch_in_order(body, depth).await {
+            // The alias may have just moved to an index that stores its vectors in another way.
+            Err(error) if error.kind() == Kind::Fault => *self.live.lock() = None,
+            other => return other,
+        }
+
+        let body = self.layout().await?.nearest(vector, filters, depth);
+        match self.fetch_in_order(body, depth).await {
             // The alias has just moved to an index of another model.
             Err(error) if error.kind() == Kind::Fault => {
                 tracing::warn!("ranking by words alone: {error}");

@@ -37,7 +37,7 @@ async fn a_bad_row_is_parked_by_name_until_it_is_mended(engine: Engine) {
         .says("never been stored");
     shop.cli(&["letter", "catalog:events", "31"])
         .await
-        .says(r#""capacity":"-1""#);
+        .says(r#""capacity": "-1""#);
 
     mirror
         .change(

@@ -140,12 +140,13 @@ async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
     let letter = shop.ask(&["letter", "outbox:main", id]).await;
     assert_eq!(letter["payload"].text().len(), 40_002);
 
-    // Mended and retried, it goes out ahead of those that it held back.
+    let unconfirmed = shop.cli(&["retry", id]).await;
+    unconfirmed.exits(2).says("Retry 1 dead letter?");
+    assert_eq!(shop.ask(&["retry", id]).await["count"], 1);
+
+    // Once mended, it goes out ahead of those that it held back.
     let mend = format!("UPDATE outbox SET payload = '2' WHERE id = '{id}'");
     shop.sql(&mend).await;
-    let unconfirmed = shop.cli(&["retry", id]).await;
-    unconfirmed.exits(2).says("Retry 1 dead letters?");
-    assert_eq!(shop.ask(&["retry", id]).await["count"], 1);
     assert_eq!(values(&topic.take(3001).await)[..2], ["a=2", "a=9"]);
 
     // Discarding the others frees their keys too.
