@@ -32,6 +32,7 @@ const REDIS_TIMEOUT: Duration = Duration::from_secs(3);
 /// the same id.
 const RESEND_AFTER: Duration = Duration::from_secs(5);
 const RESUBSCRIBE_AFTER: Duration = Duration::from_millis(500);
+const RESEND_TO_ANOTHER: Duration = Duration::from_millis(100);
 /// About how many commands a stream keeps.
 const STREAM_LENGTH: usize = 1000;
 
@@ -177,7 +178,14 @@ impl Link {
                     let age = Duration::from_millis(age_ms);
                     return Ok(Answer { value: answer, age });
                 }
-                Heard::Reply(Reply::Failed(failure)) => return Err(LinkError::Failed(failure)),
+                Heard::Reply(Reply::Failed(failure)) => {
+                    if failure.code != "version_mismatch" || !self.is_mid_upgrade().await {
+                        return Err(LinkError::Failed(failure));
+                    }
+                    // Workers take commands in turn, so one of the other release will get it.
+                    tokio::time::sleep(RESEND_TO_ANOTHER).await;
+                    Turn::Resend
+                }
                 Heard::Reply(Reply::Progress(stage)) => {
                     progress(stage);
                     Turn::Listen
@@ -204,6 +212,14 @@ impl Link {
             };
         }
         Err(LinkError::TimedOut(self.patience.as_secs()))
+    }
+
+    /// Whether workers of more than one release are running.
+    async fn is_mid_upgrade(&self) -> bool {
+        self.latest().await.is_ok_and(|latest| {
+            let workers = latest.live_workers();
+            workers.iter().any(|it| it.version != workers[0].version)
+        })
     }
 
     /// Puts a request on the stream of its command's permission and lane.

@@ -49,6 +49,12 @@ pub struct Cli {
 pub enum Command {
     /// Create or upgrade the namespace's schema
     Migrate,
+    /// After PostgreSQL is restored from a backup, enter the later sales again from Kafka and Redis
+    CatchUp {
+        /// Any instant before the backup began, such as 2027-07-04T02:00:00+09:00
+        #[arg(long, value_name = "INSTANT")]
+        since: waypost_shared::Instant,
+    },
     /// Add a generated, fictional catalog; safe to repeat
     Seed {
         /// Only these of the six regions

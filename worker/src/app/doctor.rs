@@ -30,11 +30,21 @@ pub async fn examine(settings: Settings) -> Result<ExitCode> {
     let sources = others.map(|source| source.checks());
     let mirrors = worker.jobs.mirrors.all().iter().map(|it| it.checks());
     // All are asked at once, so that several dead servers cost one timeout.
-    let (servers, sources, mirrors) =
-        tokio::join!(join_all(servers), join_all(sources), join_all(mirrors));
+    let (servers, sources, mirrors, models) = tokio::join!(
+        join_all(servers),
+        join_all(sources),
+        join_all(mirrors),
+        check_models(&worker)
+    );
 
     let mut status = ExitCode::SUCCESS;
-    for check in servers.into_iter().chain(sources).chain(mirrors).flatten() {
+    for check in servers
+        .into_iter()
+        .chain(sources)
+        .chain(mirrors)
+        .flatten()
+        .chain(models?)
+    {
         println!("{check}");
         if check.finding.is_err() {
             status = ExitCode::FAILURE;
@@ -50,6 +60,7 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
     if let Err(error) = &finding {
         let advice = match error.code() {
             Code::RedisFull | Code::DiskFull | Code::ReadOnly => "Until then it takes no writes.",
+            Code::BadSetting => "Mend that setting.",
             _ => UNREACHABLE,
         };
         return vec![Check::new(name, finding, advice)];
@@ -79,6 +90,18 @@ async fn check_server(worker: &Worker, dependency: Dependency) -> Vec<Check> {
     checks
 }
 
+/// Each model that this worker's roles use is called once.
+async fn check_models(worker: &Worker) -> Result<Vec<Check>> {
+    let mut checks = Vec::new();
+    if worker.needs(Dependency::Search) {
+        checks.extend(worker.models.check().await);
+    }
+    if worker.has(Role::Planning) {
+        checks.extend(worker.jobs.planning.model_checks().await?);
+    }
+    Ok(checks)
+}
+
 async fn check_postgres(platform: &Platform) -> Vec<Check> {
     let schema = schema::check(&platform.db, &platform.settings).await;
     let is_migrated = schema.is_ok();
@@ -92,7 +115,7 @@ async fn check_postgres(platform: &Platform) -> Vec<Check> {
         Check::new(
             "postgres schema",
             schema.map(|()| None),
-            "Stop the old workers, migrate, then start the new ones.",
+            "Migrate with the newest release, and then start its workers.",
         ),
         Check::new(
             "postgres durability",
@@ -144,6 +167,7 @@ async fn privileges(platform: &Platform) -> Finding {
              CROSS JOIN unnest('{SELECT,INSERT,UPDATE,DELETE}'::text[]) AS action
              WHERE nspname = $1
                AND relkind = 'r'
+               AND relname <> 'schema_compatibility'
                AND NOT has_table_privilege(pg_class.oid, action)
              LIMIT 1",
         )

@@ -3,6 +3,7 @@
 //! It may use everything.
 
 mod cli;
+mod connections;
 mod doctor;
 mod files;
 mod readiness;
@@ -13,6 +14,7 @@ mod sources;
 mod supervisor;
 mod systemd;
 mod traffic;
+mod upkeep;
 mod wiring;
 
 use std::{io::IsTerminal, path::Path, process::ExitCode};
@@ -28,7 +30,7 @@ use crate::{
     catalog::{self, SeedSize, mirror},
     http, outbox,
     platform::{
-        Error, Kind, Platform, Result,
+        Error, Kind, Result,
         postgres::Db,
         schema,
         settings::{LogFormat, Settings},
@@ -63,13 +65,17 @@ fn execute_in_runtime(cli: &Cli) -> Result<ExitCode> {
 
 async fn execute(cli: &Cli) -> Result<ExitCode> {
     match &cli.command {
-        Command::Run { .. } => run::run(configure(cli)?).await?,
+        Command::Run { .. } => {
+            let read_again = || Settings::load(cli.config.as_deref(), &cli.overrides());
+            run::run(configure(cli)?, read_again).await?
+        }
         Command::Doctor => return doctor::examine(configure(cli)?).await,
         Command::Check => {
             Worker::new(configure(cli)?)?;
             println!("The settings are sound.");
         }
-        Command::Migrate => migrate(&configure(cli)?).await?,
+        Command::Migrate => upkeep::migrate(&configure(cli)?).await?,
+        Command::CatchUp { since } => return upkeep::catch_up(configure(cli)?, *since).await,
         Command::Seed {
             regions,
             scale,
@@ -182,17 +188,6 @@ async fn migrated(settings: &Settings) -> Result<Db> {
     let db = Db::own(settings)?;
     schema::check(&db, settings).await?;
     Ok(db)
-}
-
-async fn migrate(settings: &Settings) -> Result<()> {
-    schema::migrate(&Db::own(settings)?, settings).await?;
-    // Migrating needs no Redis, and the first worker announces the namespace too.
-    if let Ok(platform) = Platform::new(settings.clone()) {
-        let _ = crate::control::announce_namespace(&platform).await;
-    }
-    let version = schema::latest();
-    println!("Schema {} is at version {version}.", settings.namespace);
-    Ok(())
 }
 
 async fn seed(settings: &Settings, size: &SeedSize) -> Result<()> {

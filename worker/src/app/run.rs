@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 use waypost_shared::status::Role;
 
 use super::{
@@ -16,15 +17,18 @@ use crate::platform::{Error, Platform, Result, schema, settings::Settings};
 
 const SCHEMA_POLL: Duration = Duration::from_millis(500);
 
-pub async fn run(settings: Settings) -> Result<()> {
+/// `read_again` gives the settings as they are after a SIGHUP.
+pub async fn run(settings: Settings, read_again: impl Fn() -> Result<Settings>) -> Result<()> {
     // Signals are caught from the start, so that one during start-up also ends the worker cleanly.
     let mut terminate = listen_for(SignalKind::terminate())?;
     let mut interrupt = listen_for(SignalKind::interrupt())?;
+    let hangup = listen_for(SignalKind::hangup())?;
 
     let worker = Worker::new(settings)?;
     let mut supervisor = Supervisor::new(&worker.board);
     // The server comes first: it installs the metrics recorder, and "ready" must mean listening.
-    if let Some(server) = Server::bind(&worker)? {
+    let leaving = CancellationToken::new();
+    if let Some(server) = Server::bind(&worker, leaving.clone())? {
         supervisor.start([Recipe::new("http".into(), move || server.clone())]);
     }
     let roster = Roster::of(&worker);
@@ -34,9 +38,16 @@ pub async fn run(settings: Settings) -> Result<()> {
         error = work(&worker, &mut supervisor, roster.dependent) => Err(error),
         _ = terminate.recv() => Ok(()),
         _ = interrupt.recv() => Ok(()),
+        () = reload_tokens(hangup, &worker, read_again) => Ok(()),
     };
 
     systemd::say_stopping();
+    leaving.cancel();
+    if result.is_ok() && worker.has(Role::Http) {
+        // A load balancer goes on sending requests until it has seen that this worker is unready.
+        let drain = Duration::from_secs(worker.platform.settings.http.drain_secs);
+        tokio::time::sleep(drain).await;
+    }
     let deadline = Duration::from_secs(worker.platform.settings.shutdown_secs);
     supervisor.shut_down(deadline).await;
     if let Err(error) = worker.control.leave().await {
@@ -44,6 +55,19 @@ pub async fn run(settings: Settings) -> Result<()> {
     }
     tracing::info!("stopped");
     result
+}
+
+async fn reload_tokens(
+    mut hangup: Signal,
+    worker: &Worker,
+    read_again: impl Fn() -> Result<Settings>,
+) {
+    while hangup.recv().await.is_some() {
+        match read_again().and_then(|settings| worker.callers.reload(&settings)) {
+            Ok(()) => tracing::info!("the API's tokens were reloaded"),
+            Err(error) => tracing::error!("the API keeps its tokens: {error}"),
+        }
+    }
 }
 
 fn listen_for(kind: SignalKind) -> Result<Signal> {

@@ -7,12 +7,14 @@ use std::{
     time::Duration,
 };
 
-use axum::{Router, serve::ListenerExt};
-use metrics_exporter_prometheus::PrometheusBuilder;
+use axum::Router;
+use metrics_exporter_prometheus::{Matcher, PrometheusBuilder, PrometheusHandle};
+use parking_lot::Mutex;
 use tokio::net::TcpSocket;
+use tokio_util::sync::CancellationToken;
 use waypost_shared::status::Role;
 
-use super::{readiness::Readiness, wiring::Worker};
+use super::{connections::Connections, readiness::Readiness, wiring::Worker};
 use crate::{
     http::{self, Api},
     platform::{
@@ -27,14 +29,18 @@ const BEAT_EVERY: Duration = Duration::from_secs(10);
 
 #[derive(Clone)]
 pub struct Server {
-    /// It outlives the task, so that a restart after a panic refuses no connection.
-    listener: Arc<TcpListener>,
+    /// It outlives the task, so that a restart after a panic refuses no connection. It is closed
+    /// as the worker stops, or the kernel would go on accepting what nobody will answer.
+    listener: Arc<Mutex<Option<TcpListener>>>,
     router: Router,
+    max_connections: usize,
+    metrics: PrometheusHandle,
 }
 
 impl Server {
     /// `None` if the address is taken and this worker would serve only probes and metrics there.
-    pub fn bind(worker: &Worker) -> Result<Option<Self>> {
+    /// It is unready once `leaving` is cancelled.
+    pub fn bind(worker: &Worker, leaving: CancellationToken) -> Result<Option<Self>> {
         let address = worker.platform.settings.http_listen;
         let listener = match listen(address) {
             Ok(listener) => listener,
@@ -53,7 +59,11 @@ impl Server {
         tracing::info!("listening on http://{bound}");
 
         let metrics = PrometheusBuilder::new()
-            .install_recorder()
+            .set_buckets_for_metric(
+                Matcher::Full(http::DURATION_METRIC.into()),
+                &http::DURATION_BUCKETS,
+            )
+            .and_then(PrometheusBuilder::install_recorder)
             .map_err(|error| Error::fault_in("cannot record metrics", error))?;
         let readiness = Readiness::of(worker);
         let router = http::router(Api {
@@ -61,25 +71,37 @@ impl Server {
             holds: worker.jobs.holds.clone(),
             search: worker.jobs.search.clone(),
             planning: worker.jobs.planning.clone(),
-            metrics,
+            callers: worker.callers.clone(),
+            metrics: metrics.clone(),
             tallies: worker.platform.tallies.clone(),
-            unready: Box::new(move || readiness.why_unready()),
+            unready: Box::new(move || match leaving.is_cancelled() {
+                true => Some("this worker is stopping".into()),
+                false => readiness.why_unready(),
+            }),
         });
         Ok(Some(Self {
-            listener: Arc::new(listener),
+            listener: Arc::new(Mutex::new(Some(listener))),
+            max_connections: worker.platform.settings.http.max_connections,
+            metrics,
             router,
         }))
     }
 
     async fn serve(&self, pulse: &Pulse) -> io::Result<()> {
-        let listener = tokio::net::TcpListener::from_std(self.listener.try_clone()?)?;
-        let listener = listener.tap_io(|stream| {
-            // A connection that refuses this is only slower.
-            let _ = stream.set_nodelay(true);
-        });
-        axum::serve(listener, self.router.clone())
-            .with_graceful_shutdown(pulse.stop.clone().cancelled_owned())
-            .await
+        let Some(listener) = self.listener.lock().as_ref().map(TcpListener::try_clone) else {
+            return Ok(());
+        };
+        let connections = Connections::new(
+            self.router.clone(),
+            self.max_connections,
+            pulse.stop.clone(),
+        );
+        connections
+            .accept(tokio::net::TcpListener::from_std(listener?)?)
+            .await;
+        self.listener.lock().take();
+        connections.until_all_have_ended().await;
+        Ok(())
     }
 }
 
@@ -89,6 +111,8 @@ impl Task for Server {
         let mut serving = std::pin::pin!(self.serve(pulse));
         loop {
             pulse.beat("");
+            // A histogram keeps every sample until this, or a scrape, counts it.
+            self.metrics.run_upkeep();
             if let Ok(served) = tokio::time::timeout(BEAT_EVERY, &mut serving).await {
                 served.map_err(|error| Error::fault_in("cannot serve HTTP", error))?;
                 return Ok(Step::Busy);

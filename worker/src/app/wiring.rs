@@ -23,6 +23,7 @@ use crate::{
 pub struct Worker {
     pub platform: Platform,
     pub board: Board,
+    pub callers: http::Callers,
     pub engine: Engine,
     pub models: Models,
     /// Only for the roles that need it.
@@ -43,6 +44,7 @@ impl Worker {
             required("search_url", &settings.search_url, "http://host:9200")?;
         }
         http::check_address(settings)?;
+        let callers = http::Callers::new(settings)?;
 
         let engine = Engine::new(settings)?;
         let models = Models::new(settings)?;
@@ -69,6 +71,7 @@ impl Worker {
         Ok(Self {
             platform,
             board,
+            callers,
             engine,
             models,
             kafka,

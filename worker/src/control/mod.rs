@@ -31,7 +31,11 @@ use self::{
     summary::{HeartbeatTask, SalesWatch, Summarizer},
     watches::{DependencyWatch, Prober, SourceWatch},
 };
-pub use self::{monitor::Monitor, rehearsals::served_jobs, summary::announce_namespace};
+pub use self::{
+    monitor::Monitor,
+    rehearsals::served_jobs,
+    summary::{announce_namespace, running_workers},
+};
 use crate::{
     catalog::mirror::Mirrors,
     holds::Holds,

@@ -20,7 +20,7 @@ use super::{
 use crate::{
     outbox::{self, Aggregate, NewEvent},
     platform::{
-        Platform, Result,
+        Origin, Platform, Result,
         postgres::{Db, Tx, column},
         redis::instant,
         settings::Settings,
@@ -47,6 +47,12 @@ pub struct Change<'a> {
     /// Who overruled the customer, and why.
     #[serde(skip_serializing_if = "str::is_empty")]
     note: &'a str,
+    /// The API token that asked for it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    caller: Option<&'a str>,
+    /// It becomes a header.
+    #[serde(skip)]
+    traceparent: Option<&'a str>,
 }
 
 #[derive(Serialize)]
@@ -105,11 +111,21 @@ impl<'a> Change<'a> {
             cancellation: None,
             moves: &[],
             note: "",
+            caller: None,
+            traceparent: None,
         }
     }
 
     pub fn noting(self, note: &'a str) -> Self {
         Self { note, ..self }
+    }
+
+    pub fn asked_by(self, origin: &'a Origin) -> Self {
+        Self {
+            caller: origin.caller.as_deref(),
+            traceparent: origin.traceparent.as_deref(),
+            ..self
+        }
     }
 
     pub fn with_cancellation(self, facts: CancellationFacts<'a>) -> Self {
@@ -155,6 +171,7 @@ impl<'a> Change<'a> {
         if !self.note.is_empty() {
             parts.push(self.note.to_owned());
         }
+        parts.extend(self.caller.map(|name| format!("via {name}")));
         parts.join("; ")
     }
 
@@ -175,7 +192,8 @@ impl<'a> Change<'a> {
             Happening::Cancelled => "OrderCancelled",
             Happening::RefundRequired => "RefundRequired",
         };
-        NewEvent::new(Aggregate::Hold, self.hold_id.clone(), kind, self)
+        let event = NewEvent::new(Aggregate::Hold, self.hold_id.clone(), kind, self)?;
+        Ok(event.traced(self.traceparent))
     }
 }
 
@@ -195,18 +213,27 @@ impl History {
 
     /// The caller has locked the row of each hold, which keeps the hold's events in order.
     pub async fn record(&self, tx: &mut Tx, changes: &[Change<'_>]) -> Result<()> {
-        let lines: Vec<_> = changes
-            .iter()
-            .filter_map(|change| Some((change.hold.as_ref()?.id, change)))
-            .collect();
         let events: Vec<_> = changes
             .iter()
             .map(Change::to_event)
             .collect::<Result<_>>()?;
+        self.write(tx, changes, &events).await
+    }
+
+    /// For changes whose events are in Kafka already.
+    pub async fn record_sent(&self, tx: &mut Tx, changes: &[Change<'_>]) -> Result<()> {
+        self.write(tx, changes, &[]).await
+    }
+
+    async fn write(&self, tx: &mut Tx, changes: &[Change<'_>], events: &[NewEvent]) -> Result<()> {
+        let lines: Vec<_> = changes
+            .iter()
+            .filter_map(|change| Some((change.hold.as_ref()?.id, change)))
+            .collect();
         let add_lines = "
             INSERT INTO @hold_history (hold_id, at, event, detail)
-            SELECT * FROM unnest($5::uuid[], $6::timestamptz[], $7::text[], $8::text[])";
-        outbox::append(&self.db, &events, add_lines)
+            SELECT * FROM unnest($6::uuid[], $7::timestamptz[], $8::text[], $9::text[])";
+        outbox::append(&self.db, events, add_lines)
             .bind(column(&lines, |(id, _)| id.0))
             .bind(column(&lines, |(_, change)| change.at))
             .bind(column(&lines, |(_, change)| <&str>::from(change.event)))

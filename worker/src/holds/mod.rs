@@ -4,6 +4,7 @@
 //! refund-required event. Redis is the gate that answers buyers. PostgreSQL is the truth, which
 //! Redis is loaded from and checked against. It uses the catalog's tables and the outbox.
 
+mod catch_up;
 mod checkout;
 mod desk;
 mod finder;
@@ -36,6 +37,15 @@ use waypost_shared::{
     topic::Matches,
 };
 
+pub use self::{
+    catch_up::CatchUp,
+    checkout::{Outcome, Payment, RefundReason},
+    desk::{Authority, HoldRequest, Taken, Wanted},
+    halls::{Rendered, SeatLayout, SeatMap, Snapshot},
+    ids::OrderNo,
+    orders::{Cancelled, Orders, Payments, Refunds},
+    showings::{Holders, SalesBoard, ShowCanceller, Showings, Switches},
+};
 use self::{
     checkout::Checkout,
     desk::{Changes, Desk},
@@ -51,14 +61,6 @@ use self::{
     sweeper::Sweeper,
     trace::Tracer,
     view::View,
-};
-pub use self::{
-    checkout::{Outcome, Payment, RefundReason},
-    desk::{Authority, HoldRequest, Taken, Wanted},
-    halls::{Rendered, SeatLayout, SeatMap, Snapshot},
-    ids::OrderNo,
-    orders::{Cancelled, Orders, Payments, Refunds},
-    showings::{Holders, SalesBoard, ShowCanceller, Showings, Switches},
 };
 use crate::platform::{Code, Platform, Result, label, letters::Queue, task::Task};
 

@@ -10,7 +10,9 @@ use waypost_shared::{
 };
 
 use super::ids::AttemptId;
-use crate::platform::{Code, Error, Result, postgres::Db, redis::instant};
+use crate::platform::{Code, Error, Origin, Result, postgres::Db, redis::instant};
+
+const LOST: &str = "lost:";
 
 /// Times are in milliseconds. Absent values are left out, since Lua reads `null` as something.
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -41,6 +43,9 @@ pub struct Record {
     /// What its latest move changed, on the way from Redis to that move's event.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub moves: Vec<Move>,
+    /// Of its latest change, on the way from Redis to that change's event.
+    #[serde(default, skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
 }
 
 /// A change to the time of one item.
@@ -69,6 +74,7 @@ pub struct Pin {
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
     sqlx::Type,
     strum::Display,
     strum::EnumString,
@@ -111,6 +117,10 @@ impl Record {
 
     pub fn sku_ids(&self) -> Vec<String> {
         self.items.iter().map(|item| item.sku_id.clone()).collect()
+    }
+
+    pub fn has_lost_its_token(&self) -> bool {
+        self.token.starts_with(LOST)
     }
 
     pub fn check_token(&self, token: &str) -> Result<()> {
@@ -159,6 +169,7 @@ impl Record {
             adjustments: Vec::new(),
             awaits_deposit: None,
             moves: Vec::new(),
+            origin: Origin::default(),
             created: 0,
             deadline: 900_000,
             key: None,
@@ -188,6 +199,7 @@ impl FromRow<'_, PgRow> for Record {
             adjustments,
             awaits_deposit: awaits_deposit.map(|since| since.timestamp_millis()),
             moves: Vec::new(),
+            origin: Origin::default(),
             created: created_at.timestamp_millis(),
             deadline: expires_at.timestamp_millis(),
             key: row.try_get("idempotency_key")?,
@@ -195,6 +207,11 @@ impl FromRow<'_, PgRow> for Record {
             pin: None,
         })
     }
+}
+
+/// For a hold that is known only from its events, which never have the token.
+pub fn lost_token() -> String {
+    format!("{LOST}{}", uuid::Uuid::new_v4().simple())
 }
 
 pub fn wrong_token() -> Error {

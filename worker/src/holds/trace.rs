@@ -49,7 +49,8 @@ struct Settled {
 #[derive(FromRow)]
 struct HistoryLine {
     at: Instant,
-    event: Happening,
+    /// As text, since a later release may know of more.
+    event: String,
     detail: String,
 }
 
@@ -291,8 +292,8 @@ fn related(holds: &[Record], payments: &[Settled]) -> Vec<Topic> {
 }
 
 fn step(hold: &Record, line: HistoryLine) -> Step {
-    let detail = match line.event {
-        Happening::Created => {
+    let detail = match line.event.parse() {
+        Ok(Happening::Created) => {
             let items = listed(&hold.items);
             // The adjustments may have changed since, so the line has those of its own time.
             let prices = hold.items.iter().map(HeldItem::cost).sum();
@@ -307,7 +308,7 @@ fn step(hold: &Record, line: HistoryLine) -> Step {
     Step {
         at: line.at,
         hold_id: hold.id.to_string(),
-        event: line.event.to_string(),
+        event: line.event,
         detail,
     }
 }

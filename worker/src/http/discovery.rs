@@ -23,7 +23,7 @@ use super::{
 };
 use crate::{
     holds::Taken,
-    platform::{Code, Error, Result},
+    platform::{Code, Error, Origin, Result},
 };
 
 #[derive(Deserialize, IntoParams)]
@@ -108,7 +108,13 @@ pub async fn suggest(api: Shared, Query(typed): Query<Typed>) -> Result<Json<Sug
 pub async fn plan(api: Shared, Body(request): Body<PlanRequest>) -> Result<Json<PlanReply>> {
     require_role(&api, Role::Planning)?;
     api.planning
-        .plan(Uuid::now_v7(), "api", &request.text, request.today, &|_| ())
+        .plan(
+            Uuid::now_v7(),
+            &actor(),
+            &request.text,
+            request.today,
+            &|_| (),
+        )
         .await
         .map(Json)
 }
@@ -131,7 +137,7 @@ pub async fn revise_plan(
 ) -> Result<Json<PlanReply>> {
     require_role(&api, Role::Planning)?;
     api.planning
-        .revise(Uuid::now_v7(), "api", run_id(id)?, &follow_up, &|_| ())
+        .revise(Uuid::now_v7(), &actor(), run_id(id)?, &follow_up, &|_| ())
         .await
         .map(Json)
 }
@@ -160,4 +166,9 @@ pub async fn hold_plan(
         .hold(id, request.plan, &request.holder, request.ttl_secs, key)
         .await?;
     Ok((StatusCode::CREATED, Json(taken)))
+}
+
+/// Whom the history of plans names.
+fn actor() -> String {
+    Origin::current().caller.unwrap_or_else(|| "api".into())
 }

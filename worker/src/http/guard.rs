@@ -1,5 +1,5 @@
-//! What every API request passes first: the token, the cap on concurrent requests, an id for the
-//! log, a deadline, and a count of how it ended.
+//! What every API request passes first: its token, the cap on concurrent requests, a deadline, and a
+//! count of how it ended.
 
 use std::{
     sync::Arc,
@@ -7,26 +7,22 @@ use std::{
 };
 
 use axum::{
-    extract::{Request, State},
-    http::{HeaderMap, HeaderValue, Method, header::AUTHORIZATION},
+    extract::{MatchedPath, Request, State},
+    http::Method,
     middleware::Next,
     response::{IntoResponse, Response},
 };
-use secrecy::{ExposeSecret, SecretString};
-use subtle::ConstantTimeEq;
 use tokio::sync::{Semaphore, SemaphorePermit};
-use tracing::Instrument;
 
+use super::{Callers, record::traceparent};
 use crate::platform::{
-    Code, Error, Result,
+    Code, Error, Origin, Result,
     settings::Settings,
-    sha256,
     work::{Job, Tallies},
 };
 
-const REQUEST_ID: &str = "x-request-id";
-/// In bytes. A longer id from a caller is replaced.
-const LONGEST_REQUEST_ID: usize = 100;
+/// How many searches a plan counts as, against a token's rate.
+const SEARCHES_TO_A_PLAN: u32 = 10;
 const DEADLINE: Duration = Duration::from_secs(30);
 
 /// A caller who hangs up after waiting this long was failed, though no error had come yet.
@@ -34,7 +30,7 @@ const TOO_SLOW: Duration = Duration::from_secs(3);
 
 /// What [`admit`] checks a request against.
 pub struct Guard {
-    token: Option<SecretString>,
+    callers: Callers,
     /// Each has its own cap, since neither searches that wait on a dead engine nor the crowd at an
     /// opening must crowd out payments.
     hold_slots: Semaphore,
@@ -114,26 +110,15 @@ impl Drop for Pending<'_> {
 }
 
 impl Guard {
-    pub fn new(settings: &Settings, tallies: &Tallies) -> Self {
+    pub fn new(settings: &Settings, callers: &Callers, tallies: &Tallies) -> Self {
         Self {
-            token: settings.api_token.clone(),
+            callers: callers.clone(),
             hold_slots: Semaphore::new(settings.http.max_concurrent),
             payment_slots: Semaphore::new(settings.http.max_concurrent),
             discovery_slots: Semaphore::new(settings.http.max_concurrent),
             model_time: Duration::from_secs(settings.planning.model_secs),
             tallies: tallies.clone(),
         }
-    }
-
-    fn check_token(&self, headers: &HeaderMap) -> Result<()> {
-        let Some(token) = &self.token else {
-            return Ok(());
-        };
-        if bearer_token(headers).is_some_and(|given| is_same_secret(given, token)) {
-            return Ok(());
-        }
-        let message = "Authorization: expected `Bearer` and the API token";
-        Err(Error::new(Code::Unauthorized, message))
     }
 
     /// A request that finds no free slot is refused at once, and does not queue.
@@ -159,57 +144,45 @@ impl Guard {
 /// The middleware around every route but the probes.
 pub async fn admit(
     State(guard): State<Arc<Guard>>,
+    route: MatchedPath,
     request: Request,
     next: Next,
 ) -> Result<Response> {
     // The token comes first, so that a stranger never occupies a slot.
-    guard.check_token(request.headers())?;
+    let caller = guard.callers.identify(request.headers())?;
+    tracing::Span::current().record("caller", caller.name.as_deref());
+    caller.check_scope(request.method(), route.as_str())?;
     let errand = Errand::of(request.uri().path());
+    match errand {
+        Errand::Search => caller.spend(1, Instant::now())?,
+        Errand::Plan => caller.spend(SEARCHES_TO_A_PLAN, Instant::now())?,
+        Errand::Hold | Errand::Payment => {}
+    }
+    let origin = Origin {
+        caller: caller.name.clone(),
+        traceparent: traceparent(request.headers()),
+    };
+
     let pending = Pending {
         tallies: &guard.tallies,
         errand,
         is_read: request.method() == Method::GET,
         unanswered_since: Some(Instant::now()),
     };
-    let response = serve(&guard, errand, request, next).await.into_response();
+    let response = origin
+        .around(serve(&guard, errand, request, next))
+        .await
+        .into_response();
     pending.answered(&response);
     Ok(response)
 }
 
 async fn serve(guard: &Guard, errand: Errand, request: Request, next: Next) -> Result<Response> {
     let _slot = guard.take_slot(errand)?;
-
-    let id = request_id(request.headers());
-    let span = tracing::info_span!("request", id = id.to_str().unwrap_or_default());
-    let handling = next.run(request).instrument(span);
-    let mut response = match tokio::time::timeout(guard.deadline(errand), handling).await {
-        Ok(response) => response,
-        Err(_elapsed) => {
-            let message = "the request took too long, and its outcome is unknown; send it again";
-            Error::outage(message).into_response()
-        }
-    };
-    response.headers_mut().insert(REQUEST_ID, id);
-    Ok(response)
-}
-
-fn bearer_token(headers: &HeaderMap) -> Option<&str> {
-    let header = headers.get(AUTHORIZATION)?.to_str().ok()?;
-    let (scheme, token) = header.split_once(' ')?;
-    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
-}
-
-/// Hashing first keeps the secret's length from showing in the time taken.
-fn is_same_secret(given: &str, secret: &SecretString) -> bool {
-    sha256(given).ct_eq(&sha256(secret.expose_secret())).into()
-}
-
-/// The caller's own id if it is fit for the log, or else a new one.
-fn request_id(headers: &HeaderMap) -> HeaderValue {
-    match headers.get(REQUEST_ID) {
-        Some(id) if id.len() <= LONGEST_REQUEST_ID && id.to_str().is_ok() => id.clone(),
-        _ => fastrand::u64(..).into(),
-    }
+    let handling = tokio::time::timeout(guard.deadline(errand), next.run(request));
+    handling.await.map_err(|_elapsed| {
+        Error::outage("the request took too long, and its outcome is unknown; send it again")
+    })
 }
 
 #[cfg(test)]
@@ -218,7 +191,7 @@ mod tests {
 
     fn guard_with_one_slot_each() -> Guard {
         Guard {
-            token: Some("sesame".into()),
+            callers: Callers::new(&Settings::default()).unwrap(),
             hold_slots: Semaphore::new(1),
             payment_slots: Semaphore::new(1),
             discovery_slots: Semaphore::new(1),
@@ -241,18 +214,5 @@ mod tests {
         let guard = guard_with_one_slot_each();
         let _waiting = guard.take_slot(Errand::of("/v1/holds")).unwrap();
         assert!(guard.take_slot(Errand::of("/v1/holds/7/confirm")).is_ok());
-    }
-
-    #[test]
-    fn only_the_whole_token_as_a_bearer_passes() {
-        let passes = |header| {
-            let headers = HeaderMap::from_iter([(AUTHORIZATION, HeaderValue::from_static(header))]);
-            guard_with_one_slot_each().check_token(&headers).is_ok()
-        };
-        assert!(passes("Bearer sesame"));
-        assert!(passes("bearer  sesame"));
-        assert!(!passes("Bearer sesam"));
-        assert!(!passes("Basic sesame"));
-        assert!(!passes("sesame"));
     }
 }

@@ -3,12 +3,14 @@
 //! Promise: a bad request gets a 4xx that names the field, and an outage gets 503, never a false
 //! "sold out". It may use every job.
 
+mod callers;
 mod discovery;
 mod extract;
 mod guard;
 mod holds;
 mod orders;
 mod problem;
+mod record;
 mod stock;
 
 use std::sync::Arc;
@@ -32,6 +34,10 @@ use waypost_shared::{
 };
 
 use self::guard::Guard;
+pub use self::{
+    callers::Callers,
+    record::{DURATION_BUCKETS, DURATION_METRIC},
+};
 use crate::{
     holds::Holds,
     planning::Planning,
@@ -42,6 +48,7 @@ use crate::{
 /// What the routes answer from.
 pub struct Api {
     pub settings: Arc<Settings>,
+    pub callers: Callers,
     pub holds: Holds,
     pub search: Search,
     pub planning: Planning,
@@ -105,17 +112,19 @@ pub fn check_address(settings: &Settings) -> Result<()> {
     let address = settings.http_listen;
     let token = settings.api_token.as_ref();
     let has_token = token.is_some_and(|token| !token.expose_secret().trim().is_empty());
-    if address.ip().is_loopback() || has_token {
+    if address.ip().is_loopback() || has_token || !settings.api_tokens.is_empty() {
         return Ok(());
     }
-    let why = format!("{address} is not a loopback address, so WAYPOST_API_TOKEN must be set");
+    let why = format!(
+        "{address} is not a loopback address, so WAYPOST_API_TOKEN or api_tokens must be set"
+    );
     Err(Error::setting("http_listen", why))
 }
 
 /// The probes, which every worker serves, and the API if this one has the http role.
 pub fn router(api: Api) -> Router {
     let routes = if api.settings.has(Role::Http) {
-        guarded_routes(&api.settings, &api.tallies)
+        guarded_routes(&api)
     } else {
         Router::new()
     };
@@ -130,8 +139,9 @@ pub fn router(api: Api) -> Router {
         .with_state(Arc::new(api))
 }
 
-fn guarded_routes(settings: &Settings, tallies: &Tallies) -> Router<Arc<Api>> {
-    let guard = Arc::new(Guard::new(settings, tallies));
+fn guarded_routes(api: &Api) -> Router<Arc<Api>> {
+    let settings = &api.settings;
+    let guard = Arc::new(Guard::new(settings, &api.callers, &api.tallies));
     Router::new()
         .route("/v1/openapi.json", get(async || Json(openapi())))
         .route("/v1/holds", post(holds::take))
@@ -157,7 +167,8 @@ fn guarded_routes(settings: &Settings, tallies: &Tallies) -> Router<Arc<Api>> {
         .route("/v1/plans", post(discovery::plan))
         .route("/v1/plans/{id}/revise", post(discovery::revise_plan))
         .route("/v1/plans/{id}/hold", post(discovery::hold_plan))
-        .layer(middleware::from_fn_with_state(guard, guard::admit))
+        .route_layer(middleware::from_fn_with_state(guard, guard::admit))
+        .route_layer(middleware::from_fn(record::record))
         .layer(DefaultBodyLimit::max(settings.http.max_body_bytes))
 }
 

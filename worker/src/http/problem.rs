@@ -31,6 +31,7 @@ pub struct Problem {
 fn status_of(error: &Error) -> StatusCode {
     match error.code() {
         Code::Unauthorized => StatusCode::UNAUTHORIZED,
+        Code::RateLimited => StatusCode::TOO_MANY_REQUESTS,
         Code::MethodNotAllowed => StatusCode::METHOD_NOT_ALLOWED,
         Code::BodyTooLarge => StatusCode::PAYLOAD_TOO_LARGE,
         Code::IdempotencyKeyReused => StatusCode::UNPROCESSABLE_ENTITY,
@@ -49,9 +50,6 @@ impl IntoResponse for Error {
     fn into_response(self) -> Response {
         let code = self.code().as_str();
         metrics::counter!("waypost_http_errors_total", "code" => code).increment(1);
-        if self.kind() == Kind::Fault {
-            tracing::error!(code, "{self}");
-        }
 
         let status = status_of(&self);
         let problem = Problem {

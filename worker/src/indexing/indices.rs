@@ -5,7 +5,7 @@ use std::sync::Arc;
 use serde_json::{Value, json};
 
 use crate::{
-    platform::{Platform, Result, settings::Settings},
+    platform::{Error, Platform, Result, settings::Settings},
     search::{Engine, Layout, Method},
 };
 
@@ -50,7 +50,12 @@ impl Indices {
         let layout = self.engine.new_layout(&self.settings).await?;
         let mut definition = layout.definition(self.settings.indexing.shards);
         definition["aliases"] = json!({ write_alias(name): {} });
-        self.engine.call(Method::Put, name, &definition).await?;
+        if let Some(replicas) = self.settings.indexing.replicas {
+            // A cluster that is spread over zones may refuse an index with any other number.
+            definition["settings"]["index"]["number_of_replicas"] = replicas.into();
+        }
+        let created = self.engine.call(Method::Put, name, &definition).await;
+        created.map_err(blame_replicas)?;
         Ok(layout)
     }
 
@@ -103,4 +108,13 @@ impl Indices {
             .await?;
         Ok(())
     }
+}
+
+/// Names the setting that mends it, if the engine has refused the number of an index's copies.
+fn blame_replicas(error: Error) -> Error {
+    if !error.message().contains("awareness attributes") {
+        return error;
+    }
+    let why = format!("set it to one less than the engine has zones; {error}");
+    Error::setting("indexing.replicas", why).caused_by(error)
 }

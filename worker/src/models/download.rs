@@ -16,6 +16,8 @@ const FILES: [&str; 4] = [
     "1_Pooling/config.json",
     "model.safetensors",
 ];
+/// The list of a model's layers. Release 0.1 did not download it.
+pub const LAYERS: &str = "modules.json";
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// The longest silence in a download. The whole of one may take any time.
 const READ_TIMEOUT: Duration = Duration::from_secs(80);
@@ -35,23 +37,47 @@ pub async fn folder(
     spec: &ModelSpec,
     progress: impl Fn(&str),
 ) -> Result<PathBuf> {
-    let model = &spec.model;
-    let revision = &spec.revision;
-    let names_a_folder = model.starts_with(['/', '.']);
-    if names_a_folder {
-        return Ok(model.into());
+    let folder = place(settings, spec);
+    if names_a_folder(spec) {
+        return Ok(folder);
     }
-
+    let ModelSpec {
+        model, revision, ..
+    } = spec;
     let hub = settings.embedder.hub_url.trim_end_matches('/');
-    let name = format!("{model}@{revision}").replace('/', "--");
-    let folder = settings.state_dir.join("models").join(name);
-    for file in FILES {
-        if !folder.join(file).exists() {
+    let ensure = async |file| match folder.join(file).exists() {
+        true => Ok(()),
+        false => {
             let url = format!("{hub}/{model}/resolve/{revision}/{file}");
-            download(&url, &folder, file, &progress).await?;
+            download(&url, &folder, file, &progress).await
         }
+    };
+    for file in FILES {
+        ensure(file).await?;
+    }
+    // A worker that has the rest, and no way to the hub, must go on working.
+    if let Err(error) = ensure(LAYERS).await {
+        tracing::warn!("{model} is taken to have no further layers: {error}");
     }
     Ok(folder)
+}
+
+/// Whether the model can be loaded without a long download.
+pub fn is_at_hand(settings: &Settings, spec: &ModelSpec) -> bool {
+    let folder = place(settings, spec);
+    names_a_folder(spec) || FILES.iter().all(|file| folder.join(file).exists())
+}
+
+fn names_a_folder(spec: &ModelSpec) -> bool {
+    spec.model.starts_with(['/', '.'])
+}
+
+fn place(settings: &Settings, spec: &ModelSpec) -> PathBuf {
+    if names_a_folder(spec) {
+        return spec.model.clone().into();
+    }
+    let name = format!("{}@{}", spec.model, spec.revision).replace('/', "--");
+    settings.state_dir.join("models").join(name)
 }
 
 /// The file gets its name only once it is whole, so one that exists can be trusted.

@@ -28,25 +28,6 @@ impl Loader {
             configured,
         }
     }
-
-    async fn load(&self, spec: &ModelSpec, pulse: &Pulse) -> Result<Embedder> {
-        if spec.provider != EmbedProvider::Local {
-            let model = HostedEmbedder::new(&self.settings.providers, spec)?;
-            return Ok(Embedder::Hosted(Arc::new(model)));
-        }
-        let folder =
-            download::folder(&self.settings, spec, |progress| pulse.beat(progress)).await?;
-        let model = tokio::task::spawn_blocking(move || LocalModel::open(&folder)).await??;
-        if model.dimensions() != spec.dimensions {
-            let why = format!(
-                "the model gives {}; set that, and reindex",
-                model.dimensions()
-            );
-            return Err(Error::setting("embedder.dimensions", why));
-        }
-        tracing::info!(model = spec.model, "embedding model loaded");
-        Ok(Embedder::Local(Arc::new(model)))
-    }
 }
 
 impl Task for Loader {
@@ -55,7 +36,7 @@ impl Task for Loader {
         if let Some(spec) = self.shelf.next_to_load() {
             let Some(loaded) = pulse
                 .stop
-                .run_until_cancelled(self.load(&spec, pulse))
+                .run_until_cancelled(load(&self.settings, &spec, |progress| pulse.beat(progress)))
                 .await
             else {
                 return Ok(Step::Busy);
@@ -77,4 +58,27 @@ fn unavailable(spec: &ModelSpec, error: Error) -> Error {
     let message =
         format!("embedding model {model}: {error}; search and plans use words alone meanwhile");
     Error::outage(message).caused_by(error)
+}
+
+/// `progress` is told how each download is going.
+pub async fn load(
+    settings: &Settings,
+    spec: &ModelSpec,
+    progress: impl Fn(&str),
+) -> Result<Embedder> {
+    if spec.provider != EmbedProvider::Local {
+        let model = HostedEmbedder::new(&settings.providers, spec)?;
+        return Ok(Embedder::Hosted(Arc::new(model)));
+    }
+    let folder = download::folder(settings, spec, progress).await?;
+    let model = tokio::task::spawn_blocking(move || LocalModel::open(&folder)).await??;
+    if model.dimensions() != spec.dimensions {
+        let why = format!(
+            "the model gives {}; set that, and reindex",
+            model.dimensions()
+        );
+        return Err(Error::setting("embedder.dimensions", why));
+    }
+    tracing::info!(model = spec.model, "embedding model loaded");
+    Ok(Embedder::Local(Arc::new(model)))
 }

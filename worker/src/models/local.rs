@@ -3,10 +3,13 @@
 use std::{error::Error as StdError, path::Path, str::FromStr, sync::Arc};
 
 use anyhow::{Context, anyhow};
-use serde::Deserialize;
 use tokenizers::{Tokenizer, TruncationParams};
 
-use super::bert::Bert;
+use super::{
+    bert::Bert,
+    download::LAYERS,
+    pooling::{Pooling, check_layers},
+};
 use crate::platform::{Error, Result};
 
 /// Enough rows to keep the matrix kernels busy, and few enough to stay in the processor's cache.
@@ -15,14 +18,6 @@ const TOKENS_PER_PASS: usize = 512;
 const USUAL_TOKENS: usize = 256;
 /// In characters. Far more than the model will read, and a bound on the tokenizer's work.
 const LONGEST_TEXT: usize = 4000;
-
-/// How the rows of a text's tokens become one vector.
-#[derive(Deserialize)]
-struct Pooling {
-    /// Take the first token's row, instead of the mean of them all.
-    #[serde(default)]
-    pooling_mode_cls_token: bool,
-}
 
 /// A loaded model, which turns texts into vectors.
 pub struct LocalModel {
@@ -42,10 +37,13 @@ impl LocalModel {
 
     fn read(folder: &Path) -> anyhow::Result<Self> {
         let text_of = |name: &'static str| std::fs::read_to_string(folder.join(name)).context(name);
+        if folder.join(LAYERS).exists() {
+            check_layers(&text_of(LAYERS)?)?;
+        }
+        let pooling = Pooling::read(&text_of("1_Pooling/config.json")?)?;
         let bert = Bert::open(&text_of("config.json")?, &folder.join("model.safetensors"))?;
         let tokenizer = unpadded_tokenizer(&text_of("tokenizer.json")?, bert.longest_input())
             .map_err(|error| anyhow!(error))?;
-        let pooling = serde_json::from_str(&text_of("1_Pooling/config.json")?)?;
         Ok(Self {
             tokenizer,
             bert,
@@ -101,10 +99,9 @@ impl LocalModel {
     }
 
     fn pool(&self, rows: &[&[f32]]) -> Vec<f32> {
-        let rows = if self.pooling.pooling_mode_cls_token {
-            &rows[..1]
-        } else {
-            rows
+        let rows = match self.pooling {
+            Pooling::FirstToken => &rows[..1],
+            Pooling::Mean => rows,
         };
         // The sum points the same way as the mean, and only the direction is kept.
         let sum: Vec<f32> = (0..self.dimensions())

@@ -8,6 +8,7 @@ mod download;
 mod hosted;
 mod loader;
 mod local;
+mod pooling;
 mod shelf;
 mod spec;
 mod tensor;
@@ -22,6 +23,7 @@ pub use self::{
 };
 use crate::platform::{
     Result,
+    checkup::Check,
     settings::{EmbedProvider, Settings},
     task::Task,
 };
@@ -76,6 +78,23 @@ impl Models {
         self.embed_within(spec, texts, BATCH_PATIENCE).await
     }
 
+    /// Has the configured model make one vector. A local one that is not downloaded yet is left out.
+    pub async fn check(&self) -> Option<Check> {
+        let spec = ModelSpec::configured(&self.settings)?;
+        if spec.provider == EmbedProvider::Local && !download::is_at_hand(&self.settings, &spec) {
+            return None;
+        }
+        let embedding = async {
+            let embedder = loader::load(&self.settings, &spec, |_| {}).await?;
+            embedder.embed(vec!["부산".into()], BATCH_PATIENCE).await
+        };
+        Some(Check::new(
+            format!("model {} for embedder", spec.model),
+            embedding.await.map(|_| None),
+            "Check embedder.model and embedder.dimensions, and any provider's URL and key.",
+        ))
+    }
+
     pub fn loader_task(&self) -> impl Task + use<> {
         Loader::new(&self.settings, &self.shelf)
     }
@@ -86,11 +105,15 @@ impl Models {
         texts: Vec<String>,
         patience: Duration,
     ) -> Result<Vec<Vec<f32>>> {
-        match self.get(spec)? {
-            Embedder::Local(model) => {
-                tokio::task::spawn_blocking(move || model.embed(&texts)).await?
-            }
-            Embedder::Hosted(model) => model.embed(texts, patience).await,
+        self.get(spec)?.embed(texts, patience).await
+    }
+}
+
+impl Embedder {
+    async fn embed(self, texts: Vec<String>, patience: Duration) -> Result<Vec<Vec<f32>>> {
+        match self {
+            Self::Local(model) => tokio::task::spawn_blocking(move || model.embed(&texts)).await?,
+            Self::Hosted(model) => model.embed(texts, patience).await,
         }
     }
 }

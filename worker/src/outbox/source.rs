@@ -75,7 +75,7 @@ impl Source {
             schema: namespace.to_string(),
             name: "outbox".into(),
         };
-        let mapping = Mapping::usual(&own::topic_prefix(namespace));
+        let mapping = own::mapping(namespace);
         Self::of_table(SourceName::own(), mapping, platform.db.clone(), &table)
     }
 

@@ -46,6 +46,7 @@ mod wording;
 use std::sync::Arc;
 
 use chrono::{NaiveDate, Utc};
+use futures_util::future::join_all;
 use uuid::Uuid;
 use waypost_shared::{
     plan::{Finding, FollowUp, PlanEntry, PlanReply, PlanRun, PlanTrace},
@@ -70,7 +71,8 @@ use self::{
 use crate::{
     catalog::sale::Moment,
     holds::{Holds, Taken},
-    platform::{Platform, Result, settings::Settings, task::Task},
+    models::Chat,
+    platform::{Platform, Result, checkup::Check, settings::Settings, task::Task},
     search::Search,
 };
 pub use waypost_shared::plan::Language;
@@ -119,6 +121,13 @@ impl Planning {
     /// Compiles the grammar, so that the first request does not wait for it.
     pub fn warm_up(&self) {
         extract::warm_up(self.settings.today());
+    }
+
+    /// Calls each hosted model once.
+    pub async fn model_checks(&self) -> Result<Vec<Check>> {
+        let extractor = HostedExtractor::new(&self.settings)?.map(|it| it.chat);
+        let composer = HostedComposer::new(&self.settings)?.map(|it| it.chat);
+        Ok(join_all(extractor.iter().chain(&composer).map(Chat::check)).await)
     }
 
     /// Fails if PostgreSQL would not allow a run.

@@ -21,8 +21,20 @@ pub async fn note(
     outcome: &str,
 ) -> Result<()> {
     tracing::info!("{action}: {outcome}");
-    db.query("INSERT INTO @audit (id, actor, action, receipt) VALUES ($1, 'worker', $2, $3)")
+    note_by(db, executor, "worker", action, outcome).await
+}
+
+/// Records something that was done for `actor`.
+pub async fn note_by(
+    db: &Db,
+    executor: impl PgExecutor<'_>,
+    actor: &str,
+    action: &str,
+    outcome: &str,
+) -> Result<()> {
+    db.query("INSERT INTO @audit (id, actor, action, receipt) VALUES ($1, $2, $3, $4)")
         .bind(Uuid::now_v7())
+        .bind(actor)
         .bind(action)
         .bind(json!({ "message": outcome }))
         .execute(executor)

@@ -10,7 +10,7 @@ pub mod kafka;
 pub mod lease;
 pub mod letters;
 pub mod lock;
-
+mod origin;
 pub mod past;
 pub mod postgres;
 pub mod redis;
@@ -27,6 +27,7 @@ use std::{fmt, sync::Arc};
 
 pub use self::{
     error::{Code, Dependency, Error, Kind, Result, SqlState},
+    origin::Origin,
     text::{is_plain, label, needle, nfc, sha256},
 };
 use self::{past::Figures, postgres::Db, redis::Redis, settings::Settings, work::Tallies};

@@ -9,9 +9,10 @@ use std::{
 };
 
 use chrono::DateTime;
+use futures_util::TryStreamExt;
 use redis::{
-    AsyncConnectionConfig, Cmd, FromRedisValue, InfoDict, Pipeline, RedisError, RedisFuture,
-    Script, TlsMode, Value,
+    AsyncCommands, AsyncConnectionConfig, Cmd, FromRedisValue, InfoDict, Pipeline, RedisError,
+    RedisFuture, ScanOptions, Script, TlsMode, Value,
     aio::{ConnectionLike, MultiplexedConnection},
     sentinel::{Sentinel, SentinelNodeConnectionInfo},
 };
@@ -132,6 +133,15 @@ impl Redis {
         self.link().await?.write_even_if_full(&set).await
     }
 
+    /// The namespace's keys whose names, after its prefix, match a pattern of `SCAN`'s.
+    pub async fn keys(&self, pattern: &str) -> Result<Vec<String>> {
+        let mut link = self.link().await?;
+        let options = ScanOptions::default()
+            .with_pattern(self.key(pattern))
+            .with_count(1000);
+        Ok(link.scan_options(options).await?.try_collect().await?)
+    }
+
     /// Fails unless Redis would run a script that writes, as a full or read-only one would not.
     pub async fn rehearse_write(&self) -> Result<()> {
         redis::cmd("EVAL")
@@ -145,17 +155,16 @@ impl Redis {
 
     /// A warning if Redis may throw keys away to save memory, or will not say.
     pub async fn eviction_warning(&self) -> Result<Option<String>> {
+        // Managed services refuse CONFIG, and so does a user without @admin.
         let mut link = self.link().await?;
-        let setting: Result<(String, String), _> = redis::cmd("CONFIG")
-            .arg("GET")
-            .arg("maxmemory-policy")
+        let memory: InfoDict = redis::cmd("INFO")
+            .arg("memory")
             .query_async(&mut link)
-            .await;
-        let finding = match setting {
-            Ok((_, policy)) if policy == "noeviction" => return Ok(None),
-            Ok((_, policy)) => format!("Redis's eviction policy is {policy}"),
-            Err(error) if error.is_io_error() => return Err(error.into()),
-            Err(_) => "Redis will not say its eviction policy".into(),
+            .await?;
+        let finding = match memory.get::<String>("maxmemory_policy").as_deref() {
+            Some("noeviction") => return Ok(None),
+            Some(policy) => format!("Redis's eviction policy is {policy}"),
+            None => "Redis will not say its eviction policy".into(),
         };
         Ok(Some(format!("{finding}, so it may drop holds and locks")))
     }

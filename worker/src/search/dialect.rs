@@ -7,7 +7,11 @@ use serde_json::{Value, json};
 use super::{Engine, document::FORMAT};
 use crate::{
     models::ModelSpec,
-    platform::{Error, Result, settings::Settings, sha256},
+    platform::{
+        Error, Result,
+        settings::{EngineKind, Settings},
+        sha256,
+    },
 };
 
 /// In Painless. The engine refuses a negative score, hence the number added at the end.
@@ -18,6 +22,10 @@ const DOT_PRODUCT: &str = "\
         sum += v.bytes[v.offset + i] * (int) params.query[i]; \
     } \
     return sum + 1048576;";
+
+const BY_SCRIPT: &str = "vectors are scored exactly by script, which is slow on a large catalog; \
+                         install the k-NN plugin, or if the engine has it and does not say so, \
+                         set indexing.dialect to opensearch";
 
 /// The links of each vector in the HNSW graph.
 const GRAPH_LINKS: u32 = 16;
@@ -61,9 +69,7 @@ impl Dialect {
         if plugins.any(|plugin| plugin["name"] == "opensearch-knn") {
             return Self::OpenSearch;
         }
-        tracing::warn!(
-            "OpenSearch has no k-NN plugin, so vectors will be scored exactly by script"
-        );
+        tracing::warn!("OpenSearch lists no k-NN plugin, so {BY_SCRIPT}");
         Self::Script
     }
 
@@ -100,11 +106,14 @@ impl Dialect {
 impl Engine {
     /// The layout for a new index.
     pub async fn new_layout(&self, settings: &Settings) -> Result<Layout> {
-        let reply = self.get("_nodes/_local/plugins").await?;
-        let dialect = if settings.indexing.exact_vectors {
-            Dialect::Script
-        } else {
-            Dialect::of_node(first_member(&reply["nodes"]))
+        let dialect = match settings.indexing.dialect {
+            _ if settings.indexing.exact_vectors => Dialect::Script,
+            Some(EngineKind::Elasticsearch) => Dialect::Elasticsearch,
+            Some(EngineKind::OpenSearch) => Dialect::OpenSearch,
+            None => {
+                let reply = self.get("_nodes/_local/plugins").await?;
+                Dialect::of_node(first_member(&reply["nodes"]))
+            }
         };
         Ok(Layout {
             dialect,
@@ -143,9 +152,7 @@ impl Layout {
     /// What an operator should know about an index of this layout, if anything.
     pub fn warning(&self) -> Option<String> {
         let is_slow = self.dialect == Dialect::Script && self.model.is_some();
-        let warning = "vectors are scored exactly by script, which is slow on a large catalog; \
-                       install the k-NN plugin";
-        is_slow.then(|| warning.into())
+        is_slow.then(|| BY_SCRIPT.into())
     }
 
     /// Named after the model, so that a query never meets another model's vectors, even as the

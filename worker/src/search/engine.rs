@@ -203,6 +203,11 @@ impl Engine {
 
     fn refusal(&self, status: u16, reply: &[u8]) -> Error {
         let reply: Value = serde_json::from_slice(reply).unwrap_or_default();
+        if status == 410 && reply["error"]["type"] == "api_not_available_exception" {
+            let why = "this is Elastic Cloud Serverless, which is not supported, since it has no \
+                       shard settings or snapshots; use a hosted deployment";
+            return Error::setting("search_url", why).at(Dependency::Search);
+        }
         let code = match (status, reply["error"]["type"].as_str()) {
             (_, Some("cluster_block_exception")) if status != 503 => Code::IndexBlocked,
             (_, Some("index_closed_exception")) => Code::Unavailable,

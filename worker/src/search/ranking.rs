@@ -7,7 +7,7 @@ use super::{
     fusion::{Ranked, fuse},
     matching::{coverage_clauses, words_clause},
 };
-use crate::platform::{Kind, Result};
+use crate::platform::{Error, Kind, Result};
 
 impl Search {
     /// The text's vector. The inner error says why there is none, and leaves ranking by words
@@ -73,15 +73,17 @@ impl Search {
         let Some(vector) = vector else {
             return Ok(Vec::new());
         };
-        let body = self.layout().await?.nearest(vector, filters, depth);
-        match self.fetch_in_order(body, depth).await {
+        let nearest = async || {
+            let body = self.layout().await?.nearest(vector, filters, depth);
+            Ok::<_, Error>(self.fetch_in_order(body, depth).await)
+        };
+        match nearest().await? {
             // The alias may have just moved to an index that stores its vectors in another way.
             Err(error) if error.kind() == Kind::Fault => *self.live.lock() = None,
             other => return other,
         }
 
-        let body = self.layout().await?.nearest(vector, filters, depth);
-        match self.fetch_in_order(body, depth).await {
+        match nearest().await? {
             // The alias has just moved to an index of another model.
             Err(error) if error.kind() == Kind::Fault => {
                 tracing::warn!("ranking by words alone: {error}");

@@ -21,6 +21,7 @@ macro_rules! on_both {
     )+};
 }
 
+mod callers;
 mod catalog;
 mod chaos;
 mod connections;

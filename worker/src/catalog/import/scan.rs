@@ -11,7 +11,7 @@ use super::{
     findings::{Findings, Part, Place},
     mapping::{Layout, Mappings},
     row::Row,
-    source::{Event, Outcome, Source, damage},
+    source::{Event, Outcome, damage, read_file},
     values::Read,
 };
 use crate::catalog::writer::Batch;
@@ -32,13 +32,9 @@ pub fn scan(
     let mut scanner = Scanner::new(mappings, options.delete_missing, batches);
     for path in &options.files {
         let file = path.display().to_string();
-        let mut source = Source {
-            mappings,
-            encoding: options.encoding,
-            progress,
-            sink: &mut |event| scanner.take(&file, event),
-        };
-        source.read(path).map_err(|why| format!("{file}: {why}"))?;
+        read_file(path, options, mappings, progress, |event| {
+            scanner.take(&file, event)
+        })?;
         scanner.end_file(&file);
     }
     scanner.send_batch()?;

@@ -1,6 +1,6 @@
 //! What each worker says of itself, kept in one Redis hash.
 
-use std::collections::HashMap;
+use std::{collections::HashMap, time::Duration};
 
 use chrono::Utc;
 use redis::AsyncCommands;
@@ -17,6 +17,7 @@ use crate::{
     platform::{Platform, Result, task::Board},
 };
 
+const KEY: &str = "workers";
 /// A worker that has fallen silent is remembered until it has been so for this long.
 const MISSED_FOR_SECS: i64 = 45;
 
@@ -58,7 +59,7 @@ impl Heartbeats {
             board: board.clone(),
             monitor: monitor.clone(),
             jobs: jobs.clone(),
-            key: platform.redis.key("workers"),
+            key: platform.redis.key(KEY),
             started_at: Utc::now(),
         }
     }
@@ -125,5 +126,28 @@ impl Heartbeats {
         roll.present
             .sort_by_key(|beat| beat.worker.id != self.platform.worker_id.as_str());
         Ok(roll)
+    }
+}
+
+/// The ids of the namespace's workers that are running. It waits as long as it takes to tell one that
+/// has just been killed from one that lives.
+pub async fn running_workers(platform: &Platform) -> Result<Vec<String>> {
+    const POLL: Duration = Duration::from_millis(250);
+
+    let mut link = platform.redis.link().await?;
+    let asked_at = link.now().await?;
+    loop {
+        let now = link.now().await?;
+        let stored: Vec<String> = link.hvals(platform.redis.key(KEY)).await?;
+        let heard: Vec<Worker> = stored
+            .iter()
+            .filter_map(|json| serde_json::from_str::<Heartbeat>(json).ok())
+            .map(|beat| beat.worker)
+            .filter(|worker| (now - worker.seen_at).num_seconds() < SILENCE_SECS)
+            .collect();
+        if heard.iter().all(|worker| worker.seen_at > asked_at) {
+            return Ok(heard.into_iter().map(|worker| worker.id).collect());
+        }
+        tokio::time::sleep(POLL).await;
     }
 }

@@ -18,7 +18,7 @@ use redis::AsyncCommands;
 use waypost_shared::{PROTOCOL, catalog::CatalogStatus, index::IndexStatus, keys, status::Summary};
 
 use self::heartbeats::{Heartbeat, Heartbeats};
-pub use self::{sales::SalesWatch, task::HeartbeatTask};
+pub use self::{heartbeats::running_workers, sales::SalesWatch, task::HeartbeatTask};
 use super::{Jobs, Monitor, pauses::Pauses};
 use crate::{
     indexing::Backlog,

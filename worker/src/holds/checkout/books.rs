@@ -22,7 +22,7 @@ use crate::{
         recoveries::{self, Recoveries},
     },
     platform::{
-        Platform, Result, crash,
+        Origin, Platform, Result, crash,
         past::{Figures, SHOP},
         postgres::{Db, Tx, column},
     },
@@ -70,6 +70,8 @@ struct Settled<'a> {
     refund_reason: Option<RefundReason>,
     #[serde(skip)]
     hold: Option<&'a Record>,
+    #[serde(skip)]
+    origin: &'a Origin,
 }
 
 #[derive(Serialize)]
@@ -116,6 +118,7 @@ impl Books {
                 holder: hold.map(|hold| hold.holder.as_str()),
                 refund_reason,
                 hold,
+                origin: &attempt.origin,
             });
         }
         let sales = match settled[..] {
@@ -234,6 +237,8 @@ impl Settled<'_> {
             Some(hold) => Change::of(happening, hold, Utc::now()),
             None => Change::of_unknown_hold(happening, self.hold_id.into(), Utc::now()),
         };
-        change.with_payment(self.payment, self.refund_reason)
+        change
+            .with_payment(self.payment, self.refund_reason)
+            .asked_by(self.origin)
     }
 }

@@ -10,7 +10,10 @@ use waypost_shared::{
 };
 
 use super::payment::{Items, Payment, RefundReason, refund_reason};
-use crate::holds::{ids::AttemptId, record::Record, recoveries::Recoveries};
+use crate::{
+    holds::{ids::AttemptId, record::Record, recoveries::Recoveries},
+    platform::Origin,
+};
 
 /// One request's try at settling a payment.
 #[derive(Clone)]
@@ -21,6 +24,7 @@ pub struct Attempt {
     /// The hold's row as it was when the attempt began.
     pub hold: Option<Record>,
     pub payment: Payment,
+    pub origin: Origin,
     pub items: Items,
     /// The count from before the gate was asked for `items`.
     pub recoveries: Recoveries,
@@ -221,6 +225,7 @@ mod tests {
             id: AttemptId::generate(),
             hold_id: hold.id.to_string(),
             payment: Payment::new(order_no, &hold.id.to_string(), hold.total(), None).unwrap(),
+            origin: Origin::default(),
             hold: Some(hold.clone()),
             items: Items::Pinned,
             recoveries: Recoveries::default(),

@@ -31,7 +31,7 @@ use super::{
     keeper::Keeper,
     record::Record,
 };
-use crate::platform::{Code, Error, Platform, Result, crash, label, lock::Lock};
+use crate::platform::{Code, Error, Origin, Platform, Result, crash, label, lock::Lock};
 
 /// How long a callback waits for a rival before it is told to come back.
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -85,7 +85,10 @@ impl Checkout {
             // Each round looks again, since the rival may have been a repeat of this very payment.
             let found = self.find(id, &payment.payment_ref).await?;
             if let Some(hold) = &found.hold {
-                hold.check_token(token)?;
+                // It has been paid for, and a repeat of that payment must get the same answer.
+                if !hold.has_lost_its_token() {
+                    hold.check_token(token)?;
+                }
                 payment.payer.get_or_insert_with(|| hold.holder.clone());
             }
             if let Some(outcome) = earlier_outcome(&found.payment, &hold_id, &payment)? {
@@ -97,6 +100,7 @@ impl Checkout {
                 hold_id: hold_id.clone(),
                 hold: found.hold,
                 payment: payment.clone(),
+                origin: Origin::current(),
                 items: Items::Lost,
                 recoveries: found.payment.recoveries,
             };

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 use sqlx::FromRow;
 use utoipa::ToSchema;
 use waypost_shared::{Won, holds::HoldState, text::won};
@@ -68,6 +68,7 @@ impl fmt::Display for Payment {
     PartialEq,
     Eq,
     Serialize,
+    Deserialize,
     ToSchema,
     sqlx::Type,
     strum::Display,

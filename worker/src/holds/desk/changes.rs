@@ -18,7 +18,9 @@ use crate::{
         keeper::Keeper,
         record::{Record, unknown_hold, wrong_token},
     },
-    platform::{Code, Error, Platform, Result, postgres::Db, redis::instant, settings::Settings},
+    platform::{
+        Code, Error, Origin, Platform, Result, postgres::Db, redis::instant, settings::Settings,
+    },
 };
 
 #[derive(Clone)]
@@ -121,6 +123,7 @@ impl Changes {
             id,
             token,
             note,
+            origin: Origin::current(),
             action,
         };
         let hold = match self

@@ -14,7 +14,7 @@ use waypost_shared::{
 
 use crate::{
     holds::record::Record,
-    platform::{Error, Result, label, settings, sha256},
+    platform::{Error, Origin, Result, label, settings, sha256},
 };
 
 const MOST_UNITS: u32 = 1000;
@@ -70,6 +70,7 @@ impl HoldRequest {
             awaits_deposit: None,
             pin: None,
             moves: Vec::new(),
+            origin: Origin::current(),
             holder,
             items,
         })

@@ -14,7 +14,7 @@ use crate::{
 pub struct RawEntry {
     /// Its id in the stream.
     pub id: String,
-    /// Names and values, in the order that `journal` in the prelude adds them.
+    /// Names and values, as `journal` in claims.lua adds them. A later release may add more.
     pub fields: Vec<String>,
 }
 
@@ -34,24 +34,31 @@ impl RawEntry {
         struct Named {
             id: String,
         }
-        let hold = self.fields.last().map_or("", String::as_str);
+        let hold = self.field("hold").unwrap_or_default();
         serde_json::from_str::<Named>(hold).map_or_else(|_| self.id.clone(), |hold| hold.id)
     }
 
-    pub fn decode(&self) -> Result<JournalEntry> {
-        let [_, event, _, at, _, note, _, hold] = &self.fields[..] else {
-            let id = &self.id;
-            return Err(Error::fault(format!(
-                "journal entry {id} is not a change to a hold"
-            )));
+    fn field(&self, name: &str) -> Result<&str> {
+        let (pairs, _) = self.fields.as_chunks();
+        let found = pairs.iter().find(|[own, _]| own == name);
+        let lacking = || {
+            Error::fault(format!(
+                "journal entry {} is not a change to a hold",
+                self.id
+            ))
         };
+        found.map(|[_, value]| value.as_str()).ok_or_else(lacking)
+    }
+
+    pub fn decode(&self) -> Result<JournalEntry> {
+        let event = self.field("event")?;
         Ok(JournalEntry {
             happening: event
                 .parse()
                 .map_err(|error| Error::fault_in(format!("journal event {event:?}"), error))?,
-            at: instant(serde_json::from_str(at)?),
-            note: note.clone(),
-            hold: serde_json::from_str(hold)?,
+            at: instant(serde_json::from_str(self.field("at")?)?),
+            note: self.field("note")?.into(),
+            hold: serde_json::from_str(self.field("hold")?)?,
         })
     }
 }

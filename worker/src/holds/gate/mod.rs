@@ -27,7 +27,8 @@ use crate::platform::{
 };
 
 /// Part of the gate's epoch. Raising it has all that an earlier release left in Redis read again
-/// from PostgreSQL.
+/// from PostgreSQL. Workers that differ in it would undo each other's work, so it rises only
+/// together with the schema's `OLDEST_WORKER`.
 const KEY_FORMAT: u8 = 2;
 
 /// The script in the last of these files, after the prelude and the parts that it builds on.

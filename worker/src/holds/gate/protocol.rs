@@ -13,7 +13,10 @@ use waypost_shared::{
 };
 
 use super::{Count, RecoveryMarker};
-use crate::holds::{ids::AttemptId, record::Record};
+use crate::{
+    holds::{ids::AttemptId, record::Record},
+    platform::Origin,
+};
 
 /// The deadline of a pinned claim, as in `claims.lua`.
 pub const NEVER: i64 = 9_000_000_000_000;
@@ -80,6 +83,8 @@ pub struct ChangeRequest<'a> {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub token: Option<&'a str>,
     pub note: &'a str,
+    #[serde(skip_serializing_if = "Origin::is_empty")]
+    pub origin: Origin,
     #[serde(flatten)]
     pub action: ChangeAction<'a>,
 }

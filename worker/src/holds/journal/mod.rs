@@ -13,6 +13,7 @@ use std::{
 use sqlx::Executor;
 use waypost_shared::ids::HoldId;
 
+pub use self::rows::write_holds;
 use self::{letters::Letters, rows::Rows};
 use super::{
     gate::{Gate, JournalEntry, RawEntry},

@@ -48,7 +48,11 @@ impl Rows {
         self.write_rows(tx, &news).await?;
         let changes: Vec<_> = news
             .iter()
-            .map(|entry| Change::of(entry.happening, &entry.hold, entry.at).noting(&entry.note))
+            .map(|entry| {
+                Change::of(entry.happening, &entry.hold, entry.at)
+                    .noting(&entry.note)
+                    .asked_by(&entry.hold.origin)
+            })
             .collect();
         self.history.record(tx, &changes).await
     }
@@ -115,44 +119,48 @@ impl Rows {
             latest.insert(entry.hold.id, &entry.hold);
         }
         let holds: Vec<&Record> = latest.into_values().collect();
-        self.db
-            .query(
-                "INSERT INTO @hold (
-                     id, token, holder, state, revision, items, total,
-                     created_at, expires_at, idempotency_key, request_hash, adjustments,
-                     awaits_deposit
-                 )
-                 SELECT * FROM unnest(
-                     $1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::jsonb[],
-                     $7::bigint[], $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[],
-                     $12::jsonb[], $13::timestamptz[]
-                 )
-                 ON CONFLICT (id) DO UPDATE
-                 SET state = excluded.state,
-                     revision = excluded.revision,
-                     items = excluded.items,
-                     adjustments = excluded.adjustments,
-                     total = excluded.total,
-                     awaits_deposit = excluded.awaits_deposit,
-                     expires_at = excluded.expires_at",
-            )
-            .bind(column(&holds, |hold| hold.id.0))
-            .bind(column(&holds, |hold| hold.token.as_str()))
-            .bind(column(&holds, |hold| hold.holder.as_str()))
-            .bind(column(&holds, |hold| hold.state.as_str()))
-            .bind(column(&holds, |hold| hold.revision))
-            .bind(column(&holds, |hold| Json(&hold.items)))
-            .bind(column(&holds, |hold| hold.total()))
-            .bind(column(&holds, |hold| instant(hold.created)))
-            .bind(column(&holds, |hold| instant(hold.deadline)))
-            .bind(column(&holds, |hold| hold.key.as_deref()))
-            .bind(column(&holds, |hold| hold.request.as_deref()))
-            .bind(column(&holds, |hold| Json(&hold.adjustments)))
-            .bind(column(&holds, |hold| hold.awaits_deposit.map(instant)))
-            .execute(&mut **tx)
-            .await?;
-        Ok(())
+        write_holds(&self.db, tx, &holds).await
     }
+}
+
+/// Adds or replaces these holds' rows. A row keeps its token.
+pub async fn write_holds(db: &Db, tx: &mut Tx, holds: &[&Record]) -> Result<()> {
+    db.query(
+        "INSERT INTO @hold (
+                 id, token, holder, state, revision, items, total,
+                 created_at, expires_at, idempotency_key, request_hash, adjustments,
+                 awaits_deposit
+             )
+             SELECT * FROM unnest(
+                 $1::uuid[], $2::text[], $3::text[], $4::text[], $5::integer[], $6::jsonb[],
+                 $7::bigint[], $8::timestamptz[], $9::timestamptz[], $10::text[], $11::text[],
+                 $12::jsonb[], $13::timestamptz[]
+             )
+             ON CONFLICT (id) DO UPDATE
+             SET state = excluded.state,
+                 revision = excluded.revision,
+                 items = excluded.items,
+                 adjustments = excluded.adjustments,
+                 total = excluded.total,
+                 awaits_deposit = excluded.awaits_deposit,
+                 expires_at = excluded.expires_at",
+    )
+    .bind(column(holds, |hold| hold.id.0))
+    .bind(column(holds, |hold| hold.token.as_str()))
+    .bind(column(holds, |hold| hold.holder.as_str()))
+    .bind(column(holds, |hold| hold.state.as_str()))
+    .bind(column(holds, |hold| hold.revision))
+    .bind(column(holds, |hold| Json(&hold.items)))
+    .bind(column(holds, |hold| hold.total()))
+    .bind(column(holds, |hold| instant(hold.created)))
+    .bind(column(holds, |hold| instant(hold.deadline)))
+    .bind(column(holds, |hold| hold.key.as_deref()))
+    .bind(column(holds, |hold| hold.request.as_deref()))
+    .bind(column(holds, |hold| Json(&hold.adjustments)))
+    .bind(column(holds, |hold| hold.awaits_deposit.map(instant)))
+    .execute(&mut **tx)
+    .await?;
+    Ok(())
 }
 
 /// The entries that PostgreSQL has yet to hear of, in order.

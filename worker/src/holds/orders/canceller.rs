@@ -11,7 +11,12 @@ use serde_json::{Value, json};
 use sqlx::FromRow;
 use tokio::sync::{Semaphore, SemaphorePermit};
 use utoipa::ToSchema;
-use waypost_shared::{Won, holds::HeldItem, orders::OrderState};
+use waypost_shared::{
+    Won,
+    holds::HeldItem,
+    orders::OrderState,
+    text::{listed, won},
+};
 
 use super::stored::{StoredOrder, unknown_order};
 use crate::{
@@ -25,7 +30,7 @@ use crate::{
         stock::StockLoader,
     },
     platform::{
-        Code, Error, Platform, Result, crash,
+        Code, Error, Origin, Platform, Result, audit, crash,
         postgres::{Db, Tx, column},
         redis::Redis,
     },
@@ -49,6 +54,7 @@ pub struct Cancel {
     pub cancel_ref: Option<String>,
     /// Who asked and why.
     pub note: String,
+    pub origin: Origin,
 }
 
 /// How much of an order to cancel.
@@ -90,6 +96,8 @@ struct Entry<'a> {
     is_last: bool,
     #[serde(skip)]
     order: &'a StoredOrder,
+    #[serde(skip)]
+    origin: &'a Origin,
 }
 
 #[derive(Serialize)]
@@ -187,7 +195,24 @@ impl Canceller {
             .await?;
         let changes: Vec<_> = entries.iter().map(Entry::change).collect();
         self.history.record(tx, &changes).await?;
+        for entry in entries {
+            self.audit(tx, entry).await?;
+        }
         Ok(returned)
+    }
+
+    /// A console's command has its line in the audit already.
+    async fn audit(&self, tx: &mut Tx, entry: &Entry<'_>) -> Result<()> {
+        let Some(caller) = &entry.origin.caller else {
+            return Ok(());
+        };
+        let action = format!("cancel_order order_no={}", entry.order.number());
+        let items = listed(&entry.items);
+        let outcome = format!(
+            "Cancelled {items}, with {} to refund.",
+            won(entry.refund_amount)
+        );
+        audit::note_by(&self.db, &mut **tx, caller, &action, &outcome).await
     }
 
     /// The stock task would do it a moment later, but by reading each SKU's whole hall.
@@ -278,6 +303,7 @@ fn decide<'a>(
         note: &request.note,
         is_last,
         order,
+        origin: &request.origin,
     });
     Ok(reply)
 }
@@ -298,5 +324,6 @@ impl Entry<'_> {
                 show_cancelled: self.reason == SHOW_CANCELLED,
             })
             .noting(self.note)
+            .asked_by(self.origin)
     }
 }

@@ -25,7 +25,7 @@ pub use self::{
 };
 use super::{OrderNo, Wanted};
 use crate::platform::{
-    Error, Result, label,
+    Error, Origin, Result, label,
     postgres::{Db, Tx, column},
     together::Together,
 };
@@ -112,6 +112,7 @@ impl Orders {
             },
             cancel_ref: cancel_ref.map(|it| label("cancel_ref", it)).transpose()?,
             note: note.into(),
+            origin: Origin::current(),
         };
         let mut skus = self.stored(order_no).await?.hold.sku_ids();
         skus.sort();

@@ -1,10 +1,13 @@
 //! The money that the shop owes back.
 
 use sqlx::types::Json;
-use waypost_shared::orders::{Refund, RefundPage};
+use waypost_shared::{
+    orders::{Refund, RefundPage},
+    text::won,
+};
 
 use super::page_size;
-use crate::platform::{Code, Error, Result, postgres::Db};
+use crate::platform::{Code, Error, Origin, Result, audit, postgres::Db};
 
 #[derive(Clone)]
 pub struct Refunds {
@@ -72,6 +75,17 @@ impl Refunds {
                 Code::UnknownRefund,
                 format!("there is no refund {id}"),
             ));
+        }
+        if let Some(caller) = Origin::current().caller {
+            for Json(refund) in &marked {
+                let action = format!("mark_refunded id={}", refund.id);
+                let outcome = format!(
+                    "{} of order {} was paid back.",
+                    won(refund.amount),
+                    refund.order_no
+                );
+                audit::note_by(&self.db, &mut *tx, &caller, &action, &outcome).await?;
+            }
         }
         tx.commit().await?;
         Ok(marked.into_iter().map(|Json(refund)| refund).collect())

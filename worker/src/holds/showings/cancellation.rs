@@ -18,7 +18,7 @@ use crate::{
         orders::{Cancel, Canceller, Scope, StoredOrder},
     },
     platform::{
-        Platform, Result, audit,
+        Origin, Platform, Result, audit,
         postgres::{Db, Tx, column},
         task::{Pulse, Step, Task},
     },
@@ -147,6 +147,7 @@ impl ShowCanceller {
             beat("cancelling orders");
             let request = |number: &String| {
                 Ok(Cancel {
+                    origin: Origin::default(),
                     order_no: OrderNo::parse(number)?,
                     scope: Scope::Showing(job.sku_ids.clone()),
                     cancel_ref: None,

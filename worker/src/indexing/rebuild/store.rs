@@ -109,7 +109,21 @@ fn bucket(s3: &S3) -> Result<AmazonS3> {
     let client = ClientOptions::new()
         .with_timeout(TIMEOUT)
         .with_pool_max_idle_per_host(0);
-    let mut builder = AmazonS3Builder::new()
+    let keys = s3.access_key_id.as_ref().zip(s3.secret_access_key.as_ref());
+    let builder = match keys {
+        Some((id, secret)) => AmazonS3Builder::new()
+            .with_access_key_id(id.expose_secret())
+            .with_secret_access_key(secret.expose_secret()),
+        // EKS and ECS name their roles in the environment.
+        None if s3.instance_credentials => AmazonS3Builder::from_env(),
+        // With no keys the client would ask the cloud's metadata address, which must be a choice
+        // and not an accident.
+        None => {
+            let why = "set access_key_id and secret_access_key, or instance_credentials = true";
+            return Err(Error::setting("indexing.s3", why));
+        }
+    };
+    let mut builder = builder
         .with_bucket_name(&s3.bucket)
         .with_region(&s3.region)
         .with_client_options(client)
@@ -118,17 +132,6 @@ fn bucket(s3: &S3) -> Result<AmazonS3> {
         builder = builder
             .with_endpoint(endpoint)
             .with_allow_http(endpoint.starts_with("http://"));
-    }
-
-    if let (Some(id), Some(secret)) = (&s3.access_key_id, &s3.secret_access_key) {
-        builder = builder
-            .with_access_key_id(id.expose_secret())
-            .with_secret_access_key(secret.expose_secret());
-    } else if !s3.instance_credentials {
-        // With no keys the client would ask the cloud's metadata address, which must be a choice
-        // and not an accident.
-        let why = "set access_key_id and secret_access_key, or instance_credentials = true";
-        return Err(Error::setting("indexing.s3", why));
     }
     builder
         .build()

@@ -31,7 +31,7 @@ impl Vendor for Anthropic {
             "system": turn.system,
             "messages": [{ "role": "user", "content": turn.user }],
         });
-        match turn.settings.output {
+        match turn.output {
             Structure::Schema => {
                 let format = json!({ "type": "json_schema", "schema": turn.schema });
                 body["output_config"]["format"] = format;

@@ -42,7 +42,7 @@ impl Vendor for Bedrock {
             "messages": [{ "role": "user", "content": [{ "text": turn.user }] }],
             "inferenceConfig": { "maxTokens": turn.settings.max_tokens },
         });
-        match turn.settings.output {
+        match turn.output {
             Structure::Schema => {
                 // Here the schema is a string of JSON. A tool's is an object.
                 let schema = turn.schema.to_string();

@@ -1,7 +1,9 @@
 //! Asks a hosted model one question, and reads its answer as a type.
 
-use serde::de::DeserializeOwned;
-use serde_json::Value;
+use std::{sync::OnceLock, time::Duration};
+
+use serde::de::{DeserializeOwned, IgnoredAny};
+use serde_json::{Value, json};
 use tokio::time::Instant;
 
 use super::{
@@ -13,7 +15,8 @@ use super::{
     vendor::{Ending, Said, Turn, Vendor},
 };
 use crate::platform::{
-    Error, Result,
+    Code, Error, Result,
+    checkup::{Check, Finding},
     settings::{ChatProvider, Providers, Structure, Writer},
 };
 
@@ -21,6 +24,7 @@ use crate::platform::{
 const LONGEST_REASON: usize = 40;
 /// The same for a parser's complaint, which may quote the model.
 const LONGEST_COMPLAINT: usize = 200;
+const CHECK_PATIENCE: Duration = Duration::from_secs(30);
 
 /// One turn that must be answered in JSON.
 pub struct Prompt<'a> {
@@ -34,7 +38,10 @@ pub struct Prompt<'a> {
 /// The hosted model of one step of planning.
 pub struct Chat {
     pub model: String,
+    step: String,
     settings: Writer,
+    /// Why JSON is asked for in the prompt, once the way in the settings has been refused.
+    refusal: OnceLock<String>,
     vendor: Box<dyn Vendor>,
     endpoint: Endpoint,
 }
@@ -81,7 +88,9 @@ impl Chat {
         };
         Ok(Some(Self {
             model,
+            step: step.into(),
             settings: settings.clone(),
+            refusal: OnceLock::new(),
             vendor: provider.vendor,
             endpoint: provider.endpoint,
         }))
@@ -94,17 +103,71 @@ impl Chat {
         prompt: &Prompt<'_>,
         deadline: Instant,
     ) -> Result<(Result<T, String>, Tokens)> {
-        let call = self.vendor.request(&self.turn(prompt));
-        let reply = self.endpoint.post(&call.path, &call.body, deadline).await?;
+        let reply = self.post(prompt, deadline).await;
+        let reply = reply.inspect_err(|_| self.endpoint.count_failure())?;
         let said = self.vendor.reply(&reply);
         said.tokens.record(&self.model);
         Ok((read_answer(&said), said.tokens))
     }
 
-    fn turn<'a>(&'a self, prompt: &Prompt<'a>) -> Turn<'a> {
+    /// Which models take a schema or a forced tool differs by vendor, and changes. Any takes a prompt.
+    async fn post(&self, prompt: &Prompt<'_>, deadline: Instant) -> Result<Value> {
+        let post_as = async |output| {
+            let call = self.vendor.request(&self.turn(prompt, output));
+            self.endpoint.post(&call.path, &call.body, deadline).await
+        };
+        let output = self.settings.output;
+        if output == Structure::Prompt || self.refusal.get().is_some() {
+            return post_as(Structure::Prompt).await;
+        }
+        match post_as(output).await {
+            Err(error) if error.code() == Code::TextRefused => {
+                let reply = post_as(Structure::Prompt).await?;
+                let model = &self.model;
+                let why = format!(
+                    "{model} refuses output = \"{output}\", so JSON is asked for in the prompt ({error})"
+                );
+                tracing::warn!("{why}");
+                let _ = self.refusal.set(why);
+                Ok(reply)
+            }
+            reply => reply,
+        }
+    }
+
+    /// Makes one small call.
+    pub async fn check(&self) -> Check {
+        let step = &self.step;
+        let finding = self.try_once().await;
+        let advice = match finding {
+            Ok(_) => format!("Set {step}.output to prompt."),
+            Err(_) => format!("Check {step}.model, and its provider's URL and key."),
+        };
+        Check::new(format!("model {} for {step}", self.model), finding, advice)
+    }
+
+    async fn try_once(&self) -> Finding {
+        let prompt = Prompt {
+            instructions: "Say whether the number is even.",
+            data: &json!({ "number": 2 }),
+            schema: &json!({
+                "type": "object",
+                "properties": { "even": { "type": "boolean" } },
+                "required": ["even"],
+                "additionalProperties": false,
+            }),
+        };
+        let (answer, _) = self
+            .ask::<IgnoredAny>(&prompt, Instant::now() + CHECK_PATIENCE)
+            .await?;
+        answer.map_err(Error::fault)?;
+        Ok(self.refusal.get().cloned())
+    }
+
+    fn turn<'a>(&'a self, prompt: &Prompt<'a>, output: Structure) -> Turn<'a> {
         let instructions = prompt.instructions;
         let schema = prompt.schema;
-        let system = match self.settings.output {
+        let system = match output {
             Structure::Schema | Structure::Tool => instructions.into(),
             Structure::Prompt => format!(
                 "{instructions}\n\
@@ -114,6 +177,7 @@ impl Chat {
         };
         Turn {
             settings: &self.settings,
+            output,
             model: &self.model,
             system,
             user: prompt.data.to_string(),

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use futures_util::{StreamExt, TryStreamExt, stream};
 use serde_json::Value;
 use tokio::time::Instant;
 
@@ -9,13 +10,16 @@ use super::{bedrock, endpoint::Endpoint, openai, vendor::items};
 use crate::{
     models::ModelSpec,
     platform::{
-        Error, Result,
+        Code, Error, Result,
         settings::{EmbedProvider, Providers},
     },
 };
 
-/// Within every vendor's limit on input, and far more than says what a product is.
+/// In characters. Far more than says what a product is.
 const LONGEST_TEXT: usize = 3000;
+/// A text this short that is refused has something else wrong with it.
+const SHORT_ENOUGH: usize = 60;
+const AT_ONCE: usize = 4;
 const TITAN_DIMENSIONS: [usize; 3] = [256, 512, 1024];
 
 /// Titan on Bedrock, or any model behind OpenAI's API.
@@ -53,12 +57,37 @@ impl HostedEmbedder {
             .iter()
             .map(|text| text.chars().take(LONGEST_TEXT).collect())
             .collect();
-        let vectors = if self.spec.provider == EmbedProvider::Bedrock {
-            bedrock::embed(&self.endpoint, &self.spec, texts, deadline).await?
-        } else {
-            openai::embed(&self.endpoint, &self.spec, &texts, deadline).await?
+        let vectors = match self.ask(&texts, deadline).await {
+            Err(error) if error.code() == Code::TextRefused => {
+                let singly = stream::iter(texts).map(|text| self.ask_ever_shorter(text, deadline));
+                singly.buffered(AT_ONCE).try_collect().await
+            }
+            answer => answer,
         };
+        let vectors = vectors.inspect_err(|_| self.endpoint.count_failure())?;
         vectors.iter().map(|json| self.unit_vector(json)).collect()
+    }
+
+    /// Servers such as vLLM and TEI refuse a text that is longer than their model reads, and count
+    /// it in tokens that only they know.
+    async fn ask_ever_shorter(&self, mut text: String, deadline: Instant) -> Result<Value> {
+        loop {
+            let length = text.chars().count();
+            match self.ask(std::slice::from_ref(&text), deadline).await {
+                Err(error) if error.code() == Code::TextRefused && length > SHORT_ENOUGH => {
+                    text = text.chars().take(length * 2 / 3).collect();
+                }
+                answer => return Ok(answer?.swap_remove(0)),
+            }
+        }
+    }
+
+    async fn ask(&self, texts: &[String], deadline: Instant) -> Result<Vec<Value>> {
+        if self.spec.provider == EmbedProvider::Bedrock {
+            bedrock::embed(&self.endpoint, &self.spec, texts.to_vec(), deadline).await
+        } else {
+            openai::embed(&self.endpoint, &self.spec, texts, deadline).await
+        }
     }
 
     fn unit_vector(&self, json: &Value) -> Result<Vec<f32>> {

@@ -116,13 +116,16 @@ impl Endpoint {
             .when(|failure| failure.is_transient)
             .adjust(|failure, own_wait| failure.wait(own_wait, deadline));
 
-        let error = match timeout_at(deadline, attempts).await {
-            Ok(Ok(reply)) => return Ok(reply),
-            Ok(Err(failure)) => self.outage(failure),
-            Err(_elapsed) => Error::outage(format!("{}: no answer in time", self.vendor)),
-        };
+        match timeout_at(deadline, attempts).await {
+            Ok(Ok(reply)) => Ok(reply),
+            Ok(Err(failure)) => Err(self.outage(failure)),
+            Err(_elapsed) => Err(Error::outage(format!("{}: no answer in time", self.vendor))),
+        }
+    }
+
+    /// For a failure that no other way of asking has made up for.
+    pub fn count_failure(&self) {
         metrics::counter!("waypost_model_failures_total", "provider" => self.vendor).increment(1);
-        Err(error)
     }
 
     async fn post_once(&self, path: &str, body: &Value) -> Result<Value, Failure> {

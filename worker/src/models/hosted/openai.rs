@@ -38,7 +38,7 @@ impl Vendor for OpenAi {
             ],
         });
         body[&self.limit_field] = turn.settings.max_tokens.into();
-        match turn.settings.output {
+        match turn.output {
             Structure::Schema => {
                 body["response_format"] = json!({
                     "type": "json_schema",

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::Tokens;
-use crate::platform::settings::Writer;
+use crate::platform::settings::{Structure, Writer};
 
 /// The name of the schema, or of the forced tool.
 pub const ANSWER: &str = "answer";
@@ -18,6 +18,8 @@ pub trait Vendor: Send + Sync {
 /// A question, in no vendor's form.
 pub struct Turn<'a> {
     pub settings: &'a Writer,
+    /// It stands in for the one in `settings`.
+    pub output: Structure,
     pub model: &'a str,
     pub system: String,
     pub user: String,

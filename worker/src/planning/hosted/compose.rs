@@ -31,7 +31,7 @@ const USUAL_MODEL: &str = "claude-sonnet-5-5";
 const OFFERS_PER_DAY: usize = 3;
 
 pub struct HostedComposer {
-    chat: Chat,
+    pub chat: Chat,
     /// For all rounds together.
     time_limit: Duration,
     rounds: u32,

@@ -26,7 +26,7 @@ const MOST_ENTRIES: usize = 32;
 const MOST_CHARACTERS: usize = 200;
 
 pub struct HostedExtractor {
-    chat: Chat,
+    pub chat: Chat,
     time_limit: Duration,
 }
 

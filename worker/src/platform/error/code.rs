@@ -14,6 +14,7 @@ pub enum Code {
     Unauthorized,
     Forbidden,
     Overloaded,
+    RateLimited,
     VersionMismatch,
 
     // Servers and settings.
@@ -184,7 +185,7 @@ impl Code {
             ),
             JournalFull => (Kind::Outage, Some("see `waypost status`")),
             NotMigrated => (Kind::Outage, Some("run `waypost-worker migrate`")),
-            Overloaded => (Kind::Outage, Some("try again")),
+            Overloaded | RateLimited => (Kind::Outage, Some("try again")),
             StockNotKept => (Kind::Outage, Some("check its memory and eviction policy")),
             Undecided => (Kind::Outage, Some("send it again")),
             ModelLoading | TextRefused | Unavailable => (Kind::Outage, None),

@@ -26,6 +26,9 @@ const CONNECT_TIMEOUT: Duration = Duration::from_secs(4);
 /// How long to wait for a connection that another transaction is using.
 const LONGEST_QUEUE: Duration = Duration::from_secs(4);
 
+const BUNDLE_ADVICE: &str = "only the first certificate of sslrootcert is read, so to trust a bundle, \
+                             such as that of Amazon RDS, set SSL_CERT_FILE to its path";
+
 const LONGEST_LIFE: Duration = Duration::from_secs(30 * 60);
 
 #[derive(Debug, Clone)]
@@ -65,7 +68,13 @@ impl Manager for Connector {
 pub(super) async fn connect(options: &PgConnectOptions) -> Result<PgConnection> {
     // Connecting is rare and its future is large, so it is kept out of every caller's.
     let connected = timeout(CONNECT_TIMEOUT, Box::pin(options.connect())).await;
-    connected.unwrap_or_else(|_| Err(silence(CONNECT_TIMEOUT)))
+    match connected {
+        Ok(Err(sqlx::Error::Tls(why))) if why.to_string().contains("certificate verify failed") => {
+            Err(sqlx::Error::Tls(format!("{why}; {BUNDLE_ADVICE}").into()))
+        }
+        Ok(connected) => connected,
+        Err(_elapsed) => Err(silence(CONNECT_TIMEOUT)),
+    }
 }
 
 impl Pool {

@@ -21,6 +21,12 @@ impl Settings {
             self.http.max_concurrent,
             1..=1_000_000,
         )?;
+        within(
+            "http.max_connections",
+            self.http.max_connections,
+            1..=1_000_000,
+        )?;
+        within("http.drain_secs", self.http.drain_secs, 0..=300)?;
         within("outbox.retention_hours", self.outbox.retention_hours, HOURS)?;
         within("embedder.dimensions", self.embedder.dimensions, 1..=4096)?;
         within("providers.retries", self.providers.retries, 0..=10)?;

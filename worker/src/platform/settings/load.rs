@@ -3,7 +3,10 @@
 
 use std::{
     collections::BTreeMap,
+    fmt::Display,
     path::{Path, PathBuf},
+    str::FromStr,
+    sync::LazyLock,
 };
 
 use figment::{
@@ -11,8 +14,9 @@ use figment::{
     error::Kind,
     providers::{Format, Serialized, Toml},
 };
+use regex::Regex;
+use secrecy::SecretString;
 use serde::{Deserialize, Deserializer, de::Error as _};
-use waypost_shared::status::Role;
 
 use super::Settings;
 use crate::platform::{Error, Result};
@@ -64,7 +68,20 @@ fn environment() -> Vec<(String, String)> {
     });
     named
         .filter(|(name, value)| !value.is_empty() && !NOT_SETTINGS.contains(&name.as_str()))
+        .filter(|(name, value)| !is_a_service_link(name, value))
         .collect()
+}
+
+/// Kubernetes sets these for each service, and so for any whose name begins with `waypost`.
+fn is_a_service_link(name: &str, value: &str) -> bool {
+    static LINK: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r"(^|_)(service_host|service_port(_\w+)?|port_\d+_(tcp|udp|sctp)(_\w+)?)$";
+        Regex::new(pattern).expect("tested")
+    });
+    let is_an_address = ["tcp://", "udp://", "sctp://"]
+        .iter()
+        .any(|it| value.starts_with(it));
+    LINK.is_match(name) || name.ends_with("port") && is_an_address
 }
 
 /// systemd's `LoadCredential=`: each file is named after the setting it holds.
@@ -120,10 +137,20 @@ impl List {
     }
 }
 
-pub fn roles<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Role>, D::Error> {
+pub fn names<'de, D: Deserializer<'de>, T: FromStr<Err: Display>>(
+    deserializer: D,
+) -> Result<Vec<T>, D::Error> {
     let names = List::deserialize(deserializer)?.items();
-    let roles = names.iter().map(|name| name.parse());
-    roles.map(|role| role.map_err(D::Error::custom)).collect()
+    let parsed = names.iter().map(|name| name.parse());
+    parsed.map(|name| name.map_err(D::Error::custom)).collect()
+}
+
+/// A secret may hold a comma, so outside the file they have spaces or lines between them.
+pub fn secrets<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<SecretString>, D::Error> {
+    Ok(match List::deserialize(deserializer)? {
+        List::Items(items) => items.into_iter().map(SecretString::from).collect(),
+        List::Text(text) => text.split_whitespace().map(SecretString::from).collect(),
+    })
 }
 
 pub fn lists<'de, D: Deserializer<'de>>(

@@ -40,7 +40,7 @@ table!(Settings {
     namespace: Namespace = Namespace::default(),
     environment: String = "development".into(),
     time_zone: Tz = Tz::Asia__Seoul,
-    #[serde(deserialize_with = "load::roles")]
+    #[serde(deserialize_with = "load::names")]
     roles: Vec<Role> = Role::ALL.to_vec(),
     state_dir: PathBuf = load::default_state_dir(),
     log_format: LogFormat = LogFormat::Text,
@@ -48,6 +48,7 @@ table!(Settings {
     shutdown_secs: u64 = 20,
     http_listen: SocketAddr = ([127, 0, 0, 1], 8080).into(),
     api_token: Option<SecretString> = None,
+    api_tokens: BTreeMap<String, ApiToken> = BTreeMap::new(),
     http: Http = Http::default(),
     holds: Holds = Holds::default(),
     kafka: Kafka = Kafka::default(),
@@ -68,7 +69,25 @@ named_enum!(LogFormat {
 
 table!(Http {
     max_body_bytes: usize = 65_536,
-    max_concurrent: usize = 2048
+    max_concurrent: usize = 2048,
+    max_connections: usize = 16_384,
+    drain_secs: u64 = 1,
+});
+
+named_enum!(Scope {
+    Read = "read",
+    Hold = "hold",
+    Confirm = "confirm",
+    Cancel = "cancel",
+    Plan = "plan",
+});
+
+table!(ApiToken {
+    #[serde(deserialize_with = "load::secrets")]
+    secrets: Vec<SecretString> = Vec::new(),
+    #[serde(deserialize_with = "load::names")]
+    scopes: Vec<Scope> = Vec::new(),
+    searches_per_second: u32 = 200,
 });
 
 table!(Holds {
@@ -153,7 +172,13 @@ table!(Indexing {
     keep_snapshots_hours: f64 = 168.0,
     snapshot_repository: Option<String> = None,
     exact_vectors: bool = false,
+    dialect: Option<EngineKind> = None,
     s3: Option<S3> = None,
+});
+
+named_enum!(EngineKind {
+    Elasticsearch = "elasticsearch",
+    OpenSearch = "opensearch",
 });
 
 table!(S3 {

@@ -9,7 +9,7 @@ use crate::catalog::import::{
     mapping::{Field, Layout, Mappings},
     row::{Addition, Row},
     scan::remark_on,
-    source::{Event, Outcome, Source},
+    source::{Event, Outcome, read_file},
     values::Read,
 };
 
@@ -38,13 +38,9 @@ pub fn read(
     };
     for path in &options.files {
         let file = path.display().to_string();
-        let mut source = Source {
-            mappings,
-            encoding: options.encoding,
-            progress,
-            sink: &mut |event| reader.take(&file, event),
-        };
-        source.read(path).map_err(|why| format!("{file}: {why}"))?;
+        read_file(path, options, mappings, progress, |event| {
+            reader.take(&file, event)
+        })?;
     }
     Ok((reader.lines, reader.findings))
 }

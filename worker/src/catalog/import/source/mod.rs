@@ -22,7 +22,7 @@ use indicatif::ProgressBar;
 use serde_json::Value;
 
 use self::json::Named;
-use super::mapping::Mappings;
+use super::{Options, mapping::Mappings};
 
 /// The first column of a file of rejected rows.
 pub const REJECTS_COLUMN: &str = "rejected_because";
@@ -70,6 +70,25 @@ pub struct Source<'a> {
     pub progress: &'a ProgressBar,
     /// An error from it ends the reading.
     pub sink: &'a mut dyn FnMut(Event) -> Outcome,
+}
+
+/// Reads one of the files of an import. An error names it.
+pub fn read_file(
+    path: &Path,
+    options: &Options,
+    mappings: &Mappings,
+    progress: &ProgressBar,
+    mut sink: impl FnMut(Event) -> Outcome,
+) -> Outcome {
+    let mut source = Source {
+        mappings,
+        encoding: options.encoding,
+        progress,
+        sink: &mut sink,
+    };
+    source
+        .read(path)
+        .map_err(|why| format!("{}: {why}", path.display()))
 }
 
 impl Source<'_> {

@@ -17,6 +17,8 @@ if request.action == 'await_deposit' then
   end
 end
 
+hold.origin = request.origin
+
 -- Each action returns why it is refused, or nothing.
 local actions = {}
 

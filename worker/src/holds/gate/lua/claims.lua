@@ -124,6 +124,7 @@ end
 local function expire_if_lapsed(hold)
   if hold.state == 'held' and not hold.pin and hold.deadline <= now then
     hold.state = 'expired'
+    hold.origin = nil
     unclaim(hold)
     journal(hold, 'expired', hold.deadline)
   end

@@ -1,5 +1,9 @@
 //! Kafka clients and topics.
 
+mod handshake;
+mod past;
+mod properties;
+
 use std::{
     collections::{HashMap, HashSet, hash_map::Entry},
     sync::Arc,
@@ -16,47 +20,11 @@ use rdkafka::{
     error::{KafkaError, RDKafkaErrorCode},
     producer::{BaseProducer, Producer},
 };
-use secrecy::ExposeSecret;
 
+use self::properties::{CONSUMER, PRODUCER, common_config, wrong_brokers};
 use super::{Code, Dependency, Error, Result, settings::Settings};
 
 const TIMEOUT: Duration = Duration::from_secs(4);
-
-/// What makes delivery ordered and at least once, and places keys as Java does.
-///
-/// With one request in flight and no gaps allowed, a message that fails stops the producer before
-/// any later one can pass it. Messages never time out one by one, for the same reason.
-const PRODUCER: [(&str, &str); 6] = [
-    ("acks", "all"),
-    ("enable.idempotence", "true"),
-    ("enable.gapless.guarantee", "true"),
-    ("max.in.flight.requests.per.connection", "1"),
-    ("message.timeout.ms", "0"),
-    ("partitioner", "murmur2_random"),
-];
-
-const CONSUMER: [(&str, &str); 4] = [
-    ("enable.auto.commit", "true"),
-    ("enable.auto.offset.store", "false"),
-    ("auto.offset.reset", "earliest"),
-    ("group.protocol", "classic"),
-];
-
-/// Other spellings of the above, and properties that would undo them.
-const ALSO_FIXED: [&str; 12] = [
-    "request.required.acks",
-    "max.in.flight",
-    "delivery.timeout.ms",
-    "retries",
-    "message.send.max.retries",
-    "transactional.id",
-    "delivery.report.only.error",
-    "queuing.strategy",
-    "group.id",
-    "group.instance.id",
-    "bootstrap.servers",
-    "metadata.broker.list",
-];
 
 /// Sends librdkafka's chatter to the debug log. Jobs report failures themselves, once.
 pub struct Quiet;
@@ -186,18 +154,25 @@ impl Kafka {
         let metadata = tokio::task::spawn_blocking(move || {
             kafka.0.admin.inner().fetch_metadata(Some(&topic), TIMEOUT)
         });
-        let metadata = metadata.await?.map_err(|error| {
-            let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
-            let message =
-                format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} does not answer: {error}");
-            Error::outage(message)
-                .at(Dependency::Kafka)
-                .caused_by(error)
-        })?;
+        let metadata = match metadata.await? {
+            Ok(metadata) => metadata,
+            Err(error) => return Err(Box::pin(self.silence(error)).await),
+        };
         Ok(metadata
             .topics()
             .iter()
             .any(|topic| topic.error().is_none() && !topic.partitions().is_empty()))
+    }
+
+    async fn silence(&self, error: KafkaError) -> Error {
+        let brokers = self.0.settings.kafka_brokers.as_deref().unwrap_or_default();
+        let what = match handshake::refusal(&self.0.common).await {
+            Some(why) => format!("cannot be logged in to: {why}"),
+            None => format!("does not answer: {error}"),
+        };
+        Error::outage(format!("Kafka (WAYPOST_KAFKA_BROKERS) at {brokers} {what}"))
+            .at(Dependency::Kafka)
+            .caused_by(error)
     }
 
     /// How many messages of the topic the namespace's group of this name has yet to finish.
@@ -330,13 +305,6 @@ impl Kafka {
     }
 }
 
-fn wrong_brokers(why: &str) -> Error {
-    Error::setting(
-        "kafka_brokers",
-        format!("{why}; expected host:port,… or `embedded`"),
-    )
-}
-
 fn start_embedded_broker() -> Result<BaseProducer> {
     tracing::warn!(
         "using the embedded Kafka broker: one worker, not durable, for trying things only"
@@ -344,48 +312,6 @@ fn start_embedded_broker() -> Result<BaseProducer> {
     Ok(ClientConfig::new()
         .set("test.mock.num.brokers", "1")
         .create()?)
-}
-
-/// What every client starts from: the brokers, and the operator's own properties.
-fn common_config(brokers: &str, settings: &Settings) -> Result<ClientConfig> {
-    if !brokers.split(',').all(is_host_and_port) {
-        return Err(wrong_brokers("a broker is not written as host:port"));
-    }
-    let mut config = ClientConfig::new();
-    config
-        .set("bootstrap.servers", brokers)
-        .set("client.id", "waypost")
-        .set("reconnect.backoff.max.ms", "1000")
-        .set("allow.auto.create.topics", "false")
-        .set("socket.nagle.disable", "true")
-        // A connection on which one request goes unanswered for this long is closed.
-        .set("socket.timeout.ms", "10000")
-        .set("socket.connection.setup.timeout.ms", "5000");
-
-    for (name, value) in &settings.kafka.properties {
-        // An environment variable cannot have a dot in its name.
-        let name = name.replace('_', ".");
-        if is_fixed(&name) {
-            let why =
-                format!("{name} cannot be set: ordered, at-least-once delivery depends on it");
-            return Err(Error::setting("kafka.properties", why));
-        }
-        config.set(name, value.expose_secret());
-    }
-    Ok(config)
-}
-
-fn is_host_and_port(broker: &str) -> bool {
-    let Some((host, port)) = broker.rsplit_once(':') else {
-        return false;
-    };
-    !host.contains('/') && port.trim().parse::<u16>().is_ok()
-}
-
-fn is_fixed(property: &str) -> bool {
-    let property = property.strip_prefix("topic.").unwrap_or(property);
-    let mut set_by_us = PRODUCER.iter().chain(&CONSUMER);
-    set_by_us.any(|(name, _)| *name == property) || ALSO_FIXED.contains(&property)
 }
 
 pub fn is_legal_topic(name: &str) -> bool {
