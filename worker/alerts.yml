@@ -9,6 +9,23 @@ groups:
         annotations:
           summary: "{{ $labels.instance }} does not answer"
           runbook: docs/runbook.md#no-worker
+      - alert: WaypostNoWorker
+        expr: absent(up{job="waypost"})
+        for: 1m
+        labels: { severity: page }
+        annotations:
+          summary: "Prometheus knows of no worker"
+          runbook: docs/runbook.md#no-worker
+      - alert: WaypostCheckoutSlow
+        expr: >-
+          histogram_quantile(0.99, sum by (route, le) (
+            rate(waypost_http_request_duration_seconds_bucket{route=~"/v1/holds.*"}[5m])
+          )) > 1
+        for: 5m
+        labels: { severity: ticket }
+        annotations:
+          summary: "One request in a hundred to {{ $labels.route }} takes over a second"
+          runbook: docs/runbook.md#requests-are-slow
       - alert: WaypostDependencyDown
         expr: min by (name) (waypost_dependency_up) == 0
         for: 1m

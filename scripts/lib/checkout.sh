@@ -19,6 +19,14 @@ need_build_tools() {
   done
 }
 
+# The system's OpenSSL spares minutes of compiling, and gets the system's security updates.
+OPENSSL_FLAGS=()
+pkg-config --atleast-version=3 openssl 2>/dev/null || OPENSSL_FLAGS=(--features vendored-openssl)
+
+# workspace COMMAND ARGUMENT...: runs cargo on every package, since another choice of them would
+# build the dependencies anew.
+workspace() { cargo "$1" --workspace --locked "${OPENSSL_FLAGS[@]}" "${@:2}"; }
+
 uses_docker() {
   [[ ! -e $STACK/tools.version ]] && ! command -v micromamba >/dev/null && command -v docker >/dev/null
 }

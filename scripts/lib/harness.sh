@@ -15,6 +15,6 @@ prepare_harness() {
 # Its status is that of the run.
 harness() {
   # The harness starts both programs, so they are built with it.
-  cargo build --release --workspace --locked --bins --bench bench
-  cargo bench --workspace --locked --quiet --bench bench -- "$@"
+  workspace build --release --bins --bench bench
+  workspace bench --quiet --bench bench -- "$@"
 }

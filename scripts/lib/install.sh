@@ -120,23 +120,33 @@ install_debezium() {
     fetch_jars connect-mysql "$connect" "io.debezium:debezium-connector-mysql:$DEBEZIUM_MYSQL_VERSION"
 }
 
-# Only a test uses it, and conda-forge has none. Where there is apt, it is unpacked without being installed.
-install_pgbouncer() {
-  local folder=$STACK/pgbouncer package
-  [[ ! -e $STACK/bin/pgbouncer ]] && ! command -v pgbouncer >/dev/null || return 0
+# unpack_debian PACKAGE PATH...: where there is apt, puts these programs of a package in the stack's bin
+# without installing it. Only tests use them.
+unpack_debian() {
+  local name=$1 folder=$STACK/$1 last=${*: -1} package program
+  shift
+  [[ ! -e $STACK/bin/${last##*/} ]] && ! command -v "${last##*/}" >/dev/null || return 0
   mkdir -p "$folder"
-  if (
+  if ! (
     cd "$folder" && { ((EUID != 0)) || apt-get update; } &&
-      apt-get install --simulate --no-install-recommends pgbouncer | awk '/^Inst/ { print $2 }' | xargs apt-get download &&
+      apt-get install --simulate --no-install-recommends "$name" | awk '/^Inst/ { print $2 }' | xargs apt-get download &&
       for package in *.deb; do dpkg --extract "$package" . || exit; done
   ) >"$folder.log" 2>&1; then
-    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$folder/usr/lib/$(uname -m)-linux-gnu" \
-      "$folder/usr/sbin/pgbouncer" >"$STACK/bin/pgbouncer"
-    chmod +x "$STACK/bin/pgbouncer"
-  else
-    say "WARNING: PgBouncer could not be fetched (see $folder.log), so its test will be skipped"
+    say "WARNING: $name could not be fetched (see $folder.log)"
+    return 0
   fi
+  for program in "$@"; do
+    printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' "$folder/usr/lib/$(uname -m)-linux-gnu" \
+      "$folder/$program" >"$STACK/bin/${program##*/}"
+    chmod +x "$STACK/bin/${program##*/}"
+  done
 }
+
+# conda-forge has neither PgBouncer nor promtool.
+install_pgbouncer() { unpack_debian pgbouncer usr/sbin/pgbouncer; }
+install_prometheus() { unpack_debian prometheus usr/bin/{prometheus,promtool}; }
+
+install_valkey() { conda_install valkey valkey-server=9.1.0; }
 
 install_knn() {
   local plugins=$STACK/tools/libexec/opensearch/plugins

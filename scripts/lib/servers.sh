@@ -28,10 +28,18 @@ launch_postgres() {
 
 ready_postgres() { "$STACK/tools/bin/pg_isready" -h 127.0.0.1 -p "${PORT[postgres]}" -U waypost -d postgres; }
 
-prepare_redis() { data_folder redis; }
+# STACK_REDIS=valkey runs Valkey in its place.
+prepare_redis() {
+  REDIS_SERVER=$STACK/tools/bin/redis-server
+  if [[ ${STACK_REDIS:-} == valkey ]]; then
+    install_valkey
+    REDIS_SERVER=$STACK/valkey/bin/valkey-server
+  fi
+  data_folder redis
+}
 
 launch_redis() {
-  serve redis "$STACK/tools/bin/redis-server" --bind 127.0.0.1 --port "${PORT[redis]}" --dir "$RUN/redis" \
+  serve redis "$REDIS_SERVER" --bind 127.0.0.1 --port "${PORT[redis]}" --dir "$RUN/redis" \
     --save '' --appendonly yes
 }
 

@@ -46,11 +46,19 @@ pub struct Servers {
 impl Servers {
     /// A new instance with one service running. [`Self::stack`] can start more.
     pub async fn start(service: &str, kafka_properties: &str) -> Self {
+        let mut servers = Self::idle().await;
+        servers.kafka_properties = kafka_properties.into();
+        servers.stack(&["start", service]).await;
+        servers
+    }
+
+    /// A new instance that has its ports, and runs nothing yet.
+    pub async fn idle() -> Self {
         let servers = Self {
             instance: format!("test-{}", fastrand::u32(..)),
-            kafka_properties: kafka_properties.into(),
+            kafka_properties: String::new(),
         };
-        servers.stack(&["start", service]).await;
+        servers.stack(&["status"]).await;
         servers
     }
 
@@ -72,13 +80,17 @@ impl Servers {
         assert_eq!(output.code, 0, "{}", output.stderr);
     }
 
-    /// Gives a service `kill -9`, and starts it again.
-    pub async fn crash_and_start(&self, service: &str) {
+    /// Gives a service `kill -9`.
+    pub async fn crash(&self, service: &str) {
         let pid = std::fs::read_to_string(self.folder().join(format!("{service}.pid"))).unwrap();
         let pid = pid.split_whitespace().next().unwrap();
         process::signal(pid.parse().unwrap(), "KILL");
         self.stack(&["stop", service]).await;
+    }
 
+    /// Gives a service `kill -9`, and starts it again.
+    pub async fn crash_and_start(&self, service: &str) {
+        self.crash(service).await;
         // PostgreSQL will not start until the children of the dead one have noticed.
         until(&format!("{service} starts"), async || {
             process::run(self.command(&["start", service])).await.code == 0

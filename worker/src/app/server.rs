@@ -81,7 +81,7 @@ impl Server {
         });
         Ok(Some(Self {
             listener: Arc::new(Mutex::new(Some(listener))),
-            max_connections: worker.platform.settings.http.max_connections,
+            max_connections: within_file_limit(worker.platform.settings.http.max_connections)?,
             metrics,
             router,
         }))
@@ -119,6 +119,17 @@ impl Task for Server {
             }
         }
     }
+}
+
+/// Callers get at most half of the open files, so that a crowd cannot cut the worker off from its servers.
+fn within_file_limit(connections: usize) -> Result<usize> {
+    let files = rlimit::increase_nofile_limit(u64::MAX)
+        .map_err(|error| Error::fault_in("cannot raise the limit of open files", error))?;
+    let most = usize::try_from(files / 2).unwrap_or(usize::MAX);
+    if most < connections {
+        tracing::warn!("the limit of {files} open files leaves room for only {most} connections");
+    }
+    Ok(most.min(connections))
 }
 
 fn listen(address: SocketAddr) -> io::Result<TcpListener> {

@@ -1,8 +1,8 @@
 //! The API's tokens, what its requests leave behind, and how its connections end.
 
-use std::time::Duration;
+use std::{process::Command, time::Duration};
 
-use rig::{Api, DATE, Json, Reply, Shop, Worker, until};
+use rig::{Api, DATE, Json, Reply, Shop, Worker, needs, until};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -35,7 +35,7 @@ async fn get(api: &Api, secret: &str, path: &str) -> (u16, Value) {
 }
 
 async fn post(api: &Api, path: &str) -> (u16, Value) {
-    let body = json!({"holder": "mina", "items": [{"sku_id": "room", "quantity": 1}]});
+    let body = json!({"holder": "h", "items": [{"sku_id": "room", "quantity": 1}]});
     api.send(api.posting(path, &body).bearer_auth("one")).await
 }
 
@@ -151,6 +151,39 @@ async fn silent_clients_are_dropped_and_give_their_places_to_those_who_wait() {
 }
 
 #[tokio::test]
+async fn a_crowd_of_connections_leaves_the_worker_files_to_open() {
+    let mut shop = Shop::new().await;
+    let programs = std::mem::replace(&mut shop.programs, shop.folder.path().into());
+    let limited = format!(
+        "#!/bin/sh\nulimit -n 200; exec '{}/waypost-worker' \"$@\"",
+        programs.display()
+    );
+    // A file that this process has written may still be open in a child, and then cannot be run.
+    let mut install = Command::new("install");
+    install
+        .arg(shop.file("limited", limited))
+        .arg(shop.programs.join("waypost-worker"));
+    assert!(install.status().unwrap().success());
+    let mut worker = shop.spawn("http,holds", &[]);
+    shop.programs = programs;
+    worker.listening().await;
+    worker.logs("room for only 100 connections").await;
+
+    let mut crowd = Vec::new();
+    for _ in 0..300 {
+        crowd.push(TcpStream::connect(address(&worker)).await.unwrap());
+    }
+    let folder = format!("/proc/{}/fd", worker.pid());
+    let open_files = || std::fs::read_dir(&folder).unwrap().count();
+    until("the crowd is let in", async || open_files() > 100).await;
+    until("the console is answered", async || {
+        shop.cli(&["rebuilds"]).await.code == 0
+    })
+    .await;
+    assert!(open_files() < 200);
+}
+
+#[tokio::test]
 async fn what_kubernetes_sets_for_a_service_is_no_setting_but_a_mistyped_one_is_reported() {
     let mut shop = Shop::new().await;
     for (name, value) in [
@@ -167,4 +200,84 @@ async fn what_kubernetes_sets_for_a_service_is_no_setting_but_a_mistyped_one_is_
         .await
         .exits(1)
         .says("no such setting");
+}
+
+#[tokio::test]
+async fn secrets_in_a_credential_file_are_read_again_too() {
+    let shop = Shop::with(&[("api_tokens.gateway.scopes", "read")]).await;
+    std::fs::create_dir_all(shop.folder.path().join("secrets/..data")).unwrap();
+    let file = shop.file("secrets/api_tokens.gateway.secrets", "one\r\ntwo,2\r\n");
+    let folder = [("CREDENTIALS_DIRECTORY", file.rsplit_once('/').unwrap().0)];
+    let mut worker = shop.worker_with("http,holds", &folder).await;
+    let api = worker.api.clone();
+    let passes = async |secret| get(&api, secret, "/v1/refunds").await.status() == 200;
+    assert!(passes("one").await && passes("two,2").await && !passes("two").await);
+
+    std::fs::write(&file, "three").unwrap();
+    worker.signal("HUP");
+    worker.logs("tokens were reloaded").await;
+    assert!(passes("three").await && !passes("one").await);
+}
+
+#[tokio::test]
+#[cfg_attr(feature = "no-kafka", ignore = "needs real Kafka")]
+async fn each_change_names_its_caller_and_carries_its_own_traceparent() {
+    needs::kafka();
+    let (mut shop, _storefront) = open("holds,relay").await;
+    for name in ["site", "gateway", "office"] {
+        shop.set(&format!("api_tokens.{name}.secrets"), name);
+        shop.set(&format!("api_tokens.{name}.scopes"), "hold,confirm,cancel");
+    }
+    let worker = shop.worker("http").await;
+    let parent = |span: u8| format!("00-4bf92f3577b34da6a3ce929d0e0e4736-{span:016x}-01");
+    let call = async |caller, traceparent: &str, path: &str, body: Value| {
+        let request = worker.api.posting(path, &body).bearer_auth(caller);
+        let (status, reply) = worker
+            .api
+            .send(request.header("traceparent", traceparent))
+            .await;
+        assert!(status < 300, "{reply}");
+        reply
+    };
+
+    let wanted =
+        json!({"holder": "h", "items": [{"sku_id": "room", "quantity": 1}], "ttl_secs": 2});
+    let hold = call("site", &parent(1), "/v1/holds", wanted).await;
+    let path = |action| format!("/v1/holds/{}/{action}", hold["hold_id"].text());
+    let token = &hold["token"];
+    let longer = json!({"token": token, "ttl_secs": 3});
+    call("office", "malformed", &path("extend"), longer).await;
+    shop.until_count("hold WHERE state = 'expired'", 1).await;
+    let payment = json!({"token": token, "order_no": "o", "payment_ref": "p", "amount": 1000});
+    call("gateway", &parent(2), &path("confirm"), payment).await;
+    call("office", &parent(3), "/v1/orders/o/cancel", json!({})).await;
+    call("office", &parent(4), "/v1/refunds/1/refunded", json!({})).await;
+
+    let events = shop.events("hold").await.take(5).await;
+    let told = events.iter().map(|event| {
+        let caller = &event.value.as_ref().unwrap()["caller"];
+        json!([
+            event.headers["type"],
+            caller,
+            event.headers.get("traceparent")
+        ])
+    });
+    let expected = json!([
+        ["HoldCreated", "site", parent(1)],
+        ["HoldExtended", "office", null],
+        ["HoldExpired", null, null],
+        ["OrderConfirmed", "gateway", parent(2)],
+        ["OrderCancelled", "office", parent(3)],
+    ]);
+    assert_eq!(Value::from_iter(told), expected);
+
+    shop.cli(&["trace", "o"])
+        .await
+        .says("via site")
+        .says("via gateway");
+    let audited = "SELECT jsonb_agg(action ORDER BY at) FROM audit WHERE actor = 'office'";
+    assert_eq!(
+        shop.value(audited).await,
+        json!(["cancel_order order_no=o", "mark_refunded id=1"])
+    );
 }

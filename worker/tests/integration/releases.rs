@@ -9,12 +9,12 @@ use waypost_worker::app::Cli;
 
 use crate::planning::ROLES;
 
-fn read(path: &str) -> String {
+pub fn read(path: &str) -> String {
     std::fs::read_to_string(root().join(path)).unwrap()
 }
 
 /// A shop whose schema is as release 0.1 left it.
-async fn shop_of_release_0_1() -> Shop {
+pub async fn shop_of_release_0_1() -> Shop {
     let shop = Shop::new().await;
     let dump = read("worker/tests/data/release-0.1.sql");
     shop.restore(&dump.replace("release_fixture", &shop.name))
@@ -121,10 +121,20 @@ fn each_alert_points_at_a_section_of_the_runbook() {
 }
 
 #[test]
+fn each_alert_has_a_rule_test() {
+    let tests = read("worker/tests/alerts.yml");
+    for alert in read("worker/alerts.yml").split("- alert: ").skip(1) {
+        let name = alert.lines().next().unwrap();
+        assert!(tests.contains(&format!("- alertname: {name}\n")), "{name}");
+    }
+}
+
+#[test]
 fn each_alert_uses_metrics_that_the_worker_has() {
     let alerts = read("worker/alerts.yml");
     let words = alerts.split(|c: char| !c.is_alphanumeric() && c != '_');
     for metric in words.filter(|word| word.starts_with("waypost_")) {
+        let metric = metric.trim_end_matches("_bucket");
         let search = Command::new("grep")
             .args(["-rqF", &format!("\"{metric}\"")])
             .arg(root().join("worker/src"))

@@ -4,7 +4,7 @@ mod cleanup;
 mod programs;
 mod stores;
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, path::PathBuf};
 
 use sqlx::{
     PgPool,
@@ -43,6 +43,8 @@ pub struct Shop {
     pub db: PgPool,
     /// Holds the test's files and its workers' logs.
     pub folder: tempfile::TempDir,
+    /// The folder of the programs that it starts. It is this build's unless a test changes it.
+    pub programs: PathBuf,
 }
 
 impl Shop {
@@ -65,6 +67,7 @@ impl Shop {
         let shop = Self {
             db: connect(&env["WAYPOST_DATABASE_URL"], &name),
             folder: tempfile::tempdir().unwrap(),
+            programs: this_build(),
             name,
             env,
         };
@@ -102,6 +105,12 @@ impl Shop {
         std::fs::write(&path, bytes).unwrap();
         path.to_str().unwrap().into()
     }
+}
+
+/// A test runs from `deps`, one folder below the programs of its profile.
+fn this_build() -> PathBuf {
+    let test = std::env::current_exe().unwrap();
+    test.ancestors().nth(2).unwrap().into()
 }
 
 fn stack_environment() -> BTreeMap<String, String> {

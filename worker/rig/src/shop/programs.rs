@@ -9,14 +9,13 @@ use serde_json::Value;
 
 use crate::{Json, Output, Shop, process, until, until_within};
 
+const DATABASE_URL: &str = "WAYPOST_DATABASE_URL";
 const TIME_TO_SHOW: Duration = Duration::from_secs(15);
 
 impl Shop {
     /// One of the workspace's programs, with the shop's settings and none of the user's.
     pub fn command(&self, program: &str) -> Command {
-        // A test runs from `deps`, one folder below the programs of its profile.
-        let test = std::env::current_exe().unwrap();
-        let path = test.parent().unwrap().with_file_name(program);
+        let path = self.programs.join(program);
         assert!(
             path.exists(),
             "{program} is not built; test with --workspace"
@@ -24,7 +23,7 @@ impl Shop {
 
         let mut command = Command::new(path);
         for (name, _) in std::env::vars() {
-            if name.starts_with("WAYPOST_") {
+            if name.starts_with("WAYPOST_") || name.starts_with("AWS_") {
                 command.env_remove(name);
             }
         }
@@ -33,6 +32,12 @@ impl Shop {
             .env("WAYPOST_ACTOR", "tester")
             .env("XDG_CONFIG_HOME", self.folder.path())
             .stdin(Stdio::null());
+        // The test's own connections keep state in their sessions, so only the programs use a pooler.
+        if let Ok(pooler) = std::env::var("STACK_POOLER_URL")
+            && std::env::var(DATABASE_URL).as_ref() == Ok(&self.env[DATABASE_URL])
+        {
+            command.env(DATABASE_URL, pooler);
+        }
         command
     }
 

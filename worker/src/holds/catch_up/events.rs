@@ -81,9 +81,9 @@ fn read(message: &OwnedMessage) -> Result<Sent> {
         )
     };
     let mut headers = message.headers().into_iter().flat_map(Headers::iter);
-    let seq = headers.find(|header| header.key == "seq");
+    let seq = headers.find(|header| header.key == "sequence");
     let seq = seq.and_then(|header| serde_json::from_slice(header.value?).ok());
-    let seq = seq.ok_or_else(|| Error::fault(format!("{} has no seq header", place())))?;
+    let seq = seq.ok_or_else(|| Error::fault(format!("{} has no sequence header", place())))?;
     let event = serde_json::from_slice(message.payload().unwrap_or_default())
         .map_err(|error| Error::fault_in(format!("{} is no event of a hold", place()), error))?;
     Ok(Sent { seq, ..event })

@@ -78,8 +78,8 @@ pub fn common_config(brokers: &str, settings: &Settings) -> Result<ClientConfig>
     Ok(config)
 }
 
-/// The same that the other clients trust. Our OpenSSL does not know where the system keeps its own, so
-/// librdkafka must be told to look for them.
+/// The same that the other clients trust. A vendored OpenSSL does not know where the system keeps its
+/// own, so librdkafka must be told to look for them.
 fn authorities() -> String {
     let chosen = std::env::var("SSL_CERT_FILE").or_else(|_| std::env::var("SSL_CERT_DIR"));
     chosen.unwrap_or_else(|_| "probe".into())

@@ -98,6 +98,10 @@ fn read_folder(folder: &Path) -> std::io::Result<Vec<(String, String)>> {
     for file in std::fs::read_dir(folder)? {
         let file = file?;
         let name = file.file_name().to_string_lossy().into_owned();
+        // Kubernetes keeps folders such as `..data` beside the files of a secret.
+        if name.starts_with('.') {
+            continue;
+        }
         let value = std::fs::read_to_string(file.path())?.trim().to_owned();
         files.push((name, value));
     }

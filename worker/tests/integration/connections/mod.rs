@@ -1,5 +1,7 @@
 //! The ways of reaching a server that production uses and the shared stack does not.
 
+mod clusters;
+mod managed;
 mod pooler;
 mod sentinel;
 mod tls;

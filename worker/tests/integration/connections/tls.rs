@@ -22,6 +22,8 @@ struct Pem {
     key: String,
     /// Both in one file, as Kafka wants them.
     both: String,
+    /// Another certificate, and then this one.
+    bundle: String,
 }
 
 fn run_in_folder(servers: &Servers, script: &str) {
@@ -32,11 +34,13 @@ fn run_in_folder(servers: &Servers, script: &str) {
 fn make_certificate(servers: &Servers) -> Pem {
     let openssl = root().join(".stack/tools/bin/openssl");
     let script = format!(
-        "'{}' req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost \
+        "'{openssl}' req -x509 -newkey rsa:2048 -nodes -subj /CN=other -keyout other.pem -out bundle.pem
+         '{openssl}' req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=localhost \
              -addext subjectAltName=DNS:localhost,IP:127.0.0.1 -keyout key.pem -out cert.pem
          cat key.pem cert.pem > both.pem
+         cat cert.pem >> bundle.pem
          chmod 644 *.pem",
-        openssl.display()
+        openssl = openssl.display()
     );
     run_in_folder(servers, &script);
 
@@ -46,6 +50,7 @@ fn make_certificate(servers: &Servers) -> Pem {
         certificate: path("cert.pem"),
         key: path("key.pem"),
         both: path("both.pem"),
+        bundle: path("bundle.pem"),
     }
 }
 
@@ -170,10 +175,19 @@ async fn every_server_is_reached_over_tls_with_a_password_once_its_certificate_i
         assert!(report.contains(&format!("FAILED   {server}")), "{report}");
     }
     assert!(!report.contains("secret"), "{report}");
+    let says = |server: &str, words: &str| {
+        report
+            .lines()
+            .any(|it| it.contains(server) && it.contains(words))
+    };
+    assert!(
+        says("FAILED   kafka", "certificate verify failed"),
+        "{report}"
+    );
+    assert!(says("FAILED   postgres", "set SSL_CERT_FILE"), "{report}");
 
     // Once it is trusted, a product finds its way through all four servers.
-    shop.set("kafka.properties.ssl_ca_location", &pem.certificate);
-    shop.env.insert("SSL_CERT_FILE".into(), pem.certificate);
+    shop.env.insert("SSL_CERT_FILE".into(), pem.bundle);
     add_show(&shop).await;
     let worker = shop.worker("relay,indexing,search").await;
     shop.caught_up().await;

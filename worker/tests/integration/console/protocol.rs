@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::StreamExt;
-use redis::AsyncCommands;
+use redis::{AsyncCommands, streams::StreamRangeReply};
 use rig::{Json, Servers, Shop, redis_command, until};
 use serde_json::{Value, json};
 use uuid::Uuid;
@@ -70,6 +70,43 @@ async fn a_request_from_a_newer_console_is_refused_as_such() {
     let newer_command = request(json!({"name": "teleport"}));
     let reply = send(&shop, "view", &newer_command).await;
     assert_eq!(reply["failed"]["code"], "version_mismatch");
+}
+
+#[tokio::test]
+async fn while_two_releases_run_a_command_is_sent_until_one_understands_it() {
+    let shop = Shop::new().await;
+    let mut worker = shop.worker("holds").await;
+    let answer = shop.ask(&["rebuilds"]).await;
+    let mut summary = shop.status().await;
+    worker.signal("KILL");
+    worker.exit_code().await;
+
+    let mut later = summary["workers"][0].clone();
+    later["version"] = "99.0.0".into();
+    summary["workers"] = json!([summary["workers"][0], later]);
+    summary["at"] = "2099-01-01T00:00:00Z".into();
+    let mut redis = shop.redis().await;
+    let stream = shop.key("commands:view:general");
+    let () = redis.del(&stream).await.unwrap();
+    let key = shop.key("summary");
+    let () = redis.set(key, summary.to_string()).await.unwrap();
+
+    // The test stands in for both workers, and the earlier one gets the command first.
+    let mismatch = json!({"code": "version_mismatch", "message": "unknown", "refused": false});
+    let replies = [json!({"failed": mismatch}), json!({"done": answer})];
+    let answering = async {
+        for (sent, reply) in (1..).zip(replies) {
+            let has_come = async || redis.xlen(&stream).await.unwrap_or(0) >= sent;
+            until("the command has come", has_come).await;
+            let entries: StreamRangeReply = redis.xrange_all(&stream).await.unwrap();
+            let request: String = entries.ids[0].get("request").unwrap();
+            let request: Value = serde_json::from_str(&request).unwrap();
+            let channel = shop.key(&format!("replies:view:{}", request["id"].text()));
+            let () = redis.publish(channel, reply.to_string()).await.unwrap();
+        }
+    };
+    let (heard, ()) = tokio::join!(shop.ask(&["rebuilds"]), answering);
+    assert_eq!(heard, answer);
 }
 
 #[tokio::test]

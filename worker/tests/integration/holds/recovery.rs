@@ -186,18 +186,15 @@ async fn an_eviction_policy_or_silence_about_it_is_a_warning_only() {
     let shop = shop_on(&servers).await;
     let worker = shop.worker(ROLES).await;
 
-    for (command, warning) in [
-        ("CONFIG SET maxmemory-policy volatile-lru", "volatile-lru"),
-        ("ACL SETUSER default -config", "will not say"),
-    ] {
-        shop.tell_redis(command).await;
-        until(&format!("a problem says {warning:?}"), async || {
-            let problems = shop.status().await["problems"].to_string();
-            problems.contains(warning)
-        })
+    // As on a managed service, the worker may not ask CONFIG.
+    shop.tell_redis("CONFIG SET maxmemory-policy volatile-lru")
         .await;
-        worker.api.hold("buyer", rooms(1), 900).await;
-    }
+    shop.tell_redis("ACL SETUSER default -@admin").await;
+    shop.admin(&["doctor"])
+        .await
+        .says("eviction policy is volatile-lru");
+    shop.problem("volatile-lru").await;
+    worker.api.hold("buyer", rooms(1), 900).await;
 }
 
 #[tokio::test]

@@ -9,7 +9,7 @@ use rig::{Json, Shop, Worker, items};
 use serde_json::{Value, json};
 
 use self::stand_in::{
-    BANNED_WORD, KEY,
+    BANNED_WORD, KEY, LONGEST_TEXT,
     Move::{self, CutOff, Fail, Refuse, Say, Silence},
     StandIn,
 };
@@ -273,7 +273,7 @@ async fn every_condition_that_a_model_reads_shapes_the_plans_and_reaches_the_com
 }
 
 #[tokio::test]
-async fn a_text_that_the_embedder_refuses_is_parked_and_the_others_get_their_vectors() {
+async fn a_text_that_is_too_long_is_cut_and_one_that_is_still_refused_is_parked_alone() {
     let stand_in = StandIn::start().await;
     let shop = Shop::with(&[
         ("providers.openai_url", &format!("{}/v1", stand_in.url)),
@@ -285,7 +285,9 @@ async fn a_text_that_the_embedder_refuses_is_parked_and_the_others_get_their_vec
     .await;
     shop.sql(&format!(
         "INSERT INTO product (id, category, name, region)
-         VALUES ('odd', 'food', '{BANNED_WORD} 국밥', '부산'), ('plain', 'food', '밀면', '부산')"
+         VALUES ('odd', 'food', '{BANNED_WORD} 국밥', '부산'), ('plain', 'food', '밀면', '부산');
+         INSERT INTO product (id, category, name, region, description)
+         VALUES ('long', 'food', '복국', '부산', repeat('맑은 복국 ', {LONGEST_TEXT}))"
     ))
     .await;
     let _worker = shop.worker("relay,indexing,search").await;
@@ -295,8 +297,40 @@ async fn a_text_that_the_embedder_refuses_is_parked_and_the_others_get_their_vec
     let letter = shop.ask(&["letters"]).await["letters"][0].take();
     assert_eq!([&letter["key"], &letter["cause"]], ["odd", "not_embedded"]);
     assert_eq!(
-        shop.found(&["--ranking", "vectors", "밀면"]).await,
-        ["plain"]
+        shop.found(&["--ranking", "vectors", "밀면"]).await[0],
+        "plain"
+    );
+    assert_eq!(
+        shop.found(&["--ranking", "vectors", "맑은 복국"]).await[0],
+        "long"
     );
     assert_eq!(shop.found(&["국밥"]).await[0], "odd");
+}
+
+#[tokio::test]
+async fn a_model_that_refuses_a_schema_is_asked_in_the_prompt_and_doctor_calls_each_model() {
+    let settings = [
+        ("embedder.provider", "bedrock"),
+        ("embedder.dimensions", "256"),
+    ];
+    let hosted = Hosted::start("bedrock", &settings).await;
+    let stand_in = &hosted.stand_in;
+    stand_in.refuse_schemas();
+    let drafts = Say(json!({"plans": drafts_of(&hosted.builtin_reply().await)}));
+    let model = "global.anthropic.claude-sonnet-5-5";
+    let moves = [conditions(), drafts];
+    hosted.assert_plans_after(&moves, [model; 3]).await;
+    let refused = stand_in.schemas_refused();
+    hosted.assert_plans_after(&moves, [model; 3]).await;
+    assert_eq!(stand_in.schemas_refused(), refused, "it is remembered");
+
+    stand_in.will(vec![Say(json!({"even": true})); 2]);
+    let report = hosted.shop.admin(&["doctor"]).await.exits(0);
+    report
+        .says("Set planning.composer.output to prompt")
+        .says("ok       model amazon.titan");
+    stand_in.will(vec![Fail(403); 2]);
+    let report = hosted.shop.admin(&["doctor"]).await.exits(1);
+    assert!(!report.stdout.contains(KEY));
+    report.says(&format!("FAILED   model {model}"));
 }

@@ -27,6 +27,9 @@ pub const DIMENSIONS: usize = 256;
 /// It refuses to embed any text with this word, as a vendor's filter might.
 pub const BANNED_WORD: &str = "금칙어";
 
+/// It refuses to embed a text of more characters than this.
+pub const LONGEST_TEXT: usize = 500;
+
 /// What it does with one chat request.
 #[derive(Clone)]
 pub enum Move {
@@ -42,6 +45,8 @@ pub enum Move {
 struct Script {
     moves: VecDeque<Move>,
     asked: Vec<Value>,
+    refuses_schemas: bool,
+    schemas_refused: usize,
     broken_rules: Vec<String>,
 }
 
@@ -77,6 +82,15 @@ impl StandIn {
         let script = self.script();
         assert!(script.broken_rules.is_empty(), "{:?}", script.broken_rules);
         script.asked.clone()
+    }
+
+    /// From now on it answers 400 to Bedrock's way of asking for a schema, as some models do.
+    pub fn refuse_schemas(&self) {
+        self.script().refuses_schemas = true;
+    }
+
+    pub fn schemas_refused(&self) -> usize {
+        self.script().schemas_refused
     }
 
     fn next_move(&self, question: Value) -> Move {
@@ -115,7 +129,18 @@ async fn answer(
         if texts.iter().any(|text| text.text().contains(BANNED_WORD)) {
             return failure(400);
         }
+        if texts
+            .iter()
+            .any(|text| text.text().chars().count() > LONGEST_TEXT)
+        {
+            return failure(413);
+        }
         return Json(openai_embeddings(texts)).into_response();
+    }
+
+    if stand_in.script().refuses_schemas && body["outputConfig"]["textFormat"].is_object() {
+        stand_in.script().schemas_refused += 1;
+        return failure(400);
     }
 
     let say = |text: &str, stop| Json(Dialect::of(path).reply(&body, text, stop)).into_response();

@@ -224,14 +224,15 @@ async fn a_cancellation_goes_on_after_a_crash_and_refunds_a_payment_that_raced_i
         .await;
         assert_eq!(doomed.exit_code().await, None);
         racing.signal("CONT");
+        // The attempt may have timed out while frozen, and only this role can then lift its pin.
+        shop.worker(ROLES).await
     };
-    let (outcome, ()) = tokio::join!(racing.api.pay(&hold, "racer"), cancel_meanwhile);
+    let (outcome, _successor) = tokio::join!(racing.api.pay(&hold, "racer"), cancel_meanwhile);
     assert!(
         ["sold_out", "released"].contains(&outcome.as_str()),
         "{outcome}"
     );
 
-    let _successor = shop.worker(ROLES).await;
     shop.until_count("show_cancellation", 0).await;
     assert_eq!(
         shop.count("outbox WHERE type = 'OrderCancelled'").await,
