@@ -3,6 +3,7 @@
 use std::time::{Duration, Instant};
 
 use rig::{Api, Shop};
+use url::Url;
 
 use crate::{
     figures::Figures,
@@ -60,11 +61,9 @@ pub async fn run(figures: &mut Figures, count: usize) {
 
 async fn time(api: &Api, route: &str, text: &str, option: (&str, &str)) -> Duration {
     let query = [("q", text), option];
-    let query = Vec::from_iter(query.into_iter().filter(|(name, _)| !name.is_empty()));
-    let request = api
-        .client
-        .get(format!("{}/v1/{route}", api.url))
-        .query(&query);
+    let query = query.into_iter().filter(|(name, _)| !name.is_empty());
+    let url = Url::parse_with_params(&format!("{}/v1/{route}", api.url), query).unwrap();
+    let request = api.client.get(url);
     let started = Instant::now();
     let (status, reply) = api.send(request).await;
     assert_eq!(status, 200, "{text}: {reply}");

@@ -10,7 +10,7 @@ pub fn client() -> reqwest::Client {
     // The tests speak plain HTTP, and loading the system's certificates each time would be slow.
     reqwest::Client::builder()
         .no_proxy()
-        .tls_built_in_root_certs(false)
+        .tls_certs_only([])
         .build()
         .unwrap()
 }

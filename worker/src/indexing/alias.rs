@@ -82,7 +82,7 @@ impl Alias {
         // The engine goes first. After a crash here both indices are still written to, and the
         // move is recorded by the next driver or by `mend`.
         self.engine
-            .call(Method::Post, "_aliases", &json!({ "actions": actions }))
+            .call(Method::POST, "_aliases", &json!({ "actions": actions }))
             .await?;
         crash::point("rebuild:after-alias");
         self.targets

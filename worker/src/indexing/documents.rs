@@ -38,7 +38,7 @@ impl Stored {
         // With `_mget` the ids travel in the body, where they need no escaping.
         let path = format!("{index}/_mget?_source_excludes={VECTORS}");
         let mut reply = engine
-            .call(Method::Post, &path, &json!({ "ids": ids }))
+            .call(Method::POST, &path, &json!({ "ids": ids }))
             .await?;
         let answers: Vec<Value> = serde_json::from_value(reply["docs"].take())?;
         Ok(answers.into_iter().filter_map(Self::read).collect())

@@ -54,7 +54,7 @@ impl Indices {
             // A cluster that is spread over zones may refuse an index with any other number.
             definition["settings"]["index"]["number_of_replicas"] = replicas.into();
         }
-        let created = self.engine.call(Method::Put, name, &definition).await;
+        let created = self.engine.call(Method::PUT, name, &definition).await;
         created.map_err(blame_replicas)?;
         Ok(layout)
     }
@@ -62,7 +62,7 @@ impl Indices {
     /// A restored index comes without its aliases.
     pub async fn add_write_alias(&self, name: &str) -> Result<()> {
         let path = format!("{name}/_alias/{}", write_alias(name));
-        self.engine.call(Method::Put, &path, &Value::Null).await?;
+        self.engine.call(Method::PUT, &path, &Value::Null).await?;
         Ok(())
     }
 
@@ -74,7 +74,7 @@ impl Indices {
         };
         let path = format!("{name}/_settings");
         self.engine
-            .call(Method::Put, &path, &json!({ "index": settings }))
+            .call(Method::PUT, &path, &json!({ "index": settings }))
             .await?;
         Ok(())
     }
@@ -82,7 +82,7 @@ impl Indices {
     /// Makes everything written so far searchable.
     pub async fn refresh(&self, name: &str) -> Result<()> {
         let path = format!("{name}/_refresh");
-        self.engine.call(Method::Post, &path, &Value::Null).await?;
+        self.engine.call(Method::POST, &path, &Value::Null).await?;
         Ok(())
     }
 
@@ -95,7 +95,7 @@ impl Indices {
         let path = format!("{name}/_count");
         let reply = self
             .engine
-            .call(Method::Post, &path, &json!({ "query": query }))
+            .call(Method::POST, &path, &json!({ "query": query }))
             .await?;
         Ok(reply["count"].as_u64().unwrap_or(0))
     }
@@ -104,7 +104,7 @@ impl Indices {
     pub async fn delete(&self, name: &str) -> Result<()> {
         let path = format!("{name}?ignore_unavailable=true");
         self.engine
-            .call(Method::Delete, &path, &Value::Null)
+            .call(Method::DELETE, &path, &Value::Null)
             .await?;
         Ok(())
     }

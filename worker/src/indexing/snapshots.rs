@@ -153,7 +153,7 @@ impl Snapshots {
             Action::Take => self.take(&due).await,
             Action::Delete => {
                 self.engine
-                    .call(Method::Delete, &path, &Value::Null)
+                    .call(Method::DELETE, &path, &Value::Null)
                     .await?;
                 Ok(())
             }
@@ -169,7 +169,7 @@ impl Snapshots {
             "include_aliases": false,
         });
         let path = format!("{}/_restore", self.path(snapshot));
-        self.engine.call(Method::Post, &path, &request).await?;
+        self.engine.call(Method::POST, &path, &request).await?;
         Ok(())
     }
 
@@ -205,7 +205,7 @@ impl Snapshots {
         if !self.has_repository().await? {
             let path = format!("_snapshot/{}", self.repository);
             let definition = json!({ "type": "fs", "settings": { "location": self.repository } });
-            self.engine.call(Method::Put, &path, &definition).await?;
+            self.engine.call(Method::PUT, &path, &definition).await?;
         }
         Ok(())
     }
@@ -244,7 +244,7 @@ impl Snapshots {
         let request = json!({ "indices": due.index, "include_global_state": false });
         match self
             .engine
-            .call(Method::Put, &self.path(&due.name), &request)
+            .call(Method::PUT, &self.path(&due.name), &request)
             .await
         {
             Ok(_) => Ok(()),

@@ -6,16 +6,14 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub use elasticsearch::http::Method;
-use elasticsearch::{
-    auth::Credentials,
-    http::{
-        headers::HeaderMap,
-        transport::{SingleNodeConnectionPool, Transport, TransportBuilder},
-    },
-};
+use base64::{Engine as _, prelude::BASE64_STANDARD};
 use parking_lot::Mutex;
 use percent_encoding::percent_decode_str;
+pub use reqwest::Method;
+use reqwest::{
+    Client,
+    header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue},
+};
 use secrecy::ExposeSecret;
 use serde_json::Value;
 use url::Url;
@@ -40,10 +38,11 @@ pub struct Engine {
 
 /// The way to the engine.
 struct Line {
+    /// It ends in a slash.
     url: Url,
-    credentials: Option<Credentials>,
+    headers: HeaderMap,
     /// A pool of connections, and when it was made.
-    current: Mutex<(Transport, Instant)>,
+    current: Mutex<(Client, Instant)>,
 }
 
 impl Line {
@@ -53,20 +52,18 @@ impl Line {
         let mut current = self.current.lock();
         let (_, made_at) = *current;
         if made_at < asked_at
-            && let Ok(transport) = transport(&self.url, self.credentials.clone())
+            && let Ok(client) = client(&self.headers)
         {
-            *current = (transport, Instant::now());
+            *current = (client, Instant::now());
         }
     }
 }
 
-fn transport(url: &Url, credentials: Option<Credentials>) -> Result<Transport> {
-    let pool = SingleNodeConnectionPool::new(url.clone());
-    let mut builder = TransportBuilder::new(pool).disable_proxy();
-    if let Some(credentials) = credentials {
-        builder = builder.auth(credentials);
-    }
-    builder
+fn client(headers: &HeaderMap) -> Result<Client> {
+    Client::builder()
+        .default_headers(headers.clone())
+        .user_agent("waypost")
+        .no_proxy()
         .build()
         .map_err(|error| bad_url(&error).caused_by(error))
 }
@@ -83,14 +80,14 @@ impl Engine {
         };
         let url = Url::parse(url.expose_secret());
         let url = url.map_err(|error| bad_url(error).caused_by(error))?;
-        let credentials = credentials(settings, &url);
-        let url = without_credentials(url)?;
-        let current = Mutex::new((transport(&url, credentials.clone())?, Instant::now()));
+        let headers = headers(settings, &url)?;
+        let url = base(url)?;
+        let current = Mutex::new((client(&headers)?, Instant::now()));
         Ok(Self {
             address: url.to_string(),
             line: Some(Arc::new(Line {
                 url,
-                credentials,
+                headers,
                 current,
             })),
             alias,
@@ -99,7 +96,7 @@ impl Engine {
 
     /// Reads something that must be there.
     pub async fn get(&self, path: &str) -> Result<Value> {
-        let reply = self.send(Method::Get, path, None, QUICK).await?;
+        let reply = self.send(Method::GET, path, None, QUICK).await?;
         Ok(serde_json::from_slice(&reply)?)
     }
 
@@ -139,12 +136,12 @@ impl Engine {
         const OPTIONS: &str = "allow_partial_search_results=false\
                                &filter_path=hits.hits,hits.total,aggregations";
         let path = format!("{index}/_search?{OPTIONS}");
-        self.call(Method::Post, &path, body).await
+        self.call(Method::POST, &path, body).await
     }
 
     /// Sends the lines of a bulk request. The reply may still report items that failed.
     pub async fn bulk(&self, path: &str, body: Vec<u8>) -> Result<Vec<u8>> {
-        self.send(Method::Post, path, Some(body), SLOW).await
+        self.send(Method::POST, path, Some(body), SLOW).await
     }
 
     /// The body of a successful reply.
@@ -158,23 +155,22 @@ impl Engine {
         let Some(line) = &self.line else {
             return Err(Error::setting("search_url", "it is not set"));
         };
-        let transport = line.current.lock().0.clone();
+        let client = line.current.lock().0.clone();
         let asked_at = Instant::now();
-        let failed = |error: elasticsearch::Error| {
+        let failed = |error: reqwest::Error| {
             if error.is_timeout() {
                 line.replace_pool(asked_at);
             }
             self.down(error)
         };
 
-        let headers = HeaderMap::new();
-        // Any parameters are already in the path.
-        let parameters = None::<&()>;
-        let response = transport
-            .send(method, path, headers, parameters, body, Some(timeout))
-            .await
-            .map_err(failed)?;
-        let status = response.status_code();
+        let url = format!("{}{path}", line.url);
+        let mut request = client.request(method, url).timeout(timeout);
+        if let Some(body) = body {
+            request = request.body(body);
+        }
+        let response = request.send().await.map_err(failed)?;
+        let status = response.status();
         let reply = response.bytes().await.map_err(failed)?;
 
         if !status.is_success() {
@@ -194,7 +190,7 @@ impl Engine {
         format!("search engine (WAYPOST_SEARCH_URL) at {}", self.address)
     }
 
-    fn down(&self, error: elasticsearch::Error) -> Error {
+    fn down(&self, error: reqwest::Error) -> Error {
         let message = format!("{}: {}", self.place(), root_cause(&error));
         Error::outage(message)
             .at(Dependency::Search)
@@ -233,24 +229,40 @@ fn bad_url(why: impl Display) -> Error {
     Error::setting("search_url", format!("{why}; expected http://host:9200"))
 }
 
-/// An API key outranks a password in the URL.
-fn credentials(settings: &Settings, url: &Url) -> Option<Credentials> {
-    if let Some(key) = &settings.search_api_key {
-        return Some(Credentials::EncodedApiKey(key.expose_secret().into()));
+/// Those of every request.
+fn headers(settings: &Settings, url: &Url) -> Result<HeaderMap> {
+    let json = HeaderValue::from_static("application/json");
+    let mut headers = HeaderMap::from_iter([(ACCEPT, json.clone()), (CONTENT_TYPE, json)]);
+    if let Some(credentials) = credentials(settings, url) {
+        let mut value = HeaderValue::try_from(credentials)
+            .map_err(|_| Error::setting("search_api_key", "it has a control character"))?;
+        value.set_sensitive(true);
+        headers.insert(AUTHORIZATION, value);
     }
-    let decoded = |text| percent_decode_str(text).decode_utf8_lossy().into_owned();
-    let password = decoded(url.password()?);
-    Some(Credentials::Basic(decoded(url.username()), password))
+    Ok(headers)
 }
 
-/// The URL in a form that messages may show.
-fn without_credentials(mut url: Url) -> Result<Url> {
+/// An API key outranks a password in the URL.
+fn credentials(settings: &Settings, url: &Url) -> Option<String> {
+    if let Some(key) = &settings.search_api_key {
+        return Some(format!("ApiKey {}", key.expose_secret()));
+    }
+    let pair = format!("{}:{}", url.username(), url.password()?);
+    let pair = Vec::from_iter(percent_decode_str(&pair));
+    Some(format!("Basic {}", BASE64_STANDARD.encode(pair)))
+}
+
+/// What paths are added to. It has no credentials, so messages may show it.
+fn base(mut url: Url) -> Result<Url> {
     let not_http = || bad_url("it is not an HTTP URL");
     if !matches!(url.scheme(), "http" | "https") {
         return Err(not_http());
     }
     url.set_username("").map_err(|()| not_http())?;
     url.set_password(None).map_err(|()| not_http())?;
+    url.set_path(&format!("{}/", url.path().trim_end_matches('/')));
+    url.set_query(None);
+    url.set_fragment(None);
     Ok(url)
 }
 
@@ -258,5 +270,21 @@ fn root_cause(error: &dyn std::error::Error) -> String {
     match error.source() {
         Some(cause) => root_cause(cause),
         None => error.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_url_with_a_password_and_a_folder_gives_a_header_and_a_base() {
+        let url = Url::parse("https://shop:p%40ss@search.test/engine?pretty").unwrap();
+        let mut settings = Settings::default();
+        let sent = |settings: &Settings| headers(settings, &url).unwrap()[AUTHORIZATION].clone();
+        assert_eq!(sent(&settings), "Basic c2hvcDpwQHNz");
+        settings.search_api_key = Some("a2V5".into());
+        assert_eq!(sent(&settings), "ApiKey a2V5");
+        assert_eq!(base(url).unwrap().as_str(), "https://search.test/engine/");
     }
 }

@@ -4,6 +4,7 @@ use std::process::{Command, Stdio};
 
 use rig::{Daemon, Engine, Json, Reply, Shop, Upstream, client, free_port, root, until};
 use serde_json::{Value, json};
+use url::Url;
 
 use crate::{planning::busan, releases::read};
 
@@ -38,8 +39,8 @@ impl Prometheus {
 
     /// Null until it has started.
     async fn get(&self, path: &str, query: &[(&str, &str)]) -> Value {
-        let request = client().get(format!("{}/{path}", self.url)).query(query);
-        let Ok(response) = request.send().await else {
+        let url = Url::parse_with_params(&format!("{}/{path}", self.url), query).unwrap();
+        let Ok(response) = client().get(url).send().await else {
             return Value::Null;
         };
         let mut reply: Value = response.json().await.unwrap_or_default();
