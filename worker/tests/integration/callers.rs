@@ -213,7 +213,7 @@ async fn secrets_in_a_credential_file_are_read_again_too() {
     let passes = async |secret| get(&api, secret, "/v1/refunds").await.status() == 200;
     assert!(passes("one").await && passes("two,2").await && !passes("two").await);
 
-    std::fs::write(&file, "three").unwrap();
+    std::fs::write(&file, "\u{feff}three").unwrap();
     worker.signal("HUP");
     worker.logs("tokens were reloaded").await;
     assert!(passes("three").await && !passes("one").await);

@@ -102,8 +102,10 @@ fn read_folder(folder: &Path) -> std::io::Result<Vec<(String, String)>> {
         if name.starts_with('.') {
             continue;
         }
-        let value = std::fs::read_to_string(file.path())?.trim().to_owned();
-        files.push((name, value));
+        let text = std::fs::read_to_string(file.path())?;
+        // Some editors begin a file with a byte order mark, which would become part of a secret.
+        let value = text.trim_start_matches('\u{feff}').trim();
+        files.push((name, value.to_owned()));
     }
     Ok(files)
 }
