@@ -127,6 +127,9 @@ async fn a_bad_event_is_parked_and_holds_back_only_its_key() {
     let sent = values(&topic.take(4).await);
     assert_eq!(sent, ["a=1", "good=1", "good=2", "good=3"]);
 
+    // Kafka may have the good ones before the bad ones are recorded.
+    shop.until_count("outbox_parked", 3).await;
+
     // An operator sees each bad event, with its cause and what waits behind it.
     let causes = json!([
         {"queue": "outbox:main", "cause": "too_large", "count": 2},

@@ -72,7 +72,8 @@ async fn a_paused_feed_counts_what_waits_and_sends_it_in_order(engine: Engine) {
             == Some(2.0)
     })
     .await;
-    assert_eq!(feed.shop.count("feed_event").await, 2);
+    // The backlog also counts what is still in the log.
+    feed.shop.until_count("feed_event", 2).await;
     let lag = worker
         .api
         .metric(r#"waypost_outbox_log_lag_bytes{source="orders"}"#)
