@@ -103,6 +103,8 @@ async fn a_letter_is_read_fails_again_and_clears_once_its_row_is_mended() {
     terminal.press("y", "failed again: illegal_topic").await;
 
     shop.sql("UPDATE outbox SET aggregatetype = 'order'").await;
+    // The pane may still show the moment of the retry, when none was parked.
+    let is_cleared = async || shop.ask(&["letters"]).await["total"] == 0;
+    until("the letter is cleared", is_cleared).await;
     terminal.until_shown("None are parked").await;
-    assert_eq!(shop.ask(&["letters"]).await["total"], 0);
 }
